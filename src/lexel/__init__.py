@@ -1,0 +1,1 @@
+"""Lexel: an exact and very fast tokenizer for language models."""

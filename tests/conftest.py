@@ -1,0 +1,29 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+import lexel
+from tests.material import SMOLLM3, hub_folder
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keep compiled tokenizers out of the user's cache folder."""
+    os.environ["LEXEL_CACHE"] = str(tmp_path_factory.mktemp("lexel-cache"))
+    os.environ.pop("LEXEL_TOKENIZER", None)
+
+
+@pytest.fixture(scope="session")
+def smollm3(private_cache):
+    return lexel.load(hub_folder(SMOLLM3))
+
+
+@pytest.fixture(scope="session")
+def smollm3_reference():
+    import tokenizers
+
+    return tokenizers.Tokenizer.from_file(str(hub_folder(SMOLLM3) / "tokenizer.json"))
