@@ -1,0 +1,4 @@
+from lexel.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""The `lexel` program. Each command is the function `command` in the module of its name."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import NoReturn
+
+from lexel.errors import LexelError
+
+__all__ = ["main"]
+
+_COMMANDS = (
+    *("encode", "decode", "count", "split", "inspect", "compile", "compare"),
+    *("shard", "train", "gate", "select", "convert", "chat", "serve", "adapt"),
+)
+_FAILED = 1
+_INTERRUPTED = 130
+
+
+def main() -> NoReturn:
+    """Run the command line. Whatever the user or the system did wrong is one line on stderr."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    try:
+        status = _run(sys.argv[1:] or ["--help"])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    except BrokenPipeError:
+        status = _FAILED
+    except (LexelError, OSError) as error:
+        status = _fail(str(error))
+    except MemoryError:
+        status = _fail("out of memory")
+    _settle_stdout()
+    sys.exit(status)
+
+
+def _run(arguments: list[str]) -> int:
+    # Imported here so that a Ctrl-C during the import is quiet too.
+    import typer
+
+    from lexel.cli._options import common_options
+
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(common_options)
+    present = [name for name in _COMMANDS if find_spec(f"{__name__}.{name}")]
+    called = [name for name in present if name == arguments[0]]
+    for name in called or present:
+        app.command(name)(import_module(f"{__name__}.{name}").command)
+    try:
+        status = app(arguments, prog_name="lexel", standalone_mode=False)
+    except typer.Abort:
+        return _INTERRUPTED
+    except typer.TyperException as error:
+        manual = " ".join(["lexel", *called, "--help"])
+        return _fail(f"{error.format_message().rstrip('.')} (see {manual})", error.exit_code)
+    return status if isinstance(status, int) else 0
+
+
+def _fail(message: str, status: int = _FAILED) -> int:
+    from lexel.cli._terminal import report_error
+
+    report_error(message)
+    return status
+
+
+def _settle_stdout() -> None:
+    """Drop output that cannot be written, or Python complains of it again as it exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

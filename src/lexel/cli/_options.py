@@ -1,0 +1,59 @@
+"""The options that several commands share."""
+
+import shlex
+import sys
+from typing import Annotated
+
+import typer
+
+import lexel
+from lexel.cli._terminal import err, printable
+from lexel.errors import InputError, LexelError
+
+DEFAULT_TOKENIZER = "lexel-52k"
+
+TokenizerOption = Annotated[
+    str | None,
+    typer.Option(
+        "--tokenizer",
+        "-t",
+        envvar="LEXEL_TOKENIZER",
+        metavar="SOURCE",
+        help="A built-in name, a hub id, a folder or a tokenizer file.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+
+
+def open_tokenizer(name: str | None) -> "lexel.Tokenizer":
+    """The tokenizer that the user named, or the default. A terminal is told which."""
+    source = DEFAULT_TOKENIZER if name is None else name
+    try:
+        tokenizer = lexel.load(source)
+    except LexelError as error:
+        if "pattern=" not in str(error):
+            raise
+        cure = f"lexel compile {shlex.quote(source)} --pattern PATTERN --out tokenizer.bin"
+        raise InputError(f"{error}; on the command line, first run: {cure}") from error
+    if sys.stderr.isatty():
+        note = " (the default; -t names another)" if name is None else ""
+        err.print(f"tokenizer: {printable(source)}{note}", style="dim")
+    return tokenizer
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import distributions
+
+        installed = (found.version for found in distributions(name="lexel"))
+        print("lexel", next(installed, "(run from source)"))
+        raise typer.Exit
+
+
+def common_options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Lexel: an exact and very fast tokenizer for language models."""

@@ -1,0 +1,25 @@
+"""The two output streams, and making anyone's text safe to show on them."""
+
+import re
+
+from rich.console import Console
+from rich.text import Text
+
+# Markup is off, so that a str is always shown as it is. Style with `rich.text.Text` or `style=`.
+out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+# Controls (tabs and line ends apart), overrides of the writing direction, and surrogates.
+_UNSAFE = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]|\r(?!\n)"
+)
+_LINE_BREAK = re.compile(r"[ \t]?\r?\n\s*")
+
+
+def printable(text: str) -> str:
+    """`text`, with each character that a terminal would obey spelled as a Python escape."""
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def report_error(message: str) -> None:
+    err.print(Text.assemble(("error: ", "bold red"), _LINE_BREAK.sub(" ", printable(message))))
