@@ -1,0 +1,119 @@
+"""Fetching a model's tokenizer files from the Hugging Face hub, through the hub's own cache."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import constants, errors, model_info, snapshot_download
+from huggingface_hub.utils.tqdm import tqdm
+
+from lexel.errors import InputError, LexelError, NotFoundError, StorageError
+from lexel.formats.hf_json import FILE_PATTERNS
+
+TIMEOUT_SECONDS = 10
+
+
+def fetch(model: str, revision: str | None) -> Path:
+    """The folder of `model`'s tokenizer files. If the hub gives none, the cached one serves."""
+    cached = _cached(model, revision)
+    try:
+        with _quiet_unless_watched():
+            return _current(model, revision, cached)
+    # The hub's client raises its HTTP library's errors, and that library changes between versions.
+    except Exception as error:
+        if cached is None or isinstance(error, errors.RevisionNotFoundError):
+            raise _explain(error, model, revision) from error
+        return cached
+
+
+def _cached(model: str, revision: str | None) -> Path | None:
+    try:
+        folder = Path(_snapshot(model, revision, local_files_only=True))
+        return folder if any(any(folder.glob(pattern)) for pattern in FILE_PATTERNS) else None
+    except (OSError, ValueError):
+        return None
+
+
+def _current(model: str, revision: str | None, cached: Path | None) -> Path:
+    # snapshot_download would wait for ever on a hub that does not answer; this call gives up.
+    info = model_info(model, revision=revision, timeout=TIMEOUT_SECONDS)
+    names = [file.rfilename for file in info.siblings or ()]
+    wanted = [name for name in names if any(fnmatch(name, pattern) for pattern in FILE_PATTERNS)]
+    if names and not wanted:
+        raise NotFoundError(f"{model} on the hub has no tokenizer files")
+    is_current = cached is not None and cached.name == info.sha
+    if cached and is_current and wanted and all((cached / name).exists() for name in wanted):
+        return cached
+    return Path(_snapshot(model, revision, local_files_only=False))
+
+
+def _snapshot(model: str, revision: str | None, *, local_files_only: bool) -> str:
+    return snapshot_download(
+        model,
+        revision=revision,
+        allow_patterns=list(FILE_PATTERNS),
+        local_files_only=local_files_only,
+        tqdm_class=_Progress,
+    )
+
+
+def _explain(error: Exception, model: str, revision: str | None) -> LexelError:
+    log_in = "log in with `hf auth login` or set HF_TOKEN"
+    match error:
+        case LexelError():
+            return error
+        case errors.HFValidationError():
+            return InputError(f"{model} is not a file, a folder or a well-formed hub id")
+        case errors.GatedRepoError():
+            page = f"{constants.ENDPOINT}/{model}"
+            return StorageError(f"{model} is gated: ask for access at {page}, then {log_in}")
+        case errors.RepositoryNotFoundError():
+            return NotFoundError(
+                f"{model} is not a file, a folder or a model on the hub "
+                f"(if it is a private model, {log_in})"
+            )
+        case errors.RevisionNotFoundError():
+            return NotFoundError(f'{model} on the hub has no branch, tag or commit "{revision}"')
+        case errors.OfflineModeIsEnabled():
+            reason = "HF_HUB_OFFLINE is set"
+        case errors.HfHubHTTPError() if error.response.status_code in (401, 403):
+            reason = f"the hub refused access with HTTP {error.response.status_code}; {log_in}"
+        case errors.HfHubHTTPError():
+            reason = f"the hub answered HTTP {error.response.status_code}"
+        case OSError(filename=str(filename)):
+            return StorageError(f"cannot save {model} as {filename}: {error.strerror}")
+        case _:
+            detail = str(error).strip().partition("\n")[0] or type(error).__name__
+            reason = f"the hub cannot be reached: {detail}"
+    return StorageError(f"{model} is not a file or a folder, nor in the hub's cache, and {reason}")
+
+
+def _is_watched() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
+class _Progress(tqdm):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        options.update(leave=False, disable=options.get("disable") or not _is_watched())
+        super().__init__(*args, **options)  # type: ignore[no-untyped-call]
+
+
+@contextmanager
+def _quiet_unless_watched() -> Iterator[None]:
+    """Keep the client's advice and retry notices out of logs and pipes."""
+    handlers = [] if _is_watched() else list(logging.getLogger("huggingface_hub").handlers)
+
+    def is_not_warning(record: logging.LogRecord) -> bool:
+        return record.levelno != logging.WARNING
+
+    for handler in handlers:
+        handler.addFilter(is_not_warning)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.removeFilter(is_not_warning)
