@@ -1,0 +1,28 @@
+"""A local model behind Lexel's tokenizer: ids go in, ids come out.
+
+    model = open_model("SmolLM3-3B-Q4_K_M.gguf")
+    for event in model.stream(messages, Options(thinking="off")):
+        ...  # any number of Delta, then one Reply
+
+Importing this package loads no model library.
+"""
+
+from lexel.assistant.model import Model, open_model
+from lexel.assistant.options import Options
+from lexel.assistant.replies import ContextError, Delta, Reply
+from lexel.assistant.sentences import Sentences
+from lexel.assistant.sources import DEFAULT_MODEL
+from lexel.assistant.voice import Listener, Speaker
+
+__all__ = [
+    "DEFAULT_MODEL",
+    "ContextError",
+    "Delta",
+    "Listener",
+    "Model",
+    "Options",
+    "Reply",
+    "Sentences",
+    "Speaker",
+    "open_model",
+]

@@ -1,0 +1,41 @@
+"""What a model sends back."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from lexel.errors import InputError
+
+Message = dict[str, Any]
+FinishReason = Literal["stop", "length", "tool_calls", "cancelled"]
+
+
+class ContextError(InputError):
+    """A prompt leaves no room for a reply in the model's context window."""
+
+
+@dataclass(frozen=True)
+class Delta:
+    """The next stretch of the answer ("text") or of the reasoning."""
+
+    kind: Literal["text", "reasoning"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The last event of a stream."""
+
+    # In OpenAI's shape: "role", "content" (None if it only calls tools) and, where there are any,
+    # "reasoning_content" and "tool_calls" (each with an id, and its arguments as JSON text).
+    message: Message
+    finish_reason: FinishReason
+    thinking: bool  # the mode that was used
+    prompt_tokens: int
+    cached_tokens: int  # of the prompt, found in the KV cache
+    completion_tokens: int
+    reasoning_tokens: int  # of the completion
+    dropped_messages: int  # the oldest ones, left out to fit the window
+
+    @property
+    def text(self) -> str:
+        return self.message["content"] or ""

@@ -1,0 +1,65 @@
+"""Choosing the next id from a model's scores, the same way for every back end."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from lexel.assistant.backend import Logits
+from lexel.assistant.options import Options
+from lexel.errors import FormatError
+
+NEUTRAL: Mapping[str, float] = {
+    "temperature": 1,
+    "top_p": 1,
+    "top_k": 0,
+    "min_p": 0,
+    "repetition_penalty": 1,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+}
+
+
+class Sampler:
+    """Penalties, temperature, top-k, top-p and min-p, in transformers' order."""
+
+    def __init__(self, options: Options, defaults: Mapping[str, float], prompt: Iterable[int]):
+        chosen = {name: value for name in NEUTRAL if (value := getattr(options, name)) is not None}
+        self._settings = {**NEUTRAL, **defaults, **chosen}
+        self._random = np.random.default_rng(None if options.seed is None else options.seed % 2**64)
+        self._seen = set(prompt)
+        self._counts: Counter[int] = Counter()
+
+    def choose(self, logits: Logits) -> int:
+        scores = self._penalized(logits)
+        best = int(scores.argmax())
+        if not np.isfinite(scores[best]):
+            raise FormatError("the model's scores are not numbers; its weights are damaged")
+        id = self._draw(scores - scores[best]) if self._settings["temperature"] > 1e-5 else best
+        self._seen.add(id)
+        self._counts[id] += 1
+        return id
+
+    def _penalized(self, logits: Logits) -> Logits:
+        scores, settings = logits.copy(), self._settings
+        if (penalty := settings["repetition_penalty"]) != 1:
+            ids = list(self._seen)
+            scores[ids] *= np.where(scores[ids] < 0, penalty, 1 / penalty)
+        if settings["presence_penalty"] or settings["frequency_penalty"]:
+            counts = np.array(list(self._counts.values()))
+            cost = settings["presence_penalty"] + settings["frequency_penalty"] * counts
+            scores[list(self._counts)] -= cost
+        return scores
+
+    def _draw(self, scores: Logits) -> int:
+        settings = self._settings
+        weights = np.exp(scores / settings["temperature"])
+        # All that is below this floor sums to under 1e-3 of the best, and need not be sorted.
+        ids = np.flatnonzero(weights >= 1e-3 / len(weights))
+        ids = ids[np.argsort(-weights[ids], kind="stable")][: int(settings["top_k"]) or None]
+        totals = np.cumsum(weights[ids], dtype=np.float64)
+        kept = min(
+            int(np.searchsorted(totals, settings["top_p"] * totals[-1])) + 1,
+            int(np.count_nonzero(weights[ids] >= settings["min_p"])),
+        )
+        return int(ids[np.searchsorted(totals, self._random.random() * totals[kept - 1])])
