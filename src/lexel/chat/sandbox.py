@@ -1,0 +1,147 @@
+"""Jinja2's immutable sandbox, with every loop, call and operator put on a budget."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import wraps
+from types import BuiltinMethodType
+from typing import Any
+
+from jinja2 import nodes, pass_eval_context
+from jinja2.runtime import Context, markup_join, str_join
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
+from markupsafe import escape
+
+from lexel.chat.limits import BUDGET, ESTIMATES, allow, allow_operator
+
+_DICT_ATTRIBUTES = frozenset(dir(dict))
+_FREE_FILTERS = {"length", "count", "default", "d", "first", "last"}  # they make nothing
+
+
+class Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset(["+", "-", "*", "**", "%"])
+
+    def __init__(self, filters: dict[str, Callable[..., Any]], **options: Any) -> None:
+        super().__init__(finalize=_printed, **options)
+        del self.globals["lipsum"]  # random text, of any length
+        self.filters = {
+            name: function if name in _FREE_FILTERS else _metered(name, function)
+            for name, function in {**self.filters, **filters}.items()
+        }
+        # No template can spell a name with a space.
+        self.filters |= {"pay step": _step, "pay value": _made, "pay concat": _concatenated}
+
+    def metered_tree(self, source: str) -> nodes.Template:
+        tree: nodes.Template = _Meter().visit(self.parse(source))
+        tree.set_environment(self)
+        return tree
+
+    @staticmethod
+    def concat(pieces: Iterable[str]) -> str:  # type: ignore[override]
+        pieces = list(pieces)
+        allow(sum(map(len, pieces)))
+        return BUDGET.get().charge("".join(pieces))
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        # `message.role` is most of what a template does; Jinja gets there by way of an exception.
+        if type(obj) is dict and attribute not in _DICT_ATTRIBUTES:
+            return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+        return super().getattr(obj, attribute)
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator != "+" or type(left) is not str:
+            allow_operator(operator, left, right)
+        return BUDGET.get().charge(self.binop_table[operator](left, right))
+
+    def call(self, context: Context, function: Any, /, *arguments: Any, **named: Any) -> Any:
+        method = getattr(function, "__wrapped__", function)  # the sandbox wraps `str.format`
+        name = getattr(method, "__name__", None)
+        if isinstance(name, str) and name in ESTIMATES:
+            arguments = _unrolled(arguments)
+            owner = getattr(method, "__self__", None)
+            subject = [owner] if isinstance(owner, str | bytes | int) else []
+            given = [value for key, value in named.items() if key not in _JINJA_KEYWORDS]
+            allow(ESTIMATES[name](*subject, *arguments, *given))
+        if type(function) is BuiltinMethodType and named.keys() <= _JINJA_KEYWORDS:
+            return BUDGET.get().charge(function(*arguments))
+        return BUDGET.get().charge(super().call(context, function, *arguments, **named))
+
+    def call_test(self, *arguments: Any, **named: Any) -> Any:
+        BUDGET.get().spend(0)
+        return super().call_test(*arguments, **named)
+
+
+_JINJA_KEYWORDS = frozenset(["_loop_vars", "_block_vars"])
+
+
+def _unrolled(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """`values`, with lists for iterators, whose size cannot be told."""
+    return tuple([_made(list(v)) if isinstance(v, Iterator) else v for v in values])
+
+
+def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    estimate = ESTIMATES.get(name)
+    skipped = int(hasattr(function, "jinja_pass_arg"))
+
+    @wraps(function)
+    def metered(*arguments: Any, **named: Any) -> Any:
+        budget = BUDGET.get()  # fails while compiling, so that Jinja folds no call into a constant
+        if estimate:
+            arguments = _unrolled(arguments)
+            allow(estimate(*arguments[skipped:], *named.values()))
+        return budget.charge(function(*arguments, **named))
+
+    return metered
+
+
+def _step(value: Any, size: int = 0) -> Any:
+    BUDGET.get().spend(size)
+    return value
+
+
+def _made(value: Any) -> Any:
+    return BUDGET.get().charge(value)
+
+
+@pass_eval_context
+def _concatenated(context: nodes.EvalContext, operands: tuple[Any, ...]) -> Any:
+    allow(sum(map(BUDGET.get().weight, operands)))
+    return _made(markup_join(operands) if context.autoescape else str_join(operands))
+
+
+@pass_eval_context
+def _printed(context: nodes.EvalContext, value: Any) -> Any:
+    if context.autoescape:
+        return _made(escape(value))
+    return value if type(value) is str else _made(str(value))
+
+
+def _paying(kind: str, node: nodes.Expr, *arguments: int) -> nodes.Filter:
+    constants = [nodes.Const(argument) for argument in arguments]
+    return nodes.Filter(node, f"pay {kind}", constants, [], None, None, lineno=node.lineno)
+
+
+class _Meter(NodeTransformer):
+    """Adds charges where Jinja compiles straight to Python and asks the sandbox nothing."""
+
+    def generic_visit(self, node: nodes.Node, *arguments: Any, **named: Any) -> nodes.Node:
+        node = super().generic_visit(node)
+        match node:
+            case nodes.For():
+                # Inside a macro, each thing written takes a slot in a list.
+                slots = sum(len(output.nodes) for output in node.find_all(nodes.Output))
+                step = _paying("step", nodes.Const(None, lineno=node.lineno), 2 * slots)
+                node.body.insert(0, nodes.ExprStmt(step, lineno=node.lineno))
+                node.test = node.test and _paying("step", node.test)  # type: ignore[arg-type]
+            case nodes.Concat():
+                return _paying("concat", nodes.Tuple(node.nodes, "load", lineno=node.lineno))
+            case (
+                nodes.List()
+                | nodes.Dict()
+                | nodes.Tuple(ctx="load")
+                | nodes.Getitem(arg=nodes.Slice())
+                | nodes.Name(name="varargs" | "kwargs", ctx="load")
+            ):
+                return _paying("value", node)
+            case nodes.Compare() if not all(isinstance(o.expr, nodes.Const) for o in node.ops):
+                return _paying("step", node)
+        return node
