@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
@@ -17,12 +17,12 @@ from lexel.formats.hf_json import FILE_PATTERNS
 TIMEOUT_SECONDS = 10
 
 
-def fetch(model: str, revision: str | None) -> Path:
-    """The folder of `model`'s tokenizer files. If the hub gives none, the cached one serves."""
-    cached = _cached(model, revision)
+def fetch(model: str, revision: str | None, patterns: Sequence[str] = FILE_PATTERNS) -> Path:
+    """The folder of `model`'s files that match. If the hub gives none, the cached one serves."""
+    cached = _cached(model, revision, patterns)
     try:
         with _quiet_unless_watched():
-            return _current(model, revision, cached)
+            return _current(model, revision, patterns, cached)
     # The hub's client raises its HTTP library's errors, and that library changes between versions.
     except Exception as error:
         if cached is None or isinstance(error, errors.RevisionNotFoundError):
@@ -30,32 +30,37 @@ def fetch(model: str, revision: str | None) -> Path:
         return cached
 
 
-def _cached(model: str, revision: str | None) -> Path | None:
+def _cached(model: str, revision: str | None, patterns: Sequence[str]) -> Path | None:
     try:
-        folder = Path(_snapshot(model, revision, local_files_only=True))
-        return folder if any(any(folder.glob(pattern)) for pattern in FILE_PATTERNS) else None
+        folder = Path(_snapshot(model, revision, patterns, local_files_only=True))
+        return folder if any(any(folder.glob(pattern)) for pattern in patterns) else None
     except (OSError, ValueError):
         return None
 
 
-def _current(model: str, revision: str | None, cached: Path | None) -> Path:
+def _current(
+    model: str, revision: str | None, patterns: Sequence[str], cached: Path | None
+) -> Path:
     # snapshot_download would wait for ever on a hub that does not answer; this call gives up.
     info = model_info(model, revision=revision, timeout=TIMEOUT_SECONDS)
     names = [file.rfilename for file in info.siblings or ()]
-    wanted = [name for name in names if any(fnmatch(name, pattern) for pattern in FILE_PATTERNS)]
+    wanted = [name for name in names if any(fnmatch(name, pattern) for pattern in patterns)]
     if names and not wanted:
-        raise NotFoundError(f"{model} on the hub has no tokenizer files")
+        what = "tokenizer files" if patterns is FILE_PATTERNS else " or ".join(patterns)
+        raise NotFoundError(f"{model} on the hub has no {what}")
     is_current = cached is not None and cached.name == info.sha
     if cached and is_current and wanted and all((cached / name).exists() for name in wanted):
         return cached
-    return Path(_snapshot(model, revision, local_files_only=False))
+    return Path(_snapshot(model, revision, patterns, local_files_only=False))
 
 
-def _snapshot(model: str, revision: str | None, *, local_files_only: bool) -> str:
+def _snapshot(
+    model: str, revision: str | None, patterns: Sequence[str], *, local_files_only: bool
+) -> str:
     return snapshot_download(
         model,
         revision=revision,
-        allow_patterns=list(FILE_PATTERNS),
+        allow_patterns=list(patterns),
         local_files_only=local_files_only,
         tqdm_class=_Progress,
     )
