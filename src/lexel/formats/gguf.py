@@ -1,0 +1,30 @@
+"""The tokenizer in a GGUF file: vocabulary, special ids and chat templates."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from lexel.definition import Definition
+from lexel.errors import InputError, LexelError
+from lexel.formats.gguf_metadata import metadata_digest, read_metadata
+from lexel.formats.gguf_record import RECORD, from_record, tokenizer_metadata
+from lexel.formats.gguf_standard import from_standard_keys
+from lexel.formats.tiktoken import with_special_tokens
+
+__all__ = ["metadata_digest", "read", "read_metadata", "tokenizer_metadata"]
+
+
+def read(
+    path: Path, *, pattern: str | None = None, special_tokens: Mapping[str, int] | None = None
+) -> Definition:
+    """`pattern` replaces the file's pre-tokenizer name: by another name, or by a regex."""
+    metadata = read_metadata(path)
+    try:
+        if RECORD not in metadata:
+            definition = from_standard_keys(metadata, pattern)
+        elif pattern is None:
+            definition = from_record(metadata)
+        else:
+            raise InputError("the file holds its own split rules; leave out pattern=")
+        return with_special_tokens(definition, special_tokens or {})
+    except LexelError as error:
+        raise type(error)(f"{path}: {error}") from None

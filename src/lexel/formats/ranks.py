@@ -1,0 +1,36 @@
+"""Merges for vocabularies that rank tokens and list no merges: tiktoken's and SentencePiece's.
+
+Those libraries join whichever adjacent pair spells the best-ranked token. Listing every way to cut
+each token in two, in the tokens' order, gives the same ids. The order of one token's cuts cannot
+matter: until something merges across its edges, a stretch of text goes through the same states
+wherever it stands, so only one of its cuts ever meets.
+"""
+
+from collections.abc import Collection, Mapping
+
+from lexel.definition import MAX_TOKEN_BYTES, MAX_VOCAB_SIZE
+from lexel.errors import FormatError
+
+# Trying every cut costs the square of a token's length. Real vocabularies stay below a tenth.
+_MAX_CUT_WORK = 1_000_000_000
+
+
+def check_size(count: int, longest_bytes: int) -> None:
+    if count > MAX_VOCAB_SIZE:
+        raise FormatError(f"{count:,} ids, past the limit of {MAX_VOCAB_SIZE:,}")
+    if longest_bytes > MAX_TOKEN_BYTES:
+        raise FormatError(
+            f"a token has {longest_bytes:,} bytes, past the limit of {MAX_TOKEN_BYTES:,}"
+        )
+
+
+def cuts(tokens: Collection[str], ids: Mapping[str, int]) -> list[tuple[int, int]]:
+    """Each pair of `ids` that spells one of `tokens`, in the order of `tokens`."""
+    if sum(len(token) ** 2 for token in tokens) > _MAX_CUT_WORK:
+        raise FormatError(f"the squares of the tokens' lengths pass the limit of {_MAX_CUT_WORK:,}")
+    return [
+        (ids[left], ids[right])
+        for token in tokens
+        for at in range(1, len(token))
+        if (left := token[:at]) in ids and (right := token[at:]) in ids
+    ]

@@ -1,0 +1,140 @@
+"""tiktoken's rank files: each line is a token in base64 and its id, which is also its rank."""
+
+import binascii
+import operator
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from lexel._files import read_text
+from lexel.definition import MAX_VOCAB_SIZE, AddedToken, Definition, Model, Rules, Settings, spell
+from lexel.errors import FormatError, InputError, LexelError, UnsupportedError
+from lexel.formats.ranks import check_size, cuts
+from lexel.formats.tiktoken_pattern import splitters_for
+
+_MAX_LINE_ENDS = 4 * MAX_VOCAB_SIZE  # room for CRLF and blank lines
+
+_END = "<|endoftext|>"
+_FILL_IN = ("<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>")
+_HARMONY = {id: f"<|reserved_{id}|>" for id in range(200_000, 201_088)} | {
+    199_998: "<|startoftext|>",
+    199_999: _END,
+    200_002: "<|return|>",
+    200_003: "<|constrain|>",
+    200_005: "<|channel|>",
+    200_006: "<|start|>",
+    200_007: "<|end|>",
+    200_008: "<|message|>",
+    200_012: "<|call|>",
+    200_018: "<|endofprompt|>",
+}
+
+
+def _fill_in(first_id: int) -> dict[str, int]:
+    return {token: id for id, token in enumerate(_FILL_IN, first_id)}
+
+
+# The special tokens of the published encodings, by name and number of ranks.
+_PUBLISHED = {
+    ("gpt2", 50_256): {_END: 50_256},
+    ("r50k_base", 50_256): {_END: 50_256},
+    ("p50k_base", 50_280): {_END: 50_256},
+    ("p50k_edit", 50_280): {_END: 50_256, **_fill_in(50_281)},
+    ("cl100k_base", 100_256): {_END: 100_257, **_fill_in(100_258), "<|endofprompt|>": 100_276},
+    ("o200k_base", 199_998): {_END: 199_999, "<|endofprompt|>": 200_018},
+    ("o200k_harmony", 199_998): {token: id for id, token in _HARMONY.items()},
+}
+
+
+def read(
+    path: Path, *, pattern: str | None, special_tokens: Mapping[str, int] | None = None
+) -> Definition:
+    """`pattern` is a name or a regex in tiktoken's syntax."""
+    ranks = read_ranks(path)
+    try:
+        if pattern is None:
+            raise InputError(
+                "a rank file holds no pattern; pass pattern= with a regex or a name "
+                'such as "gpt2", "cl100k_base" or "o200k_base"'
+            )
+        if special_tokens is None:
+            special_tokens = _PUBLISHED.get((pattern, len(ranks)), {})
+        return from_ranks(ranks, pattern, special_tokens)
+    except LexelError as error:
+        raise type(error)(f"{path}: {error}") from None
+
+
+def read_ranks(path: Path) -> dict[bytes, int]:
+    ranks: dict[bytes, int] = {}
+    text = read_text(path)
+    if (lines := text.count("\n") + text.count("\r")) > _MAX_LINE_ENDS:
+        raise FormatError(f"{path}: {lines:,} line ends, past the limit of {_MAX_LINE_ENDS:,}")
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        if not (fields := line.split(None, 2)):
+            continue
+        try:
+            written, rank = fields
+            # Whisper's files spell an empty token "=".
+            token = b"" if written == "=" else binascii.a2b_base64(written, strict_mode=True)
+            id = int(rank)
+        except ValueError:
+            raise FormatError(
+                f"{path} line {number}: expected a token in base64 and its rank, not {line[:60]!r}"
+            ) from None
+        if ranks.setdefault(token, id) != id:
+            raise FormatError(f"{path} line {number}: {token[:60]!r} already has a rank")
+    if not ranks:
+        raise FormatError(f"{path}: the rank file is empty")
+    return ranks
+
+
+def from_ranks(
+    ranks: Mapping[bytes, int], pattern: str, special_tokens: Mapping[str, int]
+) -> Definition:
+    splitters = splitters_for(pattern, drop_unmatched=True)
+    if not all(isinstance(token, bytes) for token in ranks):
+        raise TypeError("ranks must map bytes to ids")
+    if missing := [byte for byte in range(256) if bytes([byte]) not in ranks]:
+        raise UnsupportedError(
+            f"{len(missing)} of the 256 bytes have no rank (the first is 0x{missing[0]:02X}), "
+            "so some text could not be encoded"
+        )
+    if (lowest := min(ranks.values())) < 0:
+        raise FormatError(f"the rank {lowest} is negative")
+    size = max(ranks.values()) + 1
+    check_size(size, max(map(len, ranks)))
+    tokens: list[str | None] = [None] * size
+    for token, id in ranks.items():
+        if tokens[id] is not None:
+            raise FormatError(f"two tokens have the rank {id}")
+        tokens[id] = spell(token)
+    ids = {token: id for id, token in enumerate(tokens) if token}
+    model = Model(tuple(tokens), tuple(cuts(ids, ids)), ignore_merges=True)
+    settings = Settings({"eos": special_tokens[_END]} if _END in special_tokens else {})
+    return with_special_tokens(
+        Definition(model, Rules(splitters=splitters), settings), special_tokens
+    )
+
+
+def with_special_tokens(definition: Definition, special_tokens: Mapping[str, int]) -> Definition:
+    """Each token takes a free id, or makes special the one that already has its text."""
+    if not isinstance(special_tokens, Mapping) or not all(
+        isinstance(text, str) for text in special_tokens
+    ):
+        raise TypeError("special_tokens must map each token's text to its id")
+    added = {token.id: token for token in definition.rules.added}
+    ids = {token.content: token.id for token in added.values()}
+    tokens = definition.model.tokens
+    for text, number in special_tokens.items():
+        id = operator.index(number)
+        if id < 0 or not text or text.encode(errors="replace").decode() != text:
+            raise InputError(f"special_tokens: {text[:60]!r} with the id {id} is not a token")
+        check_size(id + 1, len(text.encode()))
+        holder = added[id].content if id in added else tokens[id] if id < len(tokens) else None
+        if holder not in (None, text):
+            raise InputError(f"special_tokens: the id {id} of {text!r} belongs to {holder!r}")
+        if (other := ids.get(text, definition.model.ids.get(text, id))) != id:
+            raise InputError(f"special_tokens: {text!r} already has the id {other}")
+        added[id] = replace(added.get(id, AddedToken(id, text)), special=True)
+    rules = replace(definition.rules, added=tuple(added[id] for id in sorted(added)))
+    return replace(definition, rules=rules)
