@@ -1,0 +1,1 @@
+"""Lexel beside its peers: `python -m benchmarks.race --help`."""

@@ -1,0 +1,66 @@
+"""The text to race on."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, cycle, zip_longest
+from pathlib import Path
+
+from lexel._files import decode_text, explained, parse_json
+from lexel.errors import InputError
+
+DOMAINS = ("english", "code", "multilingual")
+# A plain text file becomes documents of about this length, cut at line ends.
+_DOCUMENT = re.compile(r".{1,16000}[^\n]{0,16000}\n?", re.DOTALL)
+
+
+def named_files(paths: Sequence[Path]) -> dict[str, Path]:
+    """Files by the name of their row. A folder gives the standard domains, or else every file."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        with explained(path):
+            path.stat()
+        files = sorted(filter(Path.is_file, path.glob("[!.]*"))) if path.is_dir() else [path]
+        standard = [file for name in DOMAINS for file in files if _name(file) == name]
+        for file in standard if len(standard) == len(DOMAINS) else files:
+            found[file.as_posix() if _name(file) in found else _name(file)] = file
+    if not found:
+        raise InputError(f"no files in {', '.join(map(str, paths))}")
+    return found
+
+
+def _name(path: Path) -> str:
+    return path.name.lower().partition(".")[0]
+
+
+def documents(path: Path) -> list[str]:
+    """The documents of a text file, or the "text" fields of a JSONL one. It may be compressed."""
+    import pyarrow
+
+    with explained(path), pyarrow.input_stream(str(path)) as stream:
+        text = decode_text(stream.read(), path)
+    if ".jsonl" in path.name.lower():
+        lines = enumerate(text.split("\n"), 1)
+        found = [_text_field(line, f"{path} line {n}") for n, line in lines if line.strip()]
+    else:
+        found = _DOCUMENT.findall(text)
+    if not any(found):
+        raise InputError(f"{path}: no text")
+    return found
+
+
+def _text_field(line: str, place: str) -> str:
+    match parse_json(line, place):
+        case {"text": str(text)}:
+            return text
+    raise InputError(f'{place}: no field "text"')
+
+
+def mixture(files: Sequence[Path], n_bytes: int) -> Iterator[str]:
+    """`n_bytes` of documents, from each file in turn. They repeat if there are too few."""
+    turns = zip_longest(*map(documents, files))
+    for document in cycle(filter(None, chain.from_iterable(turns))):
+        data = document.encode()[:n_bytes]
+        yield data.decode(errors="ignore")
+        n_bytes -= len(data)
+        if not n_bytes:
+            return
