@@ -1,0 +1,108 @@
+"""The engine that runs work as Ray tasks."""
+
+import logging
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+from unittest import mock
+
+import ray
+
+from lexel.corpus.engines import Item, Result, ahead, usable_cores
+from lexel.errors import LexelError, StorageError
+
+RETRIES = 5  # for a task whose worker or node died
+
+
+@dataclass(frozen=True)
+class RayEngine:
+    limit: int | None = None
+
+    @property
+    def workers(self) -> int:
+        return self.limit or max(1, int(ray.cluster_resources().get("CPU", 1)))
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Generator[Result, None, None]:
+        task = ray.remote(max_retries=RETRIES, scheduling_strategy="SPREAD")(_run)
+        # Inside a list, the reference reaches the task unresolved.
+        shared = [ray.put(function)]
+        try:
+            for ticket in ahead((task.remote(shared, item) for item in items), self.workers):
+                result = ray.get(ticket)
+                if isinstance(result, LexelError):
+                    raise result
+                yield result
+        except ray.exceptions.RayError as error:
+            cause = getattr(error, "cause", error)
+            summary = str(cause).strip().partition("\n")[0]
+            raise StorageError(f"a Ray task failed: {type(cause).__name__}: {summary}") from error
+
+
+def _run(shared: list[Any], item: Any) -> Any:
+    try:
+        return _fetch(shared[0])(item)
+    except LexelError as error:
+        return error  # raised here, it would come back wrapped in a traceback
+
+
+@lru_cache(maxsize=1)
+def _fetch(reference: Any) -> Any:
+    """Unpickle the function once for each worker, so its tokenizer keeps a warm cache."""
+    return ray.get(reference)
+
+
+@contextmanager
+def connect(address: str | None, threads: int | None) -> Iterator[RayEngine]:
+    """Use this process's cluster, or the one at `address`, or else start one."""
+    if ray.is_initialized():
+        yield RayEngine(threads)
+        return
+    address = address or os.environ.get("RAY_ADDRESS")
+    try:
+        if address:
+            _join(address)
+        else:
+            _start(threads or usable_cores())
+        yield RayEngine(threads)
+    finally:
+        ray.shutdown()
+
+
+def _join(address: str) -> None:
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        summary = str(error).strip().partition("\n")[0]
+        raise StorageError(f"cannot join the Ray cluster at {address}: {summary}") from error
+
+
+def _start(cores: int) -> None:
+    with on_loopback():
+        ray.init(
+            "local",
+            num_cpus=cores,
+            object_store_memory=(128 + 64 * cores) << 20,
+            include_dashboard=False,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+        )
+
+
+@contextmanager
+def on_loopback() -> Iterator[None]:
+    """Keep the Ray nodes that start in this block from reaching or serving other machines."""
+    settings = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+    with (
+        mock.patch.dict(os.environ, settings),
+        # The first setting, for this process: Ray read it on import.
+        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        # Even with no dashboard and no usage statistics, this server asks three clouds' metadata
+        # services where it is. Tasks do not need it, and Ray has no setting that leaves it out.
+        mock.patch("ray._private.node.Node.start_api_server"),
+    ):
+        yield

@@ -1,0 +1,78 @@
+"""Plain text: a document for each file, or for each line."""
+
+import codecs
+from collections.abc import Iterator
+from functools import partial
+
+from lexel.corpus.records import Field, Part, Records, array_of, checked, one_by_one
+from lexel.corpus.sources import Source
+from lexel.corpus.streams import Stream, open_stream
+from lexel.errors import InputError
+
+MAX_DOCUMENT_BYTES = 16 << 20
+
+
+def parse_lines(data: bytes | memoryview, field: Field) -> Records:
+    lines = bytes(data).removeprefix(codecs.BOM_UTF8).splitlines()
+    filled = ((number, line) for number, line in enumerate(lines) if line.strip())
+    return one_by_one(filled, _text, len(lines), field)
+
+
+def text_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
+    """One part for each document: the file, or a piece of a file that is too long to be one."""
+    if 0 < source.size <= MAX_DOCUMENT_BYTES // 2 and not source.codec:
+        yield Part(partial(_read_whole, source), source.size, source.size)
+        return
+    with open_stream(source) as stream:
+        while data := _next_document(stream):
+            yield Part(partial(_parse_document, data), len(data), stream.position)
+
+
+def _read_whole(source: Source, field: Field) -> Records:
+    with open_stream(source) as stream:
+        return _parse_document(stream.read(2 * source.size), field)
+
+
+def _next_document(stream: Stream) -> bytes:
+    data = _with_plain_line_ends(stream, MAX_DOCUMENT_BYTES + 1)
+    if len(data) <= MAX_DOCUMENT_BYTES:
+        return data
+    end = _break_in(data)
+    stream.unread(data[end:])
+    return data[:end]
+
+
+def _with_plain_line_ends(stream: Stream, size: int) -> bytes:
+    """`size` bytes, counted with LF for CRLF so that both kinds of file are cut alike."""
+    data = b""
+    while len(data) < size and (more := stream.read(size - len(data))):
+        while more.endswith(b"\r") and (following := stream.read(1)) and len(more) < 2 * size:
+            more += following
+        data += more.replace(b"\r\n", b"\n") if b"\r" in more else more
+    return data
+
+
+def _break_in(data: bytes) -> int:
+    """The last end of a paragraph, or else of a line, a word or a character."""
+    for gap in (b"\n\n", b"\n", b" "):
+        if (found := data.rfind(gap, MAX_DOCUMENT_BYTES // 2, MAX_DOCUMENT_BYTES)) >= 0:
+            return found + len(gap)
+    ends = range(MAX_DOCUMENT_BYTES, MAX_DOCUMENT_BYTES - 4, -1)
+    return next((end for end in ends if data[end] & 0xC0 != 0x80), MAX_DOCUMENT_BYTES)
+
+
+def _parse_document(data: bytes, field: Field) -> Records:
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n")
+    lines = data.count(b"\n")
+    try:
+        return Records(array_of([_text(data)] if data else [], field), lines)
+    except InputError:
+        first = next(bad for bad in parse_lines(data, field).bad)
+        return Records(array_of([], field), lines, [first])
+
+
+def _text(data: bytes) -> bytes:
+    if b"\0" in data:
+        raise InputError("a NUL byte: the file is binary, or UTF-16 without a byte order mark")
+    return checked(data)
