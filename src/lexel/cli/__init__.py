@@ -55,7 +55,8 @@ def _run(arguments: list[str]) -> int:
     present = [name for name in _COMMANDS if find_spec(f"{__name__}.{name}")]
     called = [name for name in present if name == arguments[0]]
     for name in called or present:
-        app.command(name)(import_module(f"{__name__}.{name}").command)
+        module = import_module(f"{__name__}.{name}")
+        app.command(name, context_settings=getattr(module, "CONTEXT_SETTINGS", {}))(module.command)
     try:
         status = app(arguments, prog_name="lexel", standalone_mode=False)
     except typer.Abort:

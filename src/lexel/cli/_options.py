@@ -23,6 +23,15 @@ TokenizerOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+SourceArgument = Annotated[
+    str | None, typer.Argument(metavar="SOURCE", help="The tokenizer, as for --tokenizer.")
+]
+PlainOption = Annotated[
+    bool, typer.Option("--plain", help="Read markers such as <|im_end|> as ordinary text.")
+]
+NoSpecialTokensOption = Annotated[
+    bool, typer.Option("--no-special-tokens", help="Add no BOS or EOS around the text.")
+]
 
 
 def open_tokenizer(name: str | None) -> "lexel.Tokenizer":

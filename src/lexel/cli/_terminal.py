@@ -3,6 +3,7 @@
 import re
 
 from rich.console import Console
+from rich.style import Style
 from rich.text import Text
 
 # Markup is off, so that a str is always shown as it is. Style with `rich.text.Text` or `style=`.
@@ -21,5 +22,18 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def paint(text: str, style: str) -> str:
+    """`text` in a Rich style if stdout shows colour, for output too long to pass through `out`."""
+    return Style.parse(style).render(text) if out.color_system and not out.no_color else text
+
+
 def report_error(message: str) -> None:
-    err.print(Text.assemble(("error: ", "bold red"), _LINE_BREAK.sub(" ", printable(message))))
+    _report(Text("error: ", "bold red"), message)
+
+
+def report_warning(message: str) -> None:
+    _report(Text("warning: ", "bold yellow"), message)
+
+
+def _report(label: Text, message: str) -> None:
+    err.print(Text.assemble(label, _LINE_BREAK.sub(" ", printable(message))))

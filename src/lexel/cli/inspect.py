@@ -1,0 +1,47 @@
+"""lexel inspect"""
+
+import json
+from collections.abc import Mapping
+
+from lexel.cli._options import JsonOption, SourceArgument, TokenizerOption, open_tokenizer
+from lexel.cli._terminal import paint, printable
+
+
+def command(
+    source: SourceArgument = None, tokenizer: TokenizerOption = None, as_json: JsonOption = False
+) -> None:
+    """Describe a tokenizer."""
+    facts = open_tokenizer(tokenizer if source is None else source)._describe()
+    if as_json:
+        print(json.dumps(facts, indent=2))
+    else:
+        _print_facts(facts)
+
+
+def _print_facts(facts: Mapping[str, object]) -> None:
+    width = max(map(len, facts))
+    for key, value in facts.items():
+        label = key.replace("_", " ")
+        for line in _lines(value) or ["none"]:
+            print(paint(label.ljust(width), "bold"), printable(line), sep="  ")
+            label = ""
+
+
+def _lines(value: object) -> list[str]:
+    match value:
+        case Mapping():
+            return [f"{key}: {_words(item)}" for key, item in value.items()]
+        case list() | tuple() if not all(isinstance(item, int) for item in value):
+            return list(map(_words, value))
+    return [_words(value)]
+
+
+def _words(value: object) -> str:
+    match value:
+        case None | []:
+            return "none"
+        case bool():
+            return "yes" if value else "no"
+        case list() | tuple():
+            return ", ".join(map(_words, value))
+    return str(value).replace("\r", r"\r").replace("\n", r"\n")
