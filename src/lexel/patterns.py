@@ -1,5 +1,9 @@
 """The published split patterns that the kernel knows, in Oniguruma's syntax."""
 
+import re
+from collections.abc import Iterable
+from typing import Any
+
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _WHITESPACE = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
@@ -29,3 +33,68 @@ O200K = _cased_style(f"{_CONTRACTION}?", r"\p{N}{1,3}")
 TEKKEN = _cased_style("", r"\p{N}")
 # Lexel's own: each run of ASCII digits splits into integers below 10,000 in their usual spelling.
 INTEGERS = _llama_style(r"[1-9][0-9]{0,3}|\p{N}")
+
+MAX_PHRASE_PIECES = 5
+
+# INTEGERS, for ASCII without digits.
+_PHRASE_PIECE = re.compile(
+    rf"(?P<contraction>{_CONTRACTION})|(?P<word>[^\r\nA-Za-z]?[A-Za-z]+)"
+    rf"|(?P<punctuation> ?[^\sA-Za-z]+[\r\n]*)|{_WHITESPACE}",
+    re.ASCII,
+)
+_PHRASE_TEXT = re.compile(r"[\t\n\r -/:-~]+")
+
+
+def phrase_pieces(text: str) -> list[str]:
+    return [match[0] for match in _PHRASE_PIECE.finditer(text)]
+
+
+def is_phrase(text: str) -> bool:
+    """Whether `text` is a run of pieces that `with_phrases` can match."""
+    return _end_of_phrase(text) is not None
+
+
+def with_phrases(phrases: Iterable[str], base: str = INTEGERS) -> str:
+    """A pattern that takes the longest phrase ending where a piece of `base` ends, else a piece."""
+    trie: dict[str, Any] = {}
+    for phrase in phrases:
+        if (end := _end_of_phrase(phrase)) is None:
+            raise ValueError(f"{phrase!r} is not a phrase")
+        node = trie
+        for character in phrase:
+            node = node.setdefault(character, {})
+        node[""] = end
+    return f"{_alternation(trie)}|{base}" if trie else base
+
+
+def _end_of_phrase(text: str) -> str | None:
+    """A look-ahead that holds just where the phrase's last piece would end by itself."""
+    pieces = list(_PHRASE_PIECE.finditer(text)) if _PHRASE_TEXT.fullmatch(text) else []
+    if not 2 <= len(pieces) <= MAX_PHRASE_PIECES:
+        return None
+    last = pieces[-1]
+    match last.lastgroup:
+        case "contraction":
+            return ""
+        case "word":
+            return r"(?!\p{L})"
+        case "punctuation" if text[-1] in "\r\n":
+            return r"(?![\r\n])"
+        case "punctuation" if len(last[0]) == 1:  # alone, it would lead a following word
+            return r"(?![^\s\p{N}]|[\r\n])"
+        case "punctuation":
+            return r"(?![^\s\p{L}\p{N}]|[\r\n])"
+    return r"(?=\p{N}|\z|[^\S\r\n]\S)" if last[0] == " " else None
+
+
+def _alternation(node: dict[str, Any]) -> str:
+    # In reverse order a phrase's own end, the empty key, comes after all that extend it.
+    branches = [
+        _literal(key) + _alternation(node[key]) if key else node[key]
+        for key in sorted(node, reverse=True)
+    ]
+    return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
+
+
+def _literal(character: str) -> str:
+    return character if character.isalpha() or character == " " else rf"\x{ord(character):02x}"
