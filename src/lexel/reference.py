@@ -1,0 +1,244 @@
+"""The whole algorithm in plain Python: the kernel's specification, and the oracle of its tests.
+
+1. Added tokens are cut out of the text; what is left is normalized and searched again.
+2. The splitters cut the rest into pieces.
+3. Each piece starts as one symbol a character (or byte), and the symbols merge by rank.
+"""
+
+import heapq
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import accumulate, pairwise
+from typing import TypeVar
+
+from lexel.definition import (
+    AddedToken,
+    ByteLevel,
+    Definition,
+    Metaspace,
+    Model,
+    Rules,
+    byte_token,
+    spell,
+    unspell,
+)
+from lexel.errors import InputError
+from lexel.text import offsets
+from lexel.text.added import AddedMatcher
+from lexel.text.normalizers import normalize
+from lexel.text.spans import Span, Traced, as_bytes, as_characters
+from lexel.text.splitters import Step, spelled, splitting_steps
+
+Ranks = dict[tuple[int, int], tuple[int, int]]  # a pair of ids -> its rank, and the id it makes
+Record = TypeVar("Record")
+Derived = TypeVar("Derived")
+
+
+def encode(
+    definition: Definition,
+    text: str | bytes,
+    *,
+    add_special_tokens: bool = True,
+    plain: bool = False,
+) -> list[int]:
+    merged = cache(partial(merge, definition))
+    ids: list[int] = []
+    for piece in pieces(definition.rules, text, plain=plain):
+        ids += [piece] if isinstance(piece, int) else merged(piece)
+    frame = definition.rules.frame
+    return [*frame.prefix, *ids, *frame.suffix] if add_special_tokens else ids
+
+
+def pieces(
+    rules: Rules, text: str | bytes, *, plain: bool = False, at_start: bool = True
+) -> Iterator[int | bytes]:
+    """Each added token's id, and between them the bytes of each piece.
+
+    `plain` takes the markers out of the added tokens. Text that is not `at_start` follows one.
+    """
+    plan, characters = _plan(rules), as_characters(text)
+    first = 0 if at_start else 1
+    origins = range(first, first + len(characters)) if plan.needs_origins else ()
+    for token, stretch in _stretches(rules, (characters, origins), plain):
+        if token:
+            yield token.id
+        else:
+            yield from (plan.to_bytes(piece) for piece, _ in plan.split(stretch))
+
+
+def merge(definition: Definition, piece: bytes) -> list[int]:
+    """Join the lowest-ranked adjacent pair, leftmost first, until none is left."""
+    model, ranks = definition.model, _ranks(definition.model)
+    word = spell(piece) if definition.rules.byte_level else as_characters(piece)
+    if model.ignore_merges and word in model.ids:
+        return [model.ids[word]]
+    gone = -1  # a symbol that has joined the one before it; also the guard at both ends
+    ids = [gone, *(id for id, _ in _symbols(model, word)), gone]
+    before, after = list(range(-1, len(ids))), list(range(1, len(ids) + 1))
+    queue = [(ranks[pair], left) for left, pair in enumerate(pairwise(ids)) if pair in ranks]
+    heapq.heapify(queue)
+    while queue:
+        entry, left = heapq.heappop(queue)
+        right = after[left]
+        if ranks.get((ids[left], ids[right])) != entry:
+            continue  # one of the two has merged since
+        ids[left], ids[right] = entry[1], gone
+        after[left], before[after[right]] = after[right], left
+        for position in (before[left], left):
+            if found := ranks.get((ids[position], ids[after[position]])):
+                heapq.heappush(queue, (found, position))
+    return [id for id in ids if id != gone]
+
+
+def decode_bytes(
+    definition: Definition, ids: Iterable[int], *, skip_special_tokens: bool = False
+) -> bytes:
+    tokens = definition.token_bytes
+    skipped = {t.id for t in definition.rules.added if t.special and skip_special_tokens}
+    data = bytearray()
+    for id in ids:
+        if not 0 <= id < len(tokens) or (token := tokens[id]) is None:
+            raise InputError(f"the id {id} is not in the vocabulary")
+        if id not in skipped:
+            data += token
+    return bytes(data.removeprefix(b" ") if definition.rules.decoding.strip_first_space else data)
+
+
+def encode_with_offsets(
+    definition: Definition,
+    text: str | bytes,
+    *,
+    add_special_tokens: bool = True,
+    plain: bool = False,
+    encode_piece: Callable[[bytes], list[int]] | None = None,
+) -> tuple[list[int], list[Span]]:
+    """The ids, and the span of `text` that each came from. `encode_piece` replaces `merge`."""
+    model, rules, plan = definition.model, definition.rules, _plan(definition.rules)
+    merged = encode_piece or partial(merge, definition)
+
+    @cache
+    def placed(piece: str) -> list[tuple[int, int, int]]:
+        """Each id of a piece, with the index of its first and last character."""
+        word, sources = piece, range(len(piece))
+        ids = merged(plan.to_bytes(piece))
+        if plan.spells_last:
+            word, sources = spelled((word, sources))  # type: ignore[assignment]
+        if model.ignore_merges and word in model.ids:
+            return [(ids[0], 0, len(piece) - 1)]
+        return offsets.place(model, ids, _symbols(model, word), (word, sources))
+
+    characters = as_characters(text)
+    ids: list[int] = []
+    spans: list[Span] = []
+    texts: dict[int, str] = {}  # what each added token took, by its index in `ids`
+    for token, stretch in _stretches(rules, (characters, range(len(characters))), plain):
+        if token:
+            texts[len(ids)], origins = stretch
+            ids.append(token.id)
+            spans.append((origins[0], origins[-1] + 1))
+            continue
+        for piece, origins in plan.split(stretch):
+            for id, first, last in placed(piece):
+                ids.append(id)
+                spans.append((origins[first], origins[last] + 1))
+    frame = rules.frame
+    if frame.trim_offsets:
+        tokens = (texts.get(index) or model.tokens[id] or "" for index, id in enumerate(ids))
+        spans = offsets.trim(spans, tokens, frame.trim_keeps_prefix_space)
+    if isinstance(text, bytes) and len(text) != len(characters):
+        starts = [0, *accumulate(len(as_bytes(character)) for character in characters)]
+        spans = [(starts[start], starts[end]) for start, end in spans]
+    prefix, suffix = (frame.prefix, frame.suffix) if add_special_tokens else ((), ())
+    return [*prefix, *ids, *suffix], [(0, 0)] * len(prefix) + spans + [(0, 0)] * len(suffix)
+
+
+def _stretches(
+    rules: Rules, text: Traced, plain: bool
+) -> Iterator[tuple[AddedToken | None, Traced]]:
+    """The added tokens, and the normalized text between them."""
+    raw, normalized = _plan(rules).matchers[plain]
+    for token, stretch in raw.cut(text):
+        if token:
+            yield token, stretch
+        else:
+            yield from normalized.cut(normalize(rules.normalizers, stretch))
+
+
+def _symbols(model: Model, word: str) -> Iterator[tuple[int, int]]:
+    """The ids that a word starts as, each with the number of its UTF-8 bytes that it covers."""
+    unknown: tuple[int, int] | None = None  # held back, since the next one may fuse with it
+    for character in word:
+        data = as_bytes(character)
+        if character in model.ids:
+            if unknown:
+                yield unknown
+            yield model.ids[character], len(data)
+            unknown = None
+        elif model.byte_fallback and all(byte_token(byte) in model.ids for byte in data):
+            # As in the reference, these overtake an unknown token that is held back.
+            yield from ((model.ids[byte_token(byte)], 1) for byte in data)
+        elif model.unk_id is not None:
+            if unknown and not model.fuse_unk:
+                yield unknown
+            unknown = model.unk_id, len(data) + (unknown[1] if unknown and model.fuse_unk else 0)
+    if unknown:
+        yield unknown
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """`Rules`, ready to run."""
+
+    matchers: Sequence[tuple[AddedMatcher, AddedMatcher]]  # by `plain`: for raw and normalized text
+    steps: Sequence[Step]
+    needs_origins: bool
+    spells_last: bool  # the pieces that the steps give are yet to be spelled
+    to_bytes: Callable[[str], bytes]
+
+    def split(self, stretch: Traced) -> Iterable[Traced]:
+        found: Iterable[Traced] = [stretch]
+        for step in self.steps:
+            found = step(found)
+        return found
+
+
+def _once_each(derive: Callable[[Record], Derived]) -> Callable[[Record], Derived]:
+    """Cache by identity for as long as the record lives: hashing one would cost too much."""
+    results: dict[int, Derived] = {}
+
+    def cached(record: Record) -> Derived:
+        if id(record) not in results:
+            results[id(record)] = derive(record)
+            weakref.finalize(record, results.pop, id(record), None)
+        return results[id(record)]
+
+    return cached
+
+
+@_once_each
+def _plan(rules: Rules) -> _Plan:
+    def matchers(tokens: Sequence[AddedToken]) -> tuple[AddedMatcher, AddedMatcher]:
+        raw = {token.content: token for token in tokens if not token.normalized}
+        rest = {normalize(rules.normalizers, (t.content, ()))[0]: t for t in tokens if t.normalized}
+        return AddedMatcher(raw), AddedMatcher(rest)
+
+    spells_last = rules.byte_level and isinstance(rules.splitters[-1], ByteLevel)
+    spells_early = rules.byte_level and not spells_last
+    return _Plan(
+        matchers=(matchers(rules.added), matchers([t for t in rules.added if not t.is_marker])),
+        steps=splitting_steps(rules.splitters),
+        needs_origins=any(type(s) is Metaspace and s.prepend == "first" for s in rules.splitters),
+        spells_last=spells_last,
+        to_bytes=(lambda piece: unspell(piece) or b"") if spells_early else as_bytes,
+    )
+
+
+@_once_each
+def _ranks(model: Model) -> Ranks:
+    tokens = model.tokens
+    return {
+        (left, right): (rank, model.ids[f"{tokens[left]}{tokens[right]}"])
+        for rank, (left, right) in enumerate(model.merges)
+    }

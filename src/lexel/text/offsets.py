@@ -1,0 +1,41 @@
+"""Where tokens lie in the text, as the reference reckons it."""
+
+from collections.abc import Iterable, Iterator
+
+from lexel.definition import Model, spell
+from lexel.text import unicode
+from lexel.text.spans import Span, Traced, as_bytes
+
+
+def place(
+    model: Model, ids: Iterable[int], symbols: Iterator[tuple[int, int]], word: Traced
+) -> list[tuple[int, int, int]]:
+    """Each of a word's ids with its first and last origin, from the symbols that merged into them.
+
+    The reference only adds up widths, so a character that the model drops shifts those after it.
+    """
+    origins = [origin for c, origin in zip(*word, strict=True) for _ in as_bytes(c)]
+    placed = []
+    end = 0
+    for id in ids:
+        start, unspelled = end, len(model.tokens[id] or "")
+        for symbol, width in symbols:
+            end += width
+            unspelled -= len(model.tokens[symbol] or "")
+            if unspelled <= 0:
+                break
+        placed.append((id, origins[start], origins[end - 1]))
+    return placed
+
+
+def trim(spans: Iterable[Span], tokens: Iterable[str], keep_prefix_space: bool) -> list[Span]:
+    """The spans without as many characters as their tokens have spaces at each end."""
+    spaces = unicode.characters("whitespace") + spell(b" ")
+    trimmed: list[Span] = []
+    for (start, end), token in zip(spans, tokens, strict=True):
+        leading = len(token) - len(token.lstrip(spaces))
+        trailing = len(token) - len(token.rstrip(spaces))
+        if not (keep_prefix_space and leading == 1 and (start == 0 or not trimmed)):
+            start = min(start + leading, end)
+        trimmed.append((start, max(end - trailing, start) if end >= trailing else end))
+    return trimmed
