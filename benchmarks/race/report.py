@@ -127,7 +127,7 @@ def draw(report: dict[str, Any], path: Path) -> None:
         labels = [_cell(row, name, runs=0) for name in names]
         axes.bar_label(bars, labels, padding=3, fontsize=8)
         better = "more" if is_rate else "less"
-        axes.set_title(f"{row['title']} ({row['unit']}; {better} is better)", fontsize=9)
+        axes.set_title(f"{row['title']}\n{row['unit']}, {better} is better", fontsize=9, loc="left")
         axes.tick_params(length=0, labelsize=8)
         axes.set_xticks([])
         axes.margins(x=0.2)

@@ -57,7 +57,7 @@ class Job:
 
 def all_rows(files: dict[str, Path], bulk_files: Sequence[Path], folder: Path) -> list[Row]:
     """The table for `files`. The first gives the text of the rows that need only one."""
-    first, *_, last = [*files, *list(files)[-1:]]
+    first, last = next(iter(files)), next(reversed(files))
 
     def batch(name: str, cores: int) -> Row:
         title = f"batch, {name}, {cores} core{'s' * (cores > 1)}"

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, cycle, zip_longest
 from pathlib import Path
 
-from lexel._files import decode_text, explained, parse_json
+from lexel._files import explained
+from lexel.corpus.readers import read_documents
 from lexel.errors import InputError
 
 DOMAINS = ("english", "code", "multilingual")
-# A plain text file becomes documents of about this length, cut at line ends.
-_DOCUMENT = re.compile(r".{1,16000}[^\n]{0,16000}\n?", re.DOTALL)
+# A longer document is cut at line ends, so that a single text file makes a batch too.
+_MAX_DOCUMENT = 250_000
+_PART = re.compile(r".{1,16000}[^\n]{0,16000}\n?", re.DOTALL)
 
 
 def named_files(paths: Sequence[Path]) -> dict[str, Path]:
@@ -33,26 +35,14 @@ def _name(path: Path) -> str:
 
 
 def documents(path: Path) -> list[str]:
-    """The documents of a text file, or the "text" fields of a JSONL one. It may be compressed."""
-    import pyarrow
-
-    with explained(path), pyarrow.input_stream(str(path)) as stream:
-        text = decode_text(stream.read(), path)
-    if ".jsonl" in path.name.lower():
-        lines = enumerate(text.split("\n"), 1)
-        found = [_text_field(line, f"{path} line {n}") for n, line in lines if line.strip()]
-    else:
-        found = _DOCUMENT.findall(text)
+    """The documents of a corpus file, read as `lexel shard` reads them."""
+    found = []
+    for array in read_documents(path):
+        for text in array.to_pylist():
+            found += _PART.findall(text) if len(text) > _MAX_DOCUMENT else [text]
     if not any(found):
         raise InputError(f"{path}: no text")
     return found
-
-
-def _text_field(line: str, place: str) -> str:
-    match parse_json(line, place):
-        case {"text": str(text)}:
-            return text
-    raise InputError(f'{place}: no field "text"')
 
 
 def mixture(files: Sequence[Path], n_bytes: int) -> Iterator[str]:
