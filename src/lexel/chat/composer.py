@@ -1,0 +1,232 @@
+"""A tokenizer's templates, and the options of one request, brought together."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from lexel.chat.dialect import PROBE_TOOL, Dialect, learn
+from lexel.chat.guard import Flags, Guard
+from lexel.chat.layout import Setting, Variables
+from lexel.chat.messages import ROLES, Message, MessageTypeError, plain_data, read_message
+from lexel.chat.prompt import Markers
+from lexel.chat.staging import Stage
+from lexel.chat.template import Template
+from lexel.chat.tools import TAGS, check_style, schema_of
+from lexel.chat.tracing import key, mark, without_notes
+from lexel.chat.turns import TurnFinder
+from lexel.errors import InputError
+
+if TYPE_CHECKING:
+    from lexel.tokenizer import Tokenizer
+
+_TOOL_VARIABLES = ("tools", "xml_tools", "python_tools")
+_TOOLS_OWNER = 99_999_999
+_MODES_KEPT = 64
+_ROLE_TEST = re.compile(r"""role\W{0,4}(?:[=!]=|(?:not )?in)\s*(['"]\w+['"]|[\[(][^\])]*)""")
+# Turn and document boundaries that a vocabulary can hold though its template never writes them.
+_BOUNDARY = re.compile(
+    r"(begin|start|end).?of.?(text|turn|sentence)|eo[tm]_id|header_id|\|im_(start|end)",
+    re.IGNORECASE,
+)
+
+
+class Vocabulary:
+    """What chat needs to know of a tokenizer."""
+
+    def __init__(self, tokenizer: "Tokenizer") -> None:
+        self.tokenizer = tokenizer
+        self.markers = Markers(tokenizer)
+        self.guard = Guard(self.markers.tokens)
+        named = tokenizer._settings.named_ids
+        self.named = {f"{name}_token": self._text(id) for name, id in named.items()}
+        self.stop_texts = {self._text(id) for id in tokenizer.stop_ids}
+        ends = {self._text(named[name]) for name in ("bos", "eos", "pad") if name in named}
+        self.boundaries = {*ends, *self.stop_texts, *filter(_BOUNDARY.search, self.markers.tokens)}
+
+    def _text(self, id: int) -> str:
+        token = self.markers.by_id.get(id)
+        return token.content if token else self.tokenizer.decode([id])
+
+
+@dataclass(frozen=True)
+class Mode:
+    dialect: Dialect
+    turn_guard: Guard
+    finder: TurnFinder | None
+
+
+class Voice:
+    """One template on one vocabulary, with what has been learned of its modes."""
+
+    def __init__(self, vocabulary: Vocabulary, source: str) -> None:
+        self.vocabulary = vocabulary
+        self.template = Template(source)
+        self.flags = Flags(source)
+        tested = re.findall(r"""['"](\w+)['"]""", " ".join(_ROLE_TEST.findall(source)))
+        self.roles = dict.fromkeys([*ROLES, *tested])
+        self._modes: dict[tuple[object, ...], Mode] = {}
+
+    def mode(self, variables: Mapping[str, Any], system_flags: str, user_flags: str) -> Mode:
+        tools = tuple(name for name in _TOOL_VARIABLES if variables.get(name))
+        fixed = {name: value for name, value in variables.items() if name not in tools}
+        name = (repr(fixed), tools, system_flags, user_flags)
+        if (mode := self._modes.get(name)) is None:
+            if len(self._modes) >= _MODES_KEPT:
+                self._modes = {}
+            mode = self._modes[name] = self._learn(fixed, tools, system_flags, user_flags)
+        return mode
+
+    def _learn(
+        self, variables: dict[str, Any], tools: Sequence[str], system_flags: str, user_flags: str
+    ) -> Mode:
+        now = datetime.now()
+
+        def run(messages: list[dict[str, Any]], with_tools: bool, prompt: bool) -> str:
+            given = {**variables, "messages": messages, "add_generation_prompt": prompt}
+            given |= {name: [PROBE_TOOL] for name in tools or ["tools"] if with_tools}
+            return self.template.render(given, now=now).text
+
+        vocabulary = self.vocabulary
+        dialect = learn(
+            run,
+            self.template.source,
+            vocabulary.markers.regex,
+            tools=bool(tools),
+            system_flags=system_flags,
+            user_flags=user_flags,
+        )
+        framing = dialect.framing
+        boundaries = vocabulary.boundaries | (framing.boundaries if framing else set())
+        return Mode(
+            dialect,
+            Guard(boundaries & vocabulary.markers.tokens.keys()),
+            TurnFinder(framing, vocabulary.stop_texts) if framing else None,
+        )
+
+
+@dataclass(frozen=True)
+class Options:
+    tools: Sequence[Any] | None = None
+    tool_style: str = "xml"
+    thinking: bool | None = None
+    now: datetime | None = None
+    variables: Mapping[str, Any] | None = None
+    trusted: Collection[str] = ()
+
+    def checked(self) -> "Options":
+        """A copy that later changes to the caller's data cannot reach."""
+        check_style(self.tool_style)
+        if not isinstance(self.thinking, bool | None):
+            raise TypeError(f"thinking is True, False or None, not {self.thinking!r:.40}")
+        if not isinstance(self.now, datetime | None):
+            raise TypeError(f"now is a datetime, not {type(self.now).__name__}")
+        if not isinstance(self.variables, Mapping | None):
+            raise TypeError(f"variables is a mapping, not {type(self.variables).__name__}")
+        variables = plain_data(self.variables or {}, "variables")
+        if taken := variables.keys() & {"messages", "add_generation_prompt", "tools"}:
+            raise InputError(f'"{min(taken)}" is an argument of its own, not one of the variables')
+        return replace(
+            self,
+            tools=_tools(self.tools) or None,
+            now=self.now or datetime.now(),
+            variables=variables,
+            trusted=frozenset([self.trusted] if isinstance(self.trusted, str) else self.trusted),
+        )
+
+
+def _tools(given: object) -> list[Any]:
+    tools = plain_data([] if given is None else given, "tools")
+    if not isinstance(tools, list | tuple):
+        raise MessageTypeError("tools is not a list of JSON schemas")
+    for n, tool in enumerate(tools):
+        if not isinstance(tool, dict | str):
+            raise MessageTypeError(f"tools[{n}] is not a JSON schema")
+    return list(tools)
+
+
+class Composer:
+    """Prepares messages for one template, under checked options."""
+
+    def __init__(self, voice: Voice, options: Options) -> None:
+        if unknown := sorted(map(str, set(options.trusted) - voice.roles.keys())):
+            raise InputError(f"trusted names the unknown role {unknown[0]!r:.40}")
+        self.voice = voice
+        self.options = options
+        self._settings: dict[tuple[str, str], Setting] = {}
+
+    def read(self, messages: Iterable[object]) -> list[Message]:
+        if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
+            raise MessageTypeError(f"messages is a list, not {type(messages).__name__}")
+        return [read_message(one, n, self.voice.roles) for n, one in enumerate(messages)]
+
+    def flags_of(self, message: Message) -> str:
+        if message.role == "assistant" or not isinstance(message.content, str):
+            return ""
+        return " ".join(self.voice.flags.found(message.content))
+
+    def setting(self, flagged: Iterable[tuple[str, str]]) -> Setting:
+        """The template in the mode that the messages' (role, flags) select."""
+        latest = {role: flags for role, flags in flagged if flags}
+        name = latest.get("system", ""), latest.get("user", "")
+        if name not in self._settings:
+            voice, options = self.voice, self.options
+            vocabulary = voice.vocabulary
+            mode = voice.mode(self.variables.plain, *name)
+            stage = Stage(
+                mode.dialect,
+                voice.flags,
+                vocabulary.guard,
+                mode.turn_guard,
+                options.trusted,
+                self.call_style if TAGS[self.call_style][0] in voice.template.source else None,
+                options.thinking,
+            )
+            self._settings[name] = Setting(
+                voice.template, vocabulary.markers, stage, mode.finder, vocabulary.tokenizer.decode
+            )
+        return self._settings[name]
+
+    @property
+    def call_style(self) -> str:
+        given = [name for name in _TOOL_VARIABLES if self.variables.plain.get(name)]
+        return "python" if given == ["python_tools"] else self.options.tool_style
+
+    @cached_property
+    def variables(self) -> Variables:
+        options, vocabulary = self.options, self.voice.vocabulary
+        plain: dict[str, Any] = {"tools": None, "documents": None, **vocabulary.named}
+        if options.thinking is not None:
+            plain["enable_thinking"] = options.thinking
+        for name, value in (options.variables or {}).items():
+            if not isinstance(value, str):
+                plain[name] = vocabulary.guard.data(value)
+            else:  # a setting, which the template may compare or build a marker from
+                is_token = str(name).endswith("_token")
+                plain[name] = value if is_token else vocabulary.guard.text(value, edges=False)
+        if options.tools:
+            name = "python_tools" if options.tool_style == "python" else "tools"
+            plain[name] = vocabulary.guard.data(options.tools)
+
+        traced = dict(plain)
+        keys: dict[str, str] = {}
+        for name in _TOOL_VARIABLES:
+            if isinstance(plain.get(name), list | tuple):
+                traced[name] = [_marked_tool(tool, name, keys) for tool in plain[name]]
+        return Variables(plain, traced, keys, options.now)
+
+
+def _marked_tool(tool: Any, variable: str, keys: dict[str, str]) -> Any:
+    """`tool` with a mark in its name; the mark is added to `keys`."""
+    name = key(_TOOLS_OWNER, len(keys))
+    if isinstance(tool, str):
+        keys[name] = f"a tool in {variable}"
+        return tool.rstrip() + mark(name) + tool[len(tool.rstrip()) :]
+    schema = schema_of(tool)
+    if not isinstance(schema.get("name"), str):
+        raise InputError(f"a tool in {variable} has no name")
+    keys[name] = f"the tool {without_notes(schema['name'])!r:.60} (in {variable})"
+    marked = {**schema, "name": schema["name"] + mark(name)}
+    return marked if schema is tool else {**tool, "function": marked}

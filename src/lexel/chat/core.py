@@ -1,0 +1,248 @@
+"""`Chat`: a tokenizer and its template."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+from lexel._files import read_text
+from lexel.chat.composer import Composer, Options, Vocabulary, Voice
+from lexel.chat.conversation import Conversation, read_ids
+from lexel.chat.dialect import Framing
+from lexel.chat.layout import lay_out
+from lexel.chat.parser import Parser, Reader, Syntax, to_message, unknown_syntax
+from lexel.chat.prompt import Encoder, Layout, Prompt
+from lexel.chat.tools import TAGS, call_body, parameter_names
+from lexel.chat.tracing import SHIELD
+from lexel.errors import InputError, UnsupportedError
+
+if TYPE_CHECKING:
+    from lexel.tokenizer import Tokenizer
+
+Ids = Iterable[SupportsIndex]
+
+
+class Chat:
+    """Turns conversations into ids and replies into messages. Safe to share between threads.
+
+    `template` is Jinja source, the `Path` of a file with it, or the name of one of the
+    tokenizer's own templates.
+    """
+
+    def __init__(self, tokenizer: "Tokenizer", template: str | Path | None = None) -> None:
+        if not hasattr(tokenizer, "_settings"):
+            raise TypeError(f"Chat takes what lexel.load gives, not a {type(tokenizer).__name__}")
+        self._tokenizer = tokenizer
+        self._given = read_text(template) if isinstance(template, Path) else template
+        self._vocabulary = Vocabulary(tokenizer)
+        sources = _sources(tokenizer._settings.chat_templates, self._given)
+        self._voices = [Voice(self._vocabulary, source) for source in sources]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Chat, (self._tokenizer, self._given)
+
+    def render(
+        self,
+        messages: Iterable[object],
+        *,
+        tools: Sequence[Any] | None = None,
+        tool_style: str = "xml",
+        thinking: bool | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool = False,
+        now: datetime | None = None,
+        variables: Mapping[str, Any] | None = None,
+    ) -> str:
+        """The prompt as text, for people to read: in text, no one can tell a forged marker."""
+        options = Options(tools, tool_style, thinking, now, variables).checked()
+        layout = self._layout(
+            messages, options, add_generation_prompt, continue_final_message, masked=False
+        )
+        return layout.text.replace(SHIELD, "")
+
+    def encode(
+        self,
+        messages: Iterable[object],
+        *,
+        tools: Sequence[Any] | None = None,
+        tool_style: str = "xml",
+        thinking: bool | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool = False,
+        now: datetime | None = None,
+        variables: Mapping[str, Any] | None = None,
+        trusted: Collection[str] = (),
+    ) -> Prompt:
+        """The prompt's ids and mask. Only the roles in `trusted` can write any marker."""
+        options = Options(tools, tool_style, thinking, now, variables, trusted).checked()
+        layout = self._layout(messages, options, add_generation_prompt, continue_final_message)
+        return Encoder(self._tokenizer, self._vocabulary.markers).prompt(layout)
+
+    def conversation(
+        self,
+        messages: Iterable[object] = (),
+        *,
+        tools: Sequence[Any] | None = None,
+        tool_style: str = "xml",
+        thinking: bool | None = None,
+        now: datetime | None = None,
+        variables: Mapping[str, Any] | None = None,
+        trusted: Collection[str] = (),
+    ) -> Conversation:
+        """A conversation to add to. Its date is fixed now, so its prompts keep their start."""
+        options = Options(tools, tool_style, thinking, now, variables, trusted).checked()
+        return Conversation(self, options, self._composer(options).read(messages))
+
+    def parser(
+        self,
+        *,
+        prompt: Prompt | Ids | str | None = None,
+        tools: Sequence[Any] | None = None,
+        tool_style: str | None = None,
+        thinking: bool | None = None,
+    ) -> Parser:
+        """A parser for one streamed reply.
+
+        It starts inside the reasoning if `prompt`, or else the template's generation prompt for
+        `thinking`, leaves it open. Without a `tool_style`, it reads both that the template has.
+        """
+        syntax, ends = self._syntax(prompt, tools, tool_style, thinking)
+        return Parser(self._tokenizer, syntax, self._end_ids(ends))
+
+    def parse(
+        self,
+        reply: Ids | str,
+        *,
+        prompt: Prompt | Ids | str | None = None,
+        tools: Sequence[Any] | None = None,
+        tool_style: str | None = None,
+        thinking: bool | None = None,
+    ) -> dict[str, Any]:
+        """A whole reply as an OpenAI-style message; `problems` lists any malformed calls."""
+        syntax, ends = self._syntax(prompt, tools, tool_style, thinking)
+        if isinstance(reply, str):
+            end = next((end for end in ends if reply.rstrip().endswith(end)), None)
+            text = reply.rstrip().removesuffix(end) if end else reply
+        else:
+            end_ids = self._end_ids(ends)
+            text = self._tokenizer.decode([id for id in read_ids(reply) if id not in end_ids])
+        return _parse(text, syntax, knows_prompt=prompt is not None)
+
+    def strip_thinking(self, text: str) -> str:
+        """`text` without its reasoning, even if that was opened by the prompt or never closed."""
+        if not isinstance(text, str):
+            raise TypeError(f"strip_thinking takes a str, not {type(text).__name__}")
+        tags = self._composer(Options()).setting([]).stage.dialect.thinking.tags
+        syntax = Syntax(tags, False, ["xml"], False, {}, "", reads_calls=False)
+        return str(_parse(text, syntax, knows_prompt=False)["content"])
+
+    def format_tool_call(self, name: str, arguments: object, style: str = "xml") -> str:
+        """`<tool_call>{json}</tool_call>`, or `<code>name(a=1)</code>` in the "python" style."""
+        body = call_body(name, arguments, style)
+        # In both styles a marker can only stand inside a string, where an escape means the same.
+        for marker in {*self._vocabulary.markers.any.findall(body), *TAGS[style]}:
+            if marker[0] == "<":
+                body = body.replace(marker, "\\u003c" + marker[1:])
+        return TAGS[style][0] + body + TAGS[style][1]
+
+    def _composer(self, options: Options) -> Composer:
+        return Composer(self._voices[-1 if options.tools else 0], options)
+
+    def _layout(
+        self,
+        given: Iterable[object],
+        options: Options,
+        prompt: bool,
+        continued: bool,
+        masked: bool = True,
+    ) -> Layout:
+        composer = self._composer(options)
+        if not (messages := composer.read(given)):
+            raise InputError("the conversation has no messages")
+        last = messages[-1]
+        if continued and prompt:
+            raise InputError("pass continue_final_message or add_generation_prompt, not both")
+        if continued and (last.calls or not isinstance(last.content, str)):
+            raise InputError(f"{last.place} cannot be continued, since it does not end in text")
+        flagged = messages if composer.voice.flags.words else []
+        setting = composer.setting((one.role, composer.flags_of(one)) for one in flagged)
+        staged = [
+            setting.stage.staged(one, continued=continued and one is last) for one in messages
+        ]
+        return lay_out(
+            setting, staged, composer.variables, prompt=prompt, continued=continued, masked=masked
+        )
+
+    def _syntax(
+        self,
+        prompt: Prompt | Ids | str | None,
+        tools: Sequence[Any] | None,
+        style: str | None,
+        thinking: bool | None,
+    ) -> tuple[Syntax, set[str]]:
+        """What to look for in a reply, and the texts that end one."""
+        options = Options(tools, "xml" if style is None else style, thinking).checked()
+        composer = self._composer(options)
+        dialect = composer.setting([]).stage.dialect
+        calling, source = dialect.calling, composer.voice.template.source
+        styles = [] if calling.written else [s for s in TAGS if TAGS[s][0] in source]
+        styles += ["xml"] * calling.as_json
+        if (options.tools or style) and options.tool_style not in styles:
+            raise UnsupportedError(unknown_syntax(calling.opener))
+        is_foreign = calling.written and not calling.as_json
+        if style == "xml" or not (styles or is_foreign):
+            styles = ["xml"]
+
+        is_open = dialect.thinking.opened_in_prompt
+        if prompt is not None:
+            is_open = self._leaves_open(prompt, dialect.thinking.tags, dialect.framing)
+        ends = {*self._vocabulary.stop_texts, *(dialect.framing.closers if dialect.framing else ())}
+        parameters = parameter_names(options.tools or [])
+        foreign = calling.opener if is_foreign else ""
+        tags = dialect.thinking.tags
+        return Syntax(tags, is_open, styles, style == "python", parameters, foreign), ends
+
+    def _leaves_open(
+        self, prompt: Prompt | Ids | str, tags: tuple[str, str], framing: Framing | None
+    ) -> bool:
+        """Whether the last turn of `prompt` stops inside its reasoning."""
+        if not isinstance(prompt, str):
+            ids = prompt.ids if isinstance(prompt, Prompt) else read_ids(prompt)
+            prompt = self._tokenizer.decode(ids)
+        edges = [*framing.headers[-1:], *framing.leads, *framing.closers] if framing else []
+        turn = prompt[max([0, *map(prompt.rfind, edges)]) :]
+        return turn.rfind(tags[0]) > turn.rfind(tags[1])
+
+    def _end_ids(self, ends: set[str]) -> set[int]:
+        tokens = self._vocabulary.markers.tokens
+        ids = {*self._tokenizer.stop_ids, *(tokens[end].id for end in ends if end in tokens)}
+        pad = self._tokenizer.pad_id
+        return ids | {pad} if pad in self._vocabulary.markers.by_id else ids
+
+
+def _parse(text: str, syntax: Syntax, *, knows_prompt: bool) -> dict[str, Any]:
+    reader = Reader(syntax)
+    events = reader.read(text) + reader.finish()
+    if reader.closed_unopened and not knows_prompt:
+        return _parse(text, replace(syntax, thinking=True), knows_prompt=True)
+    return to_message(events)
+
+
+def _sources(own: Mapping[str, str], given: object) -> list[str]:
+    """The template to use, followed by the one for conversations with tools if there is one."""
+    names = ", ".join(own) or "none"
+    if given is None:
+        if not own:
+            raise InputError("this tokenizer has no chat template; pass one as template=")
+        if "default" not in own and len(own) > 1:
+            raise InputError(f"this tokenizer has no default chat template; name one of {names}")
+        return [own[name] for name in ("default", "tool_use") if name in own] or [*own.values()]
+    if not isinstance(given, str):
+        raise TypeError(f"template is a str or a Path, not {type(given).__name__}")
+    if given not in own and "{{" not in given and "{%" not in given:
+        raise InputError(
+            f"template {given!r:.60} is neither Jinja source nor a name (the tokenizer has "
+            f"{names}); give a file as a pathlib.Path"
+        )
+    return [own.get(given, given)]

@@ -1,0 +1,244 @@
+"""What a template does with messages, learned by running it on a few short conversations."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, product
+from typing import Any, Literal
+
+from lexel.chat.template import TemplateError
+from lexel.chat.tools import TAGS, read_json_calls
+from lexel.chat.tracing import shared_start
+
+# Runs the template: (messages, whether to give it tools, whether to add the generation prompt).
+Run = Callable[[list[dict[str, Any]], bool, bool], str]
+
+_THINK_TAGS = [("<think>", "</think>"), ("[THINK]", "[/THINK]"), ("<seed:think>", "</seed:think>")]
+_TAG = r"<[^<>\s]+>|\[/?[A-Z_]+\]"
+_IN_TURN = re.compile(r"think|tool_(call|response)>|answer>|<\|(agent|skill|chain):", re.IGNORECASE)
+
+_SYSTEM, _ASKED, _ANSWER, _AGAIN = "probesystem", "probeasked", "probeanswer", "probeagain"
+_THOUGHT, _NAME, _VALUE, _RESULT = "probethought", "probename", "probevalue", "proberesult"
+_ID = "probeid00"  # some templates insist on nine characters
+_PARAMETERS = {"x": {"type": "string", "description": "x"}}
+_SCHEMA = {"type": "object", "properties": _PARAMETERS, "required": ["x"]}
+PROBE_TOOL = {
+    "type": "function",
+    "function": {"name": "probetool", "description": "x", "parameters": _SCHEMA},
+}
+
+
+@dataclass(frozen=True)
+class Framing:
+    """The text that a template writes around the assistant's turns."""
+
+    prompt: str  # the generation prompt
+    headers: tuple[str, ...]  # the starts of `prompt` that can open a turn, longest first
+    leads: tuple[str, ...]  # what comes just before a turn that has no header
+    closers: tuple[str, ...]  # what ends a turn, as its last token
+    openers: tuple[str, ...]  # what starts the next
+    boundaries: frozenset[str]  # every tag that opens or ends a turn
+
+
+@dataclass(frozen=True)
+class Calling:
+    """How a template writes tool calls."""
+
+    written: bool = False
+    as_json: bool = False  # in `<tool_call>` tags, with a name and arguments
+    opener: str = ""
+    takes_text: bool = False  # arguments given as JSON text are written as they are
+    no_content: tuple[str | None, ...] = ()  # the content to give where there is none, if any
+    drops_old_content: bool = False  # it takes the text beside a call for reasoning
+
+
+@dataclass(frozen=True)
+class Thinking:
+    """What becomes of reasoning."""
+
+    tags: tuple[str, str]
+    place: Literal["field", "content", "left out", "none"]
+    opened_in_turn: bool  # the template writes the opening tag of a finished turn
+    opened_in_prompt: bool
+
+
+@dataclass(frozen=True)
+class Dialect:
+    framing: Framing | None  # None if the template refuses every conversation that was tried
+    calling: Calling
+    thinking: Thinking
+
+
+def learn(
+    run: Run, source: str, marker: str, *, tools: bool, system_flags: str, user_flags: str
+) -> Dialect:
+    """`marker` is a regex for the vocabulary's markers. The flags select the template's mode."""
+    tags = next((pair for pair in _THINK_TAGS if any(tag in source for tag in pair)), None)
+    probe = _Probe(run, marker, tools, system_flags, user_flags)
+    calling = _calling(probe)
+    framing = _framing(probe, calling, (tags or _THINK_TAGS[0])[0])
+    return Dialect(framing, calling, _thinking(probe, tags, framing.prompt if framing else ""))
+
+
+class _Probe:
+    def __init__(self, run: Run, marker: str, tools: bool, system: str, user: str) -> None:
+        self._run = run
+        self._unit = re.compile(rf"{marker}|{_TAG}|\w+|[\s\S]")
+        self.tag = re.compile(f"{marker}|{_TAG}")
+        self.asked = {"role": "user", "content": f"{user} {_ASKED}".lstrip()}
+        self.again = {"role": "user", "content": _AGAIN}
+        self.answer = {"role": "assistant", "content": _ANSWER}
+        self.system = {"role": "system", "content": f"{system} {_SYSTEM}".lstrip()}
+        self.result = {"role": "tool", "content": _RESULT, "tool_call_id": _ID, "name": "probetool"}
+        # Some templates cannot do without a system message, or without tools.
+        for with_system, with_tools in product([bool(system), True], [tools, True]):
+            self._start, self._tools = [self.system] if with_system else [], with_tools
+            if self.text(self.asked, self.answer, self.again):
+                break
+
+    def text(self, *messages: dict[str, Any], prompt: bool = False, tools: bool = False) -> str:
+        """The template's output, or nothing if it refuses."""
+        start = [] if messages[0] is self.system else self._start
+        try:
+            return self._run([*start, *messages], tools or self._tools, prompt)
+        except TemplateError:
+            return ""
+
+    def units(self, text: str) -> list[str]:
+        return self._unit.findall(text)
+
+    def shared(self, a: str, b: str) -> str:
+        """The common start of two texts, in whole tags and words."""
+        units = self.units(a)
+        return "".join(units[: shared_start(units, self.units(b))])
+
+    def call(self, *content: str | None, arguments: object = None) -> dict[str, Any]:
+        function = {"name": _NAME, "arguments": arguments or {"x": _VALUE}}
+        calls = [{"id": _ID, "type": "function", "function": function}]
+        message = {"role": "assistant", "tool_calls": calls}
+        return {**message, "content": content[0]} if content else message
+
+
+def _after(text: str, *words: str) -> str:
+    """What follows the last of `words`; nothing if there is none."""
+    ends = [text.rindex(word) + len(word) for word in words if word in text]
+    return text[max(ends) :] if ends else ""
+
+
+def _between(text: str, first: Sequence[str], second: str) -> str:
+    return _after(text[: max(text.rfind(second), 0)], *first)
+
+
+def _calling(probe: _Probe) -> Calling:
+    # transformers leaves an absent content out; other values are tried only where that fails.
+    choices: tuple[tuple[str | None, ...], ...] = ((), (None,), ("",))
+    for no_content in choices:
+        text = _after(probe.text(probe.asked, probe.call(*no_content), tools=True), _ASKED)
+        if _NAME in text and not (no_content == (None,) and re.search("None|null", text)):
+            break
+    else:
+        return Calling()
+
+    opening, closing = TAGS["xml"]
+    try:
+        as_json = bool(read_json_calls(text.partition(opening)[2].partition(closing)[0]))
+    except ValueError:
+        as_json = False
+    plain = probe.tag.findall(probe.text(probe.asked, probe.answer, probe.again))
+    before_name = probe.tag.findall(text.partition(_NAME)[0])
+    compact = f'{{"x":"{_VALUE}"}}'
+    with_text = probe.text(probe.asked, probe.call(*no_content, arguments=compact), tools=True)
+    talking = [probe.asked, probe.call(_THOUGHT), probe.result]
+    return Calling(
+        written=True,
+        as_json=as_json,
+        opener=next((tag for tag in before_name if tag not in plain and "think" not in tag), ""),
+        takes_text=compact in with_text,
+        no_content=no_content,
+        drops_old_content=_THOUGHT in probe.text(*talking, tools=True)
+        and _THOUGHT not in (probe.text(*talking, probe.answer, tools=True) or _THOUGHT),
+    )
+
+
+def _framing(probe: _Probe, calling: Calling, think: str) -> Framing | None:
+    history = probe.text(probe.asked, probe.answer, probe.again)
+    if not all(word in history for word in (_ASKED, _ANSWER, _AGAIN)):
+        return None
+    lead, gap = _between(history, [_ASKED], _ANSWER), _between(history, [_ANSWER], _AGAIN)
+    prompted = _after(probe.text(probe.asked, prompt=True), _ASKED)
+    prompt = prompted.removeprefix(probe.shared(prompted, _after(probe.text(probe.asked), _ASKED)))
+    starts = list(accumulate(probe.units(prompt)))
+    common = [start for start in starts if start in lead and think not in start]
+    header = max(common, key=len, default="").rstrip()
+    lead = lead.partition(think)[0]
+
+    closers, openers = _turn_ends(probe, gap, lead[lead.rfind(header) + len(header) :])
+    openers += probe.tag.findall(header)[:1] or [header.strip()]
+    leads = [] if header else [lead]
+    if calling.written:
+        exchange = [probe.asked, probe.call(*calling.no_content), probe.result]
+        called = _after(probe.text(*exchange[:2], tools=True), _NAME, _VALUE, _ID)
+        if closers and not any(closer in called for closer in closers):
+            closers += probe.tag.findall(called)[-1:]
+        answered = probe.text(*exchange, probe.answer, tools=True)
+        to_result = _between(answered, [_VALUE], _RESULT)
+        own = probe.shared(to_result, _after(probe.text(*exchange[:2], tools=True), _VALUE))
+        openers += probe.tag.findall(to_result.removeprefix(own))[:1]
+        leads.append(_between(answered, [_RESULT, _ID], _ANSWER).partition(think)[0])
+
+    with_system = probe.text(probe.system, probe.asked)
+    first = with_system.partition(_SYSTEM)[0] if _SYSTEM in with_system else history
+    opening = re.match(rf"(?:\s*\w*\s*(?:{probe.tag.pattern}))*", first)
+    around = [lead, header, gap, opening[0] if opening else "", _after(with_system, _SYSTEM)]
+    boundaries = {tag for text in around for tag in probe.tag.findall(text)} | {*openers}
+    return Framing(
+        prompt,
+        headers=tuple(start for start in reversed(starts) if header and len(start) >= len(header)),
+        leads=tuple(text.rstrip(" ") for text in leads if text.strip()),
+        closers=tuple(dict.fromkeys(closers)),
+        openers=tuple(dict.fromkeys(filter(None, openers))),
+        boundaries=frozenset({tag for tag in boundaries if not _IN_TURN.search(tag)} | {*closers}),
+    )
+
+
+def _turn_ends(probe: _Probe, gap: str, lead: str) -> tuple[list[str], list[str]]:
+    """What closes a plain turn, last or not, and what opens the user's turn after it."""
+
+    def tags(text: str) -> list[str]:
+        # A template that wraps the answer in tags of its own ends the turn after them.
+        found: list[str] = probe.tag.findall(text)
+        wrapping = [tag for tag in found if "/" in tag and tag.replace("/", "") in lead]
+        return [tag for tag in found if tag not in wrapping] or found
+
+    ending = _after(probe.text(probe.asked, probe.answer), _ANSWER)
+    if not (closers := tags(ending)[:1]):
+        closing = probe.shared(ending, gap)
+        following = gap.removeprefix(closing)
+        openers = tags(following)[:1] or [following.strip()]
+        return [closing.strip()] if closing.strip() else [], openers
+    in_gap = tags(gap)
+    if len(in_gap) > 1:
+        closers.append(in_gap[0])
+    return closers, [tag for tag in in_gap if tag not in closers][:1]
+
+
+def _thinking(probe: _Probe, tags: tuple[str, str] | None, prompt: str) -> Thinking:
+    opening, closing = tags or _THINK_TAGS[0]
+
+    def is_open(text: str) -> bool:
+        return text.rfind(opening) > text.rfind(closing)
+
+    def shows_thought(**fields: str) -> bool:
+        return _THOUGHT in probe.text(probe.asked, {**probe.answer, **fields})
+
+    place: Literal["field", "content", "left out", "none"]
+    if shows_thought(reasoning_content=_THOUGHT, thinking=_THOUGHT):
+        place = "field"
+    elif tags is None:
+        place = "none"
+    elif closing in prompt or not shows_thought(content=f"{opening}{_THOUGHT}{closing}{_ANSWER}"):
+        place = "left out"
+    else:
+        place = "content"
+    lead = _between(probe.text(probe.asked, probe.answer), [_ASKED], _ANSWER)
+    return Thinking((opening, closing), place, is_open(lead), is_open(prompt))

@@ -1,0 +1,117 @@
+"""Keeping outside text from spelling a marker, or a word that switches a template's mode."""
+
+import re
+import string
+from collections.abc import Iterable
+from itertools import groupby
+from os.path import commonprefix
+from typing import Any
+
+from lexel.chat.tracing import SHIELD, VEIL
+
+_NEVER = "(?!)"
+_FLAG_LITERAL = re.compile(r"""["'](/[a-z][a-z_]+)["']""")
+# A template looks these up or compares with them, whatever markers they resemble.
+_SCHEMA_WORDS = """type function name description parameters properties required items enum default
+    return arguments id content text title string number integer boolean array object null"""
+
+
+def any_of(texts: Iterable[str]) -> str:
+    """A regex for the longest of `texts`, shaped as a trie: `re` tries alternatives in turn."""
+    texts = sorted(set(texts))
+    if not texts:
+        return _NEVER
+    shared = commonprefix(texts)
+    rests = [text[len(shared) :] for text in texts if text != shared]
+    branches = [any_of(group) for _, group in groupby(rests, key=lambda rest: rest[0])]
+    optional = "?" if len(rests) < len(texts) else ""
+    return re.escape(shared) + (f"(?:{'|'.join(branches)}){optional}" if rests else "")
+
+
+class Guard:
+    """Shields the places where a text could give all or part of one of `markers`."""
+
+    def __init__(self, markers: Iterable[str]) -> None:
+        markers = list(markers)
+        self._whole = re.compile(any_of(markers))
+        self._longest = max(map(len, markers), default=1)
+        self._openings = {marker[:n] for marker in markers for n in range(1, len(marker))}
+        self._endings = {marker[n:] for marker in markers for n in range(1, len(marker))}
+        self._first = re.compile(any_of(marker[0] for marker in markers))
+        self._last = re.compile(any_of(marker[-1] for marker in markers))
+        self._cores = {marker.strip(string.punctuation) for marker in markers}
+        self._cores -= {"", *_SCHEMA_WORDS.split()}
+
+    def text(self, text: str, *, edges: bool = True) -> str:
+        places = self._edges(text) if edges else []
+        match = self._whole.search(text)
+        while match:  # one at a time, since markers can overlap
+            places.append(match.start() + 1)
+            match = self._whole.search(text, match.start() + 1)
+        if not places:
+            return text
+        cuts = [0, *sorted(set(places)), len(text)]
+        return SHIELD.join(text[start:end] for start, end in zip(cuts, cuts[1:], strict=False))
+
+    def data(self, value: Any) -> Any:
+        """JSON data, with each of its keys and strings shielded."""
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, dict):
+            return {self.data(key): self.data(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(map(self.data, value))
+        return value
+
+    def _edges(self, text: str) -> list[int]:
+        """Where a marker could form with what the template writes before or after `text`."""
+        core = text.strip()
+        start = text.find(core[:1])
+        places = []
+        if len(core) <= self._longest and core.strip(string.punctuation) in self._cores:
+            places.append(start + 1)
+        if self._last.search(core, 0, self._longest):
+            for match in self._last.finditer(core, 0, self._longest):
+                if core[: match.end()] in self._endings:
+                    places.append(start + 1)
+        if self._first.search(core, len(core) - self._longest):
+            for match in self._first.finditer(core, len(core) - self._longest):
+                if core[match.start() :] in self._openings:
+                    places.append(start + match.end())
+        return places
+
+
+class Flags:
+    """The words, such as `/no_think`, that a template looks for in messages."""
+
+    def __init__(self, source: str) -> None:
+        self.words = tuple(sorted(set(_FLAG_LITERAL.findall(source))))
+        words = any_of(self.words)
+        self._anywhere = re.compile(words)
+        self._alone = re.compile(
+            rf"(?<![\w/<~-])(?:(?<!\.)|(?<=\w\.)){words}(?![\w/>-]|\.\w)", re.ASCII
+        )
+
+    def found(self, text: str) -> tuple[str, ...]:
+        """The flags that stand in `text` as words of their own."""
+        if not self.words:
+            return ()
+        matches = self._anywhere.finditer(text)
+        return tuple({m[0]: None for m in matches if self._alone.match(text, m.start())})
+
+    def veiled(self, text: str) -> str:
+        """`text`, in which the template will not find a flag inside a path or a tag."""
+
+        def veil(match: re.Match[str]) -> str:
+            return match[0] if self._alone.match(text, match.start()) else f"/{VEIL}{match[0][1:]}"
+
+        return self._anywhere.sub(veil, text) if self.words else text
+
+    def before_trailing(self, text: str) -> str:
+        """`text` without the flags and the whitespace at its end."""
+        core = text.rstrip()
+        if core.endswith(self.words):
+            for _ in self.words:
+                word = next((word for word in self.words if core.endswith(word)), "")
+                core = core.removesuffix(word).rstrip()
+        return core

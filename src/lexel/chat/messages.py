@@ -1,0 +1,162 @@
+"""Checking OpenAI-style messages, and bringing them into one shape."""
+
+import dataclasses
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from lexel.errors import InputError, UnsupportedError
+
+MAX_DEPTH = 100
+ROLES = ("system", "user", "assistant", "tool")
+
+_REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+_READ_KEYS = frozenset(["role", "content", "tool_calls", *_REASONING_KEYS])
+_TEXT_PARTS = ("text", "input_text", "output_text")
+
+
+class MessageTypeError(InputError, TypeError):
+    """A message or a tool, which may well have come from a file, has a field of the wrong type."""
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    arguments: dict[str, Any]
+    written: str | None = None  # the arguments, if they came as JSON text
+    extras: Mapping[str, Any] = field(default_factory=dict)  # such as the id
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A reply as the model gave it."""
+
+    ids: list[int]
+    header: str  # what the prompt ended with
+
+
+@dataclass(slots=True)
+class Message:
+    index: int
+    role: str
+    content: str | dict[str, Any] | None  # a tool's result can be an object
+    reasoning: str | None = None
+    calls: tuple[Call, ...] = ()
+    extras: Mapping[str, Any] = field(default_factory=dict)
+    sample: Sample | None = None
+
+    @property
+    def place(self) -> str:
+        return f"messages[{self.index}] ({self.role})"
+
+
+def read_message(given: object, index: int, roles: Collection[str]) -> Message:
+    place = f"messages[{index}]"
+    fields = given if type(given) is dict else plain_data(given, place)
+    if not isinstance(fields, dict):
+        raise MessageTypeError(f"{place} is {_kind(fields)}, not an object with a role and content")
+    role, content = fields.get("role"), fields.get("content")
+    if not isinstance(role, str) or role not in roles:
+        found = "no role" if role is None else f"the unknown role {role!r:.40}"
+        raise InputError(f"{place} has {found}; the roles are {', '.join(roles)}")
+    if len(fields) == 2 and type(content) is str and type(role) is str:
+        return Message(index, role, content)
+
+    fields = {k: v for k, v in plain_data(fields, place).items() if v is not None}
+    role = fields["role"]
+    reasoning = next((fields[key] for key in _REASONING_KEYS if key in fields), None)
+    calls = fields.get("tool_calls", [])
+    if not isinstance(reasoning, str | None):
+        raise MessageTypeError(f"{place}: the reasoning is {_kind(reasoning)}, not text")
+    if not isinstance(calls, list | tuple):
+        raise MessageTypeError(f"{place}: tool_calls is {_kind(calls)}, not a list")
+    if role != "assistant" and (calls or reasoning):
+        raise InputError(f"{place}: only an assistant message can hold tool calls or reasoning")
+    if role != "assistant" and content is None:
+        raise InputError(f'{place} ({role}) has no "content"')
+    for name in ("function_call", "refusal", "audio"):
+        if fields.get(name):
+            raise UnsupportedError(f'{place}: "{name}" is not supported; use content or tool_calls')
+    return Message(
+        index,
+        role,
+        _content(fields.get("content", None if calls else ""), role, place),
+        reasoning,
+        tuple(_call(call, f"{place}.tool_calls[{n}]") for n, call in enumerate(calls)),
+        {key: value for key, value in fields.items() if key not in _READ_KEYS},
+    )
+
+
+def _content(content: Any, role: str, place: str) -> str | dict[str, Any] | None:
+    if isinstance(content, str | None) or (isinstance(content, dict) and role == "tool"):
+        return content
+    if not isinstance(content, list | tuple):
+        raise MessageTypeError(f"{place}: the content is {_kind(content)}, not text or a list")
+    return "".join(_part(part, f"{place}.content[{n}]") for n, part in enumerate(content))
+
+
+def _part(part: Any, place: str) -> str:
+    if isinstance(part, dict):
+        if (kind := part.get("type", "text")) not in _TEXT_PARTS:
+            raise UnsupportedError(f"{place} is of type {kind!r:.40}; only text can be encoded")
+        part = part.get("text")
+    if not isinstance(part, str):
+        raise MessageTypeError(f"{place} holds no text")
+    return part
+
+
+def _call(call: Any, place: str) -> Call:
+    function = call.get("function", call) if isinstance(call, dict) else None
+    if not isinstance(function, dict) or not isinstance(name := function.get("name"), str):
+        raise InputError(f"{place} has no function name")
+    if not name.strip():
+        raise InputError(f"{place} has an empty function name")
+    given = function.get("arguments", {})
+    extras = {k: v for k, v in call.items() if k not in ("function", "name", "arguments")}
+    written = given if isinstance(given, str) and given.strip() else None
+    return Call(name, read_arguments({} if given == "" else given, place), written, extras)
+
+
+def read_arguments(given: object, place: str) -> dict[str, Any]:
+    """The arguments of a call, from an object or its JSON text."""
+    if isinstance(given, str):
+        try:
+            given = json.loads(given)
+        except (ValueError, RecursionError):
+            raise InputError(f"{place}: the arguments are not valid JSON") from None
+    arguments = plain_data(given, place)
+    if not isinstance(arguments, dict):
+        raise MessageTypeError(f"{place}: the arguments are {_kind(arguments)}, not an object")
+    return arguments
+
+
+def plain_data(value: Any, place: str, depth: int = 0) -> Any:
+    """A copy in JSON's types: a template must not reach the methods of any other object."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if depth > MAX_DEPTH:
+        raise InputError(f"{place} is nested more than {MAX_DEPTH} deep")
+    if isinstance(value, Mapping):
+        return {
+            plain_data(key, place, depth + 1): plain_data(item, place, depth + 1)
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        items = [plain_data(item, place, depth + 1) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, str):
+        return str.__str__(value)  # `str()` would give an enum's name
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return plain_data(dataclasses.asdict(value), place, depth + 1)
+    for method in ("model_dump", "tolist"):  # the OpenAI client's objects, and NumPy's
+        if callable(getattr(value, method, None)):
+            return plain_data(getattr(value, method)(), place, depth + 1)
+    raise MessageTypeError(f"{place} holds a {type(value).__name__}, which is not JSON data")
+
+
+def _kind(value: object) -> str:
+    kinds = {str: "text", list: "a list", tuple: "a list", dict: "an object", bool: "a boolean"}
+    return "null" if value is None else kinds.get(type(value), "a number")

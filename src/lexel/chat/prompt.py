@@ -1,0 +1,193 @@
+"""From a template's text to ids and masks."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from lexel.chat.guard import any_of
+from lexel.chat.template import Span
+from lexel.chat.tracing import SHIELD, SLOT
+from lexel.definition import AddedToken, UnicodeForm
+
+if TYPE_CHECKING:
+    from lexel.tokenizer import Tokenizer
+
+# Unicode's White_Space, which markers strip. Python's `strip()` takes four more characters.
+_WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
+_WHITE_SPACE += "".join(map(chr, range(0x2000, 0x200B)))
+_SHORT = 200
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """A conversation's ids, with masks of the same length that hold 0 or 1."""
+
+    ids: list[int]
+    assistant_mask: list[int]  # what the assistant produces, with its end-of-turn tokens
+    sampled_mask: list[int]  # the ids that came through `Conversation.append_sampled`
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A template's output, with shields, and a slot for each of `samples`."""
+
+    text: str
+    spans: Sequence[Span] = ()  # what the assistant wrote
+    spans_inferred: bool = False  # and not marked by `{% generation %}`
+    samples: Sequence[list[int]] = ()
+
+
+class Markers:
+    """A vocabulary's markers, and how they are found in text."""
+
+    def __init__(self, tokenizer: "Tokenizer") -> None:
+        rules = tokenizer._rules
+        self.tokens = {token.content: token for token in rules.added if token.is_marker}
+        self.by_id = {token.id: token for token in self.tokens.values()}
+        self.longest = max(map(len, self.tokens), default=0)
+        self.strips = any(token.lstrip or token.rstrip for token in self.tokens.values())
+        rewrites = not all(isinstance(step, UnicodeForm) for step in rules.normalizers)
+        # Whether these match depends on their surroundings, so the tokenizer is left to decide.
+        self.unsure = {
+            text
+            for text, token in self.tokens.items()
+            if token.single_word or (token.normalized and rewrites)
+        }
+        self.regex = any_of(self.tokens)
+        self.any = re.compile(f"({self.regex})(?!{SHIELD})")
+        self.sure = re.compile(f"({any_of([SLOT, *self.tokens.keys() - self.unsure])})(?!{SHIELD})")
+        self.or_line_end = re.compile(f"({self.regex}|\n)")
+
+
+class Encoder(dict[str, list[int]]):
+    """Encodes layouts, and remembers the ids of each stretch of text between two markers."""
+
+    def __init__(self, tokenizer: "Tokenizer", markers: Markers) -> None:
+        self._tokenizer = tokenizer
+        self._markers = markers
+        self._first: tuple[str, list[int]] = ("", [])
+        self._offsets: dict[str, list[Span]] = {}
+        self._characters = 0
+
+    def __missing__(self, part: str) -> list[int]:
+        token = self._marker_in(part)
+        ids = self[part] = [token.id] if token else self._encode(part, at_start=False)
+        self._characters += len(part)
+        return ids
+
+    def fork(self) -> "Encoder":
+        other = Encoder(self._tokenizer, self._markers)
+        other.update(self)
+        other._first, other._characters = self._first, self._characters
+        other._offsets = dict(self._offsets)
+        return other
+
+    def forget_all_but(self, layout: Layout) -> None:
+        """Keep the memory in proportion to `layout`, where a template rewrites what it wrote."""
+        if self._characters > 4 * len(layout.text) + 100_000:
+            for part in self.keys() - self._parts(layout.text):
+                del self[part]
+                self._offsets.pop(part, None)
+            self._characters = sum(map(len, self))
+
+    def prompt(self, layout: Layout) -> Prompt:
+        parts = self._parts(layout.text)
+        slots = [n for n, part in enumerate(parts) if part == SLOT] if layout.samples else []
+        self[""] = self[SLOT] = []
+        pieces = [self._start(parts[0]), *map(self.__getitem__, parts[1:])]
+        for slot, sample in zip(slots, layout.samples, strict=True):
+            pieces[slot] = sample
+        ids: list[int] = []
+        for piece in pieces:
+            ids += piece
+
+        starts = [0, *accumulate(map(len, parts))]
+        counts = [0, *accumulate(map(len, pieces))]
+
+        def boundary(position: int, *, is_end: bool) -> int:
+            """The number of tokens before `position`. One that straddles it counts in the span."""
+            n = bisect_right(starts, position) - 1
+            if not (offset := position - starts[n]):
+                return counts[n]
+            if n % 2 == 0:
+                return counts[n] + self._tokens_before(parts[n], pieces[n], offset, n == 0, is_end)
+            swallowed = layout.spans_inferred and not parts[n][offset:].strip()
+            return counts[n + 1] if is_end or swallowed else counts[n]
+
+        assistant, sampled = [0] * len(ids), [0] * len(ids)
+        for start, end in layout.spans:
+            first, last = boundary(start, is_end=False), boundary(end, is_end=True)
+            assistant[first:last] = [1] * (last - first)
+        for n in slots:
+            span = slice(counts[n], counts[n + 1])
+            assistant[span] = sampled[span] = [1] * len(pieces[n])
+        return Prompt(ids, assistant, sampled)
+
+    def _parts(self, text: str) -> list[str]:
+        """Stretch, marker, stretch, ..., where a marker includes the whitespace that it strips."""
+        parts: list[str] = self._markers.sure.split(text)
+        if self._markers.unsure:
+            for n in reversed(range(0, len(parts), 2)):
+                if self._would_forge(parts[n], at_start=n == 0):
+                    parts[n : n + 1] = self._markers.any.split(parts[n])
+        if self._markers.strips:
+            for n in range(1, len(parts), 2):
+                token = self._markers.tokens.get(parts[n])
+                if token and token.lstrip:
+                    kept = parts[n - 1].rstrip(_WHITE_SPACE)
+                    parts[n - 1 : n + 1] = kept, parts[n - 1][len(kept) :] + parts[n]
+                if token and token.rstrip:
+                    kept = parts[n + 1].lstrip(_WHITE_SPACE)
+                    parts[n : n + 2] = parts[n] + parts[n + 1].removesuffix(kept), kept
+        return parts
+
+    def _would_forge(self, stretch: str, at_start: bool) -> bool:
+        """Whether the tokenizer, let loose on `stretch`, could find a marker in outside text."""
+        if not (allowed := len(self._markers.any.findall(stretch))):
+            return False
+        if len(self._markers.any.findall(stretch.replace(SHIELD, ""))) > allowed:
+            return True
+        ids = self._start(stretch) if at_start else self[stretch]
+        return sum(map(self._markers.by_id.__contains__, ids)) > allowed
+
+    def _marker_in(self, part: str) -> AddedToken | None:
+        tokens = self._markers.tokens
+        if part in tokens or not self._markers.strips:
+            return tokens.get(part)
+        token = tokens.get(part.strip(_WHITE_SPACE))
+        return token if token and (token.lstrip or token.rstrip) else None
+
+    def _start(self, stretch: str) -> list[int]:
+        if stretch != self._first[0]:
+            self._first = stretch, self._encode(stretch, at_start=True)
+        return self._first[1]
+
+    def _is_plain(self, stretch: str) -> bool:
+        return not (self._markers.unsure and self._markers.any.search(stretch))
+
+    def _encode(self, stretch: str, *, at_start: bool) -> list[int]:
+        text, plain = stretch.replace(SHIELD, ""), self._is_plain(stretch)
+        return self._tokenizer._encode_part(text, plain=plain, at_start=at_start)
+
+    def _tokens_before(
+        self, stretch: str, ids: list[int], offset: int, at_start: bool, is_end: bool
+    ) -> int:
+        head = stretch[:offset]
+        if offset <= _SHORT:  # usually the rest of a header, which no token straddles
+            before = self._encode(head, at_start=True) if at_start else self[head]
+            if ids[: len(before)] == before:
+                return len(before)
+        if stretch not in self._offsets:
+            self._offsets[stretch] = self._tokenizer.encode_with_offsets(
+                stretch.replace(SHIELD, ""), add_special_tokens=False, plain=self._is_plain(stretch)
+            )[1]
+        spans, offset = self._offsets[stretch], offset - len(SHIELD) * head.count(SHIELD)
+        if is_end:
+            count = bisect_left(spans, offset, key=lambda span: span[0])
+        else:
+            count = bisect_right(spans, offset, key=lambda span: span[1])
+        # From the end, because a text on its own can start otherwise than one after a marker.
+        return max(0, len(ids) - (len(spans) - count))
