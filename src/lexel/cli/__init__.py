@@ -21,9 +21,7 @@ _INTERRUPTED = 130
 
 def main() -> NoReturn:
     """Run the command line. Whatever the user or the system did wrong is one line on stderr."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
-        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    _prepare_streams()
     try:
         status = _run(sys.argv[1:] or ["--help"])
         sys.stdout.flush()
@@ -37,6 +35,15 @@ def main() -> NoReturn:
         status = _fail("out of memory")
     _settle_stdout()
     sys.exit(status)
+
+
+def _prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # the caller closed it, as `2>&-` does
+            setattr(sys, name, io.TextIOWrapper(io.FileIO(os.devnull, "w"), "utf-8"))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def _run(arguments: list[str]) -> int:
