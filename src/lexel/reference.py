@@ -28,7 +28,7 @@ from lexel.errors import InputError
 from lexel.text import offsets
 from lexel.text.added import AddedMatcher
 from lexel.text.normalizers import normalize
-from lexel.text.spans import Span, Traced, as_bytes, as_characters
+from lexel.text.spans import Span, Traced, as_bytes, as_characters, part
 from lexel.text.splitters import Step, spelled, splitting_steps
 
 Ranks = dict[tuple[int, int], tuple[int, int]]  # a pair of ids -> its rank, and the id it makes
@@ -61,11 +61,11 @@ def pieces(
     plan, characters = _plan(rules), as_characters(text)
     first = 0 if at_start else 1
     origins = range(first, first + len(characters)) if plan.needs_origins else ()
-    for token, stretch in _stretches(rules, (characters, origins), plain):
+    for token, whole, where in _stretches(rules, (characters, origins), plain):
         if token:
             yield token.id
         else:
-            yield from (plan.to_bytes(piece) for piece, _ in plan.split(stretch))
+            yield from (plan.to_bytes(piece) for piece, _ in plan.split(part(whole, where)))
 
 
 def merge(definition: Definition, piece: bytes) -> list[int]:
@@ -121,10 +121,8 @@ def encode_with_offsets(
     @cache
     def placed(piece: str) -> list[tuple[int, int, int]]:
         """Each id of a piece, with the index of its first and last character."""
-        word, sources = piece, range(len(piece))
-        ids = merged(plan.to_bytes(piece))
-        if plan.spells_last:
-            word, sources = spelled((word, sources))  # type: ignore[assignment]
+        ids, traced = merged(plan.to_bytes(piece)), (piece, range(len(piece)))
+        word, sources = spelled(traced) if plan.spells_last else traced
         if model.ignore_merges and word in model.ids:
             return [(ids[0], 0, len(piece) - 1)]
         return offsets.place(model, ids, _symbols(model, word), (word, sources))
@@ -133,7 +131,8 @@ def encode_with_offsets(
     ids: list[int] = []
     spans: list[Span] = []
     texts: dict[int, str] = {}  # what each added token took, by its index in `ids`
-    for token, stretch in _stretches(rules, (characters, range(len(characters))), plain):
+    for token, whole, where in _stretches(rules, (characters, range(len(characters))), plain):
+        stretch = part(whole, where)
         if token:
             texts[len(ids)], origins = stretch
             ids.append(token.id)
@@ -156,14 +155,15 @@ def encode_with_offsets(
 
 def _stretches(
     rules: Rules, text: Traced, plain: bool
-) -> Iterator[tuple[AddedToken | None, Traced]]:
-    """The added tokens, and the normalized text between them."""
+) -> Iterator[tuple[AddedToken | None, Traced, slice]]:
+    """The added tokens and the normalized text between them, each as a slice of some text."""
     raw, normalized = _plan(rules).matchers[plain]
-    for token, stretch in raw.cut(text):
+    for token, where in raw.cut(text[0]):
         if token:
-            yield token, stretch
+            yield token, text, where
         else:
-            yield from normalized.cut(normalize(rules.normalizers, stretch))
+            rest = normalize(rules.normalizers, part(text, where))
+            yield from ((token, rest, where) for token, where in normalized.cut(rest[0]))
 
 
 def _symbols(model: Model, word: str) -> Iterator[tuple[int, int]]:

@@ -65,7 +65,7 @@ class Config:
         return next((file for file in files if key in file.get(dict, {})), self.main)[key]
 
     def named_tokens(self) -> dict[str, Node]:
-        stated = {*self.main.get(dict, {}), *self.token_map.get(dict, {})}
+        stated = {*self.main.names(), *self.token_map.names()}
         usual = Node(_USUAL_NAMES.get(self.family), self.main.file)
         found = {n: self.entry(f"{n}_token") if f"{n}_token" in stated else usual[n] for n in NAMES}
         return {name: node for name, node in found.items() if node.value is not None}
@@ -107,7 +107,7 @@ def read_settings(config: Config, definition: Definition) -> Settings:
     if own["version"].get(int, OWN_VERSION) != OWN_VERSION:
         raise own.unsupported(f"version {own['version'].value}, from a newer Lexel,")
     added = {token.content: token.id for token in definition.rules.added}
-    named = {name: own["named_ids"][name].id() for name in own["named_ids"].checked() or {}}
+    named = {name: own["named_ids"][name].id() for name in own["named_ids"].names()}
     for name, token in config.named_tokens().items():
         text = content_of(token)
         if (id := added[text] if text in added else definition.model.ids.get(text)) is not None:
@@ -115,7 +115,7 @@ def read_settings(config: Config, definition: Definition) -> Settings:
     size = definition.vocab_size
     named = {name: id for name, id in named.items() if id < size}
     stops = _ids(own["stop_ids"]) + _ids(optional_node(config.folder, GENERATION)["eos_token_id"])
-    rest = {k: config.main[k].checked() for k in config.main.checked() or {} if k not in _NOT_KEPT}
+    rest = {k: config.main[k].checked() for k in config.main.names() if k not in _NOT_KEPT}
     rest |= {key: value for key in TOKEN_LISTS if (value := config.entry(key).checked())}
     return Settings(
         named_ids=named,
@@ -140,7 +140,7 @@ def _max_length(config: Node) -> int | None:
 
 
 def _domains(node: Node) -> tuple[tuple[int, str], ...]:
-    entries = [] if node.value is None else node.items()
+    entries = node.items([])
     return tuple(sorted((entry["first_id"].id(), entry["name"].get(str)) for entry in entries))
 
 
@@ -150,12 +150,13 @@ def _chat_templates(config: Config) -> Mapping[str, str]:
     if default := find(config.folder, TEMPLATE):
         paths["default"] = default
     if paths:
-        return {name: read_text(paths[name], MAX_CONFIG_BYTES) for name in sorted(paths)}
+        texts = {name: read_text(paths[name], MAX_CONFIG_BYTES) for name in sorted(paths)}
+        return {name: text.replace("\r\n", "\n") for name, text in texts.items()}
     node = config.main["chat_template"]
     if node.value is None:
         node = optional_node(config.folder, TEMPLATE_JSON)["chat_template"]
     if isinstance(node.value, list):
         return {item["name"].get(str): item["template"].get(str) for item in node.items()}
     if isinstance(node.value, dict):
-        return {name: node[name].get(str) for name in node.checked()}
+        return {name: node[name].get(str) for name in node.names()}
     return {} if node.value is None else {"default": node.get(str)}

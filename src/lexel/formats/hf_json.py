@@ -9,6 +9,7 @@ from lexel.definition import (
     Definition,
     Metaspace,
     Model,
+    Prepend,
     Replace,
     Rules,
     byte_token,
@@ -26,6 +27,8 @@ __all__ = ["FILE_PATTERNS", "read", "source_files", "write"]
 
 FILE_PATTERNS = [TOKENIZER, VOCAB, MERGES, ADDED, *hf_config.FILES]
 FILE_PATTERNS += [f"{hf_config.MORE_TEMPLATES}/*.jinja"]
+
+MAX_GROWTH = 1024
 
 _PARTS = {"model", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder"}
 # Options of the last call before saving. Like transformers, Lexel takes them from each call.
@@ -125,8 +128,22 @@ def _check_frame(node: Node, definition: Definition) -> None:
             raise node.error(f"adds the id {id}, which is not in the vocabulary")
 
 
+def _growth(rules: Rules) -> float:
+    """How many characters the file's own insertions could make of one."""
+    growth = 2.0 ** sum(isinstance(step, Metaspace) for step in rules.splitters)
+    for step in rules.normalizers:
+        if isinstance(step, Prepend):
+            growth *= 1 + len(step.text)
+        elif isinstance(step, Replace):
+            replaced = 1 if step.is_regex else len(step.pattern) or 1
+            growth *= max(1, len(step.content) / replaced)
+    return growth
+
+
 def _check_normalizers(node: Node, rules: Rules) -> None:
     """Refuse now what the reference would garble, or decide by chance, later."""
+    if _growth(rules) > MAX_GROWTH:
+        raise node.error(f"could make text longer than the limit of {MAX_GROWTH:,} times")
     seen: dict[str, str] = {}
     try:
         for step in rules.normalizers:

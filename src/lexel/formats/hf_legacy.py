@@ -1,5 +1,6 @@
 """Older folders, which hold `vocab.json` and `merges.txt` and leave the rules to a class."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,15 +32,17 @@ _ROBERTA = ("roberta", "bart", "longformer", "led")
 def read_legacy(vocab_path: Path, merges_path: Path, config: Config) -> tuple[Definition, Config]:
     """The tokenizer, and the config with the family that it turned out to be of."""
     vocab = read_node(vocab_path, MAX_FILE_BYTES)
-    model = Model(read_tokens(vocab), read_merges(_merge_lines(merges_path), vocab.value))
-    family = config.family or _bare_family(model)
+    tokens = read_tokens(vocab)
+    family = config.family or _bare_family(vocab.value)
     if family not in (*_GPT2, *_ROBERTA, "qwen2"):
         kind = f"the class {shown(family)}" if family else "a vocabulary that is not GPT-2's kind"
         raise UnsupportedError(
             f"{config.folder}: {VOCAB} and {MERGES} do not hold the rules of {kind}; "
             "save it with transformers, which writes a tokenizer.json"
         )
-    config = replace(config, family=family)
+    model = Model(tokens, read_merges(_merge_lines(merges_path), vocab.value))
+    if not config.family and "<|endoftext|>" in model.ids:
+        config = replace(config, family=family)  # which names that token
     added = _added_tokens(config, model)
     prefix_space = config.main["add_prefix_space"].get(bool, False)
     rules = Rules(added, (), (ByteLevel(prefix_space, use_regex=True),))
@@ -57,11 +60,10 @@ def _merge_lines(path: Path) -> Node:
     return Node([line for raw in text.splitlines() if (line := raw.strip())], path, "the file")
 
 
-def _bare_family(model: Model) -> str:
+def _bare_family(vocab: Collection[str]) -> str:
     """With no config the two files are GPT-2's format, unless their tokens say otherwise."""
-    other_marks = any(token.endswith(("</w>", "@@")) and len(token) > 4 for token in model.ids)
-    roberta = model.tokens[:3] == ("<s>", "<pad>", "</s>")
-    return "gpt2" if "Ġ" in model.ids and not other_marks and not roberta else ""
+    other_marks = any(token.endswith(("</w>", "@@")) and len(token) > 4 for token in vocab)
+    return "gpt2" if "Ġ" in vocab and not other_marks else ""
 
 
 def _added_tokens(config: Config, model: Model) -> tuple[AddedToken, ...]:
@@ -78,7 +80,7 @@ def _added_tokens(config: Config, model: Model) -> tuple[AddedToken, ...]:
             specials += config.entry(key).items()
     by_content = {content_of(node): node for node in reversed(specials)}
     older = optional_node(config.folder, ADDED)
-    for text in older.checked() or {}:
+    for text in older.names():
         node = by_content.get(text, Node(text, older.file))
         found.setdefault(text, _token(node, older[text].id(), special=text in by_content))
     next_id = max([len(model.tokens), *(token.id + 1 for token in found.values())])
@@ -88,6 +90,15 @@ def _added_tokens(config: Config, model: Model) -> tuple[AddedToken, ...]:
             found[text] = replace(token, special=True)
             next_id += text not in model.ids
     found.pop("", None)
+    mask = config.named_tokens().get("mask")
+    if (
+        config.family in _ROBERTA
+        and mask
+        and type(mask.value) is str
+        and mask.value
+        and not listed.value
+    ):
+        found[mask.value] = replace(found[mask.value], lstrip=True)  # it stands for " word"
     taken = {id: text for text, id in model.ids.items()}
     for text, token in found.items():
         if taken.setdefault(token.id, text) != text or model.ids.get(text, token.id) != token.id:

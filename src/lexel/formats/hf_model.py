@@ -67,7 +67,9 @@ def read_merges(node: Node, vocab: dict[str, int]) -> tuple[tuple[int, int], ...
             continue
         pair = entry.split(" ") if type(entry) is str else entry
         try:
-            left, right = pair if type(pair) is list else ()
+            if type(pair) is not list:
+                raise TypeError
+            left, right = pair
             merges.append((vocab[left], vocab[right]))
             vocab[left + right]
         except KeyError as error:
@@ -82,10 +84,12 @@ def read_merges(node: Node, vocab: dict[str, int]) -> tuple[tuple[int, int], ...
 
 def read_added(node: Node, model: Model) -> tuple[Model, tuple[AddedToken, ...]]:
     """The added tokens, under the ids that the reference gives them: it ignores those stated."""
-    entries = [] if node.value is None else node.items()
+    if len(node.get(list, [])) > MAX_VOCAB_SIZE:
+        raise node.error(f"is over the limit of {MAX_VOCAB_SIZE:,} tokens")
     next_id = len(model.ids)
+    placed: set[int] = set()
     by_content: dict[str, AddedToken] = {}
-    for entry in entries:
+    for entry in node.items([]):
         if not (content := entry["content"].get(str)):
             continue
         flags = {flag: entry[flag].get(bool) for flag in FLAGS}
@@ -102,9 +106,9 @@ def read_added(node: Node, model: Model) -> tuple[Model, tuple[AddedToken, ...]]
                     f"{shown(model.tokens[id])} since the vocabulary skips ids,"
                 )
         by_content[content] = AddedToken(id, content, **flags)
-    added = checked_added(node, by_content.values())
-    placed = [entry["content"].value for entry in entries if entry[ADDED_ONLY].value is True]
-    return _without(model, {by_content[text].id for text in placed if text}), added
+        if entry[ADDED_ONLY].get(bool, False):
+            placed.add(id)
+    return _without(model, placed), checked_added(node, by_content.values())
 
 
 def checked_added(node: Node, tokens: Iterable[AddedToken]) -> tuple[AddedToken, ...]:

@@ -1,6 +1,6 @@
 """JSON values that know their place, so that a wrong shape is an error that names it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,8 +27,15 @@ class Node:
         name = key if key.isidentifier() and len(key) < 60 else shown(key)
         return self._child(self.get(dict, {}).get(key), f"{self.place}.{name}".lstrip("."))
 
-    def items(self) -> list["Node"]:
-        return [self._child(item, f"{self.place}[{n}]") for n, item in enumerate(self.get(list))]
+    def items(self, default: list[Any] | None = None) -> Iterator["Node"]:
+        values = enumerate(self.get(list, default))
+        return (self._child(value, f"{self.place}[{n}]") for n, value in values)
+
+    def names(self) -> Collection[str]:
+        """The keys of an object; none if it is absent."""
+        keys = self.get(dict, {}).keys()
+        self.utf8("".join(keys))
+        return keys
 
     def get(self, kind: type[T], default: T | None = None) -> T:
         """The value, which must be of `kind`; it may be absent if there is a default."""
@@ -60,8 +67,7 @@ class Node:
     def checked(self) -> Any:
         """The value, of any shape, once it is known that it can be written again."""
         if isinstance(self.value, dict):
-            self.utf8("".join(self.value))
-            return {key: self[key].checked() for key in self.value}
+            return {key: self[key].checked() for key in self.names()}
         if isinstance(self.value, list):
             return [item.checked() for item in self.items()]
         return self.get(str) if isinstance(self.value, str) else self.value

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Literal, get_args
 
 from lexel.definition import (
@@ -114,7 +115,7 @@ def _steps(node: Node, members: str) -> list[tuple[str, Node]]:
         for member in step[members].items():
             yield from flat(member)
 
-    steps = [] if node.value is None else list(flat(node))
+    steps = [] if node.value is None else list(islice(flat(node), MAX_STEPS + 1))
     if len(steps) > MAX_STEPS:
         raise node.error(f"is over the limit of {MAX_STEPS} steps")
     return steps
@@ -180,7 +181,7 @@ def _pattern(node: Node) -> tuple[str, bool]:
 def _second(node: Node) -> Node:
     if len(node.get(list)) != 2:
         raise node.error("should be a token and its id")
-    return node.items()[1]
+    return list(node.items())[1]
 
 
 def _bert_frame(first: int, last: int) -> Frame:
@@ -205,6 +206,7 @@ def _layout(node: Node, tokens: Node) -> tuple[tuple[int | str, int], ...]:
         else:
             part = item["SpecialToken"]
             ids = tokens[part["id"].get(str)]["ids"].items()
+            ids = islice(ids, MAX_STEPS + 1)
             layout += [(id.id(), part["type_id"].id()) for id in ids]
         if len(layout) > MAX_STEPS:
             raise node.error(f"is over the limit of {MAX_STEPS} tokens")

@@ -132,7 +132,7 @@ def _normalizer(step: Normalizer) -> Json:
 def _splitter(step: Splitter) -> Json:
     match step:
         case Split(pattern, behavior, invert, is_regex):
-            options = {"behavior": behavior, "invert": invert}
+            options: Json = {"behavior": behavior, "invert": invert}
             return {"type": "Split", **_pattern(pattern, is_regex), **options}
         case Digits(individual):
             return {"type": "Digits", "individual_digits": individual}

@@ -7,7 +7,6 @@ from functools import cache
 
 from lexel.definition import AddedToken
 from lexel.text import unicode
-from lexel.text.spans import Traced
 
 
 class AddedMatcher:
@@ -25,9 +24,8 @@ class AddedMatcher:
         singles = unicode.character_class(head for head in lengths if len(head) == 1)
         self._candidate = re.compile(f"{firsts}(?:{seconds}|(?<={singles}))")
 
-    def cut(self, traced: Traced) -> Iterator[tuple[AddedToken | None, Traced]]:
+    def cut(self, text: str) -> Iterator[tuple[AddedToken | None, slice]]:
         """Each token with the text that it takes, and the stretches between with None."""
-        text, origins = traced
         done = spaces_end = 0
         for token, start, end in self._matches(text) if self._tokens else ():
             if token.single_word and _touches_word(text, start, end):
@@ -38,12 +36,12 @@ class AddedMatcher:
                 # A token of whitespace can match again inside the run that was just taken.
                 end = spaces_end = _after_spaces(text, max(end, spaces_end))
             if done < start:
-                yield None, (text[done:start], origins[done:start])
+                yield None, slice(done, start)
             if start < end:
-                yield token, (text[start:end], origins[start:end])
+                yield token, slice(start, end)
             done = end
         if done < len(text):
-            yield None, (text[done:], origins[done:])
+            yield None, slice(done, None)
 
     def _matches(self, text: str) -> Iterator[tuple[AddedToken, int, int]]:
         position = 0

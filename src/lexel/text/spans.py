@@ -22,6 +22,10 @@ def as_bytes(characters: str) -> bytes:
     return characters.encode(errors="surrogateescape")
 
 
+def part(traced: Traced, where: slice) -> Traced:
+    return traced[0][where], traced[1][where]
+
+
 def prepend(prefix: str, traced: Traced) -> Traced:
     text, origins = traced
     if not text:

@@ -43,7 +43,7 @@ def splitting_steps(splitters: Sequence[Splitter]) -> list[Step]:
                 if use_regex:
                     steps.append(partial(_cut, finder(patterns.GPT2), "Isolated", False))
                 if position < len(splitters):
-                    steps.append(partial(map, spelled))  # type: ignore[arg-type]
+                    steps.append(partial(map, spelled))
     return steps
 
 

@@ -1,0 +1,197 @@
+"""Small tokenizers, built with the reference from random combinations of its parts."""
+
+import json
+import os
+import random
+
+from tokenizers import (
+    AddedToken,
+    Regex,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    pre_tokenizers,
+    processors,
+)
+
+from lexel import patterns
+from tests.random_text import random_text, random_texts
+
+FUZZ_ROUNDS = int(os.environ.get("LEXEL_FUZZ_ROUNDS", "1"))  # multiplies the number of cases
+MARK = "\u2581"
+KNOWN_PATTERNS = [patterns.GPT2, patterns.LLAMA3, patterns.CL100K, patterns.QWEN2]
+KNOWN_PATTERNS += [patterns.QWEN35, patterns.O200K, patterns.TEKKEN, patterns.INTEGERS]
+OTHER_PATTERNS = [r"\p{N}{1,3}", r"\s+", r"\w+|[^\w\s]+", r"\d{1,2}+", r"\b", r"e*", r"(?=\p{Lu})"]
+OTHER_PATTERNS += [
+    r"[一-龥]+",
+    r" ?[^(\s|[.,!?…。])]+",
+    r"\s+$",
+    r"^.",
+    r"[[:alpha:]]+|",
+    r"(?i)ß|É",
+]
+BEHAVIORS = ["isolated", "removed", "merged_with_previous", "merged_with_next", "contiguous"]
+# No two become alike under a normalizer, and none vanishes, except whitespace under Strip.
+CONTENTS = ["<m>", "<m>>", "[X]", "<|end|>", "the", "hen", "b", "a b", "\xe9!", "\u4f60", "12", "#"]
+BLANK_CONTENTS = ["  ", "\n", "\n\n"]
+
+
+def random_tokenizer(seed, *, usual=False):
+    """A `tokenizers.Tokenizer`. A `usual` one normalizes and splits as a known family does."""
+    rng = random.Random(seed)
+    byte_level = rng.random() < 0.6
+    steps, splitters = (_usual_chain if usual else _any_chain)(rng, byte_level)
+    tokenizer = Tokenizer(models.BPE())
+    if steps:
+        tokenizer.normalizer = normalizers.Sequence(steps)
+    if splitters:
+        tokenizer.pre_tokenizer = pre_tokenizers.Sequence(splitters)
+    tokenizer.model = _model(rng, tokenizer, byte_level, complete=rng.random() < 0.4 + 0.4 * usual)
+    tokenizer.add_special_tokens(["<s>", "</s>"])
+    strips = any(isinstance(step, normalizers.Strip | normalizers.Replace) for step in steps)
+    for content in rng.sample(CONTENTS + BLANK_CONTENTS, rng.randint(0, 5)):
+        names = ["single_word", "lstrip", "rstrip", "normalized", "special"]
+        flags = {name: rng.random() < 0.3 for name in names}
+        if content in BLANK_CONTENTS:
+            # The reference panics if such a token lies in the spaces that another has taken.
+            flags |= {"lstrip": False, "normalized": flags["normalized"] and not strips}
+        tokenizer.add_tokens([AddedToken(content, **flags)])
+    tokenizer.post_processor = _processor(rng, *map(tokenizer.token_to_id, ["<s>", "</s>"]))
+    tokenizer.decoder = decoders.ByteLevel() if byte_level else _decoder(rng)
+    return Tokenizer.from_str(tokenizer.to_str())
+
+
+def texts_for(tokenizer, seed, count):
+    """Random texts that hold the tokenizer's added tokens."""
+    added = sorted(token.content for token in tokenizer.get_added_tokens_decoder().values())
+    return random_texts(seed, count, extra=added)
+
+
+def save(tokenizer, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return folder
+
+
+def without_markers(tokenizer, markers):
+    """What `plain` should equal: the same ids, with `markers` no longer matched."""
+    file = json.loads(tokenizer.to_str())
+    for token in file["added_tokens"]:
+        if token["content"] in markers and token["content"] not in file["model"]["vocab"]:
+            token.update(content=f"\U0010fffd{token['id']}\U0010fffd")  # holds the id, never occurs
+    file["added_tokens"] = [t for t in file["added_tokens"] if t["content"] not in markers]
+    return Tokenizer.from_str(json.dumps(file))
+
+
+def _coin(rng):
+    return rng.random() < 0.5
+
+
+def _metaspace(rng):
+    return pre_tokenizers.Metaspace(MARK, rng.choice(["always", "first", "never"]), _coin(rng))
+
+
+def _usual_chain(rng, byte_level):
+    if byte_level:
+        split = pre_tokenizers.Split(Regex(rng.choice(KNOWN_PATTERNS)), "isolated")
+        gpt2 = pre_tokenizers.ByteLevel(add_prefix_space=rng.random() < 0.3)
+        spell = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+        chains = [[split, spell]] * 3 + [[gpt2], [pre_tokenizers.Digits(True), gpt2]]
+        return [normalizers.NFC()] * (rng.random() < 0.3), rng.choice(chains)
+    replace = normalizers.Replace(" ", MARK)
+    llama = [normalizers.Prepend(MARK), replace], []
+    gemma = [replace], [pre_tokenizers.Split(" ", "merged_with_previous")] * _coin(rng)
+    return rng.choice([llama, gemma, ([], [_metaspace(rng)]), ([], [_metaspace(rng)])])
+
+
+def _any_chain(rng, byte_level):
+    steps = [_normalizer(rng) for _ in range(rng.choice([0, 1, 1, 2, 3]))]
+    splitters = [_splitter(rng) for _ in range(rng.choice([0, 1, 1, 2, 3]))]
+    if not byte_level:
+        splitters.insert(rng.randint(0, len(splitters)), _metaspace(rng))
+        return steps, splitters
+    if rng.random() < 0.1:
+        splitters.append(_metaspace(rng))
+    splitters.append(pre_tokenizers.ByteLevel(add_prefix_space=_coin(rng), use_regex=_coin(rng)))
+    return steps, splitters + [_splitter(rng)] * (rng.random() < 0.2)
+
+
+def _normalizer(rng):
+    plain = [normalizers.NFC, normalizers.NFD, normalizers.NFKC, normalizers.NFKD]
+    plain += [normalizers.Lowercase, normalizers.StripAccents]
+    replacements = [(" ", MARK), ("\r\n", "\n"), ("'", ""), (".", "\u3002 "), (Regex(" {2,}"), " ")]
+    replacements += [(Regex(r"(?<=\d)(?=\d)"), ","), (Regex(r"\s+"), " ")]
+    others = [normalizers.Replace(*rng.choice(replacements)) for _ in range(2)]
+    others += [normalizers.Strip(_coin(rng), _coin(rng))]
+    others += [normalizers.Prepend(rng.choice([MARK, " ", "a "]))]
+    return rng.choice([kind() for kind in plain] + others)
+
+
+def _splitter(rng):
+    pattern = Regex(rng.choice(rng.choice([KNOWN_PATTERNS, OTHER_PATTERNS, OTHER_PATTERNS])))
+    literal = rng.choice([" ", "e", "..", "\xe9", ""])
+    return rng.choice(
+        [
+            pre_tokenizers.Split(pattern, "isolated"),
+            pre_tokenizers.Split(pattern, rng.choice(BEHAVIORS), _coin(rng)),
+            pre_tokenizers.Split(literal, rng.choice(BEHAVIORS), _coin(rng)),
+            pre_tokenizers.Digits(_coin(rng)),
+            pre_tokenizers.Punctuation(rng.choice(BEHAVIORS)),
+        ]
+    )
+
+
+def _model(rng, tokenizer, byte_level, complete):
+    """Merges of neighbours in sample text, at times out of order or spelling a token twice."""
+    text = "".join(random_text(rng) for _ in range(20))
+    if tokenizer.normalizer:
+        text = tokenizer.normalizer.normalize_str(text)
+    split = tokenizer.pre_tokenizer.pre_tokenize_str(text) if tokenizer.pre_tokenizer else []
+    words = [list(word) for word, _ in split] or [list(text or "a")]
+    seen = sorted({MARK, *text, *(c for word in words for c in word)})
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet()) if byte_level else seen
+    tokens = [c for c in alphabet if complete or rng.random() < 0.9]
+    fallback = rng.random() < 0.1 if byte_level else complete or _coin(rng)
+    if fallback:
+        tokens += [f"<0x{byte:02X}>" for byte in range(256) if complete or rng.random() < 0.9]
+    unk = "<unk>" if rng.random() < (0.2 if byte_level else 0.8) else None
+    tokens += [unk] * bool(unk) + ["<s>", "</s>"] * _coin(rng)
+    known, merges = dict.fromkeys(tokens), []
+    for _ in range(rng.randint(0, 300)):
+        word = rng.choice(words)
+        at = rng.randrange(len(word))
+        pair = word[at : at + 2]
+        if len(pair) == 2 and all(part in known for part in pair) and len("".join(pair)) < 20:
+            word[at : at + 2] = ["".join(pair)]
+            known[word[at]] = None
+            merges.append(tuple(pair))
+    if rng.random() < 0.3:
+        rng.shuffle(merges)
+    whole = ["".join(word) for word in rng.choices(words, k=5) if len(word) < 20]
+    tokens = list(known | dict.fromkeys(whole))  # the last are out of the merges' reach
+    if _coin(rng):
+        rng.shuffle(tokens)
+    options = {"fuse_unk": _coin(rng), "byte_fallback": fallback, "ignore_merges": _coin(rng)}
+    options |= {"unk_token": unk} if unk else {}
+    return models.BPE({token: id for id, token in enumerate(tokens)}, merges, **options)
+
+
+def _processor(rng, bos, eos):
+    template = processors.TemplateProcessing(
+        single=rng.choice(["<s> $A", "$A </s>", "<s> <s> $A </s>", "$A"]),
+        pair="<s> $A </s> $B:1 </s>:1",
+        special_tokens=[("<s>", bos), ("</s>", eos)],
+    )
+    trim = processors.ByteLevel(add_prefix_space=_coin(rng), trim_offsets=rng.random() < 0.8)
+    roberta = processors.RobertaProcessing(("</s>", eos), ("<s>", bos), _coin(rng), _coin(rng))
+    bert = processors.BertProcessing(("</s>", eos), ("<s>", bos))
+    chains = [processors.Sequence([trim, template]), processors.Sequence([template, trim])]
+    return rng.choice([None, template, trim, roberta, bert, *chains])
+
+
+def _decoder(rng):
+    llama = [decoders.Replace(MARK, " "), decoders.ByteFallback(), decoders.Fuse()]
+    metaspace = decoders.Metaspace(MARK, rng.choice(["always", "first", "never"]))
+    chains = [llama, [*llama, decoders.Strip(" ", 1, 0)], [metaspace, decoders.ByteFallback()]]
+    return decoders.Sequence(rng.choice(chains))

@@ -1,0 +1,220 @@
+"""The plain-Python algorithm, and the loaded tokenizer, against `tokenizers`."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+
+import pytest
+import tokenizers
+
+import lexel
+from lexel import patterns, reference
+from lexel.definition import AddedToken, ByteLevel, Metaspace, Rules, Split, UnicodeForm
+from lexel.errors import InputError
+from lexel.formats import hf_json
+from tests.material import SMOLLM2, SMOLLM3, corpus_texts, hub_folder
+from tests.random_text import random_bytes, random_texts
+from tests.random_tokenizers import (
+    FUZZ_ROUNDS,
+    random_tokenizer,
+    save,
+    texts_for,
+    without_markers,
+)
+
+HUB_MODELS = [SMOLLM3, SMOLLM2, "openai-community/gpt2", "FacebookAI/roberta-base"]
+HUB_MODELS += ["EleutherAI/pythia-70m", "answerdotai/ModernBERT-base", "openai/whisper-tiny"]
+DOMAINS = ["chat", "code", "debug", "english", "finance", "math", "multilingual"]
+LLAMA3 = Rules(splitters=(Split(patterns.LLAMA3), ByteLevel()))
+
+
+@cache
+def hub_model(name):
+    folder = hub_folder(name)
+    return hf_json.read(folder), tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+
+
+def check_python(definition, expected, text):
+    encoding = expected.encode(text)
+    assert reference.encode(definition, text) == encoding.ids, ascii(text)
+    found = reference.encode_with_offsets(definition, text)
+    assert found == (encoding.ids, encoding.offsets), ascii(text)
+    return encoding.ids
+
+
+def check_loaded(tokenizer, expected, text):
+    encoding = expected.encode(text)
+    assert tokenizer.encode(text) == encoding.ids, ascii(text)
+    assert tokenizer.encode_with_offsets(text) == (encoding.ids, encoding.offsets), ascii(text)
+    return encoding.ids
+
+
+def check_hub_model(name, texts):
+    definition, expected = hub_model(name)
+    tokenizer = lexel.load(hub_folder(name))
+    for text in texts:
+        ids = check_python(definition, expected, text)
+        check_loaded(tokenizer, expected, text)
+        for skip in (False, True):
+            decoded = expected.decode(ids, skip_special_tokens=skip)
+            data = reference.decode_bytes(definition, ids, skip_special_tokens=skip)
+            assert data.decode(errors="replace") == decoded
+            assert tokenizer.decode(ids, skip_special_tokens=skip) == decoded
+
+
+@pytest.mark.parametrize("name", HUB_MODELS)
+def test_hub_model_on_random_text(name):
+    added = [token.content for token in hub_model(name)[0].rules.added]
+    check_hub_model(name, random_texts(name, 300, extra=added[:8] + added[-8:]))
+
+
+@pytest.mark.parametrize("name", HUB_MODELS)
+def test_hub_model_on_samples_of_the_corpus(name):
+    texts = [text[:1500] for domain in DOMAINS for text in corpus_texts(domain)[::40][:4]]
+    check_hub_model(name, texts)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", HUB_MODELS)
+def test_hub_model_on_the_corpus(name):
+    check_hub_model(name, [text for domain in DOMAINS for text in corpus_texts(domain)])
+
+
+def random_cases(folder, count):
+    for seed in range(count * FUZZ_ROUNDS):
+        expected = random_tokenizer(seed, usual=seed % 2 == 0)
+        definition = hf_json.read(save(expected, folder))
+        markers = {token.content for token in definition.rules.added if token.is_marker}
+        print("seed", seed)
+        yield (
+            definition,
+            expected,
+            without_markers(expected, markers),
+            texts_for(expected, seed, 15),
+        )
+
+
+def test_random_tokenizers_in_python(tmp_path):
+    for definition, expected, plain, texts in random_cases(tmp_path, 200):
+        for text in texts:
+            check_python(definition, expected, text)
+            bare = plain.encode(text, add_special_tokens=False)
+            options = {"add_special_tokens": False, "plain": True}
+            assert reference.encode(definition, text, **options) == bare.ids
+            assert reference.encode_with_offsets(definition, text, **options)[1] == bare.offsets
+
+
+def test_random_tokenizers_once_loaded(tmp_path):
+    rng = random.Random(0)
+    for definition, expected, plain, texts in random_cases(tmp_path, 120):
+        tokenizer = lexel.load(tmp_path)
+        for text in texts:
+            ids = check_loaded(tokenizer, expected, text)
+            assert tokenizer.encode(text, plain=True) == plain.encode(text).ids, ascii(text)
+            assert tokenizer.decode_bytes(ids) == reference.decode_bytes(definition, ids)
+            data = random_bytes(rng, extra=[token.content for token in definition.rules.added])
+            assert tokenizer.encode(data) == reference.encode(definition, data), data
+
+
+def test_random_tokenizers_decode_as_the_reference_but_for_its_faults(tmp_path):
+    compared = 0
+    for definition, expected, _, texts in random_cases(tmp_path, 80):
+        # It reads an added token as if it were spelled bytes, and in its normalized form.
+        misread = {t.id for t in definition.rules.added if t.normalized or not t.content.isascii()}
+        drops_marks = "Metaspace" in str(expected.decoder)  # every one in the first token
+        for text in texts:
+            ids = [id for id in expected.encode(text).ids if id not in misread]
+            first = expected.id_to_token(ids[0]) if ids else ""
+            if drops_marks and ("\u2581" in first[1:] or first.startswith((" ", "<0x"))):
+                continue
+            decoded = reference.decode_bytes(definition, ids).decode(errors="replace")
+            wanted = expected.decode(ids, skip_special_tokens=False)
+            assert decoded == wanted, ascii(text)
+            compared += 1
+    assert compared > 1000
+
+
+def test_ids_outside_the_vocabulary_are_named():
+    for id in (-100, 128256):
+        with pytest.raises(InputError, match=str(id)):
+            reference.decode_bytes(hub_model(SMOLLM3)[0], [13347, id])
+
+
+def test_a_declared_normalizer_is_applied():
+    definition = hub_model(SMOLLM3)[0]
+    composing = replace(
+        definition, rules=replace(definition.rules, normalizers=(UnicodeForm("NFC"),))
+    )
+    assert reference.encode(composing, "cafe\u0301") == [936, 59958]
+
+
+def test_strips_take_the_whitespace_around_a_token():
+    rules = replace(LLAMA3, added=(AddedToken(9, "<m>", lstrip=True, rstrip=True),))
+    assert list(reference.pieces(rules, "a \t<m>\n b")) == [b"a", 9, b"b"]
+    assert list(reference.pieces(rules, "a <m>", plain=True)) == [b"a", b" <", b"m", b">"]
+
+
+def test_each_surrogate_is_a_replacement_character():
+    definition = hub_model(SMOLLM3)[0]
+    assert reference.encode(definition, "a\ud800b") == [64, 5809, 65]
+    assert b"".join(reference.pieces(LLAMA3, "\ud83e\udd8a\udc80")) == "\ufffd".encode() * 3
+
+
+def test_a_stray_byte_is_no_letter_number_space_or_word_character():
+    rules = replace(LLAMA3, added=(AddedToken(9, "w", single_word=True),))
+    found = reference.pieces(rules, b"a\xe9\xe9 1\xb2  \x85\xa0\xe9w\xe9")
+    assert list(found) == [
+        b"a",
+        b"\xe9\xe9",
+        b" ",
+        b"1",
+        b"\xb2",
+        b" ",
+        b" \x85\xa0\xe9",
+        9,
+        b"\xe9",
+    ]
+
+
+def test_any_bytes_round_trip_and_their_spans_cover_them():
+    definition, rng = hub_model(SMOLLM3)[0], random.Random(1)
+    for _ in range(200):
+        data = random_bytes(rng)
+        ids, spans = reference.encode_with_offsets(definition, data)
+        assert ids == reference.encode(definition, data)
+        assert reference.decode_bytes(definition, ids) == data
+        for id, (start, end) in zip(ids, spans, strict=True):
+            assert definition.token_bytes[id] in data[start:end]
+
+
+def test_only_the_start_of_a_text_gets_the_first_space_mark():
+    rules = Rules(added=(AddedToken(9, "<s>"),), splitters=(Metaspace("_", "first"),))
+    assert list(reference.pieces(rules, "a b<s>c")) == [b"_a", b"_b", 9, b"c"]
+    assert list(reference.pieces(rules, "a b", at_start=False)) == [b"a", b"_b"]
+
+
+def test_pieces_are_found_lazily():
+    rules = Rules(splitters=(Split(r" |(a+)+$"), ByteLevel()))
+    found = reference.pieces(rules, "x y " + "a" * 40 + "!")
+    assert list(islice(found, 3)) == [b"x", b" ", b"y"]
+    with pytest.raises(InputError, match="backtracks too much"):
+        list(found)
+
+
+def test_long_runs_finish():
+    """Any of these would pass the time limit by far if its work were quadratic."""
+    assert reference.encode(hub_model(SMOLLM3)[0], "=" * 200_000) == [8315] * 3125
+    rules = replace(LLAMA3, added=(AddedToken(9, "\n", rstrip=True),))
+    assert list(reference.pieces(rules, "\n" * 300_000)) == [9] * 300_000
+    rules = replace(LLAMA3, normalizers=(UnicodeForm("NFC"),))
+    marks = b"".join(reference.pieces(rules, "\u0301\u0323" * 100_000))
+    assert marks.decode() == "\u0323" * 100_000 + "\u0301" * 100_000
+
+
+def test_threads_share_a_pattern():
+    texts = random_texts(2, 200, length=100)
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(lambda text: list(reference.pieces(LLAMA3, text)), texts))
+    assert found == [list(reference.pieces(LLAMA3, text)) for text in texts]
