@@ -12,6 +12,8 @@ from pathlib import Path
 import numpy
 
 MAX_TOKENS = 512
+# Two words, repeated: enough to finish lazy imports and start threads, and no use to a cache.
+_WARM_UP = "warm up " * 512
 
 # Nothing that was timed is freed, so no clock pays for freeing and no later row reuses its pages.
 _results = []
@@ -38,8 +40,7 @@ def _timed(call, *arguments, **options):
 
 
 def batch(library, path):
-    # Two words, repeated: enough to finish lazy imports and start threads, and no use to a cache.
-    library.encode_batch(["warm up " * 512] * 64)
+    library.encode_batch([_WARM_UP] * 64)
     seconds, result = _timed(library.encode_batch, read(path))
     return seconds, digest(library.unpack(result))
 
@@ -60,11 +61,13 @@ def decode(library, path):
 
 
 def offsets(library, path):
+    library.encode_with_offsets(_WARM_UP)
     seconds, (ids, spans) = _timed(library.encode_with_offsets, *read(path))
     return seconds, digest([ids, spans])
 
 
 def array(library, path):
+    library.tokenizer.encode_fast(_WARM_UP)
     seconds, _ = _timed(library.tokenizer.encode_fast, *read(path))
     return seconds, None
 

@@ -43,6 +43,8 @@ def command(
     Spaces, commas or lines separate the ids. A JSON list will do, and so will the output of
     `lexel encode --json`. A pipe or a file gets the exact bytes.
     """
+    import numpy
+
     arguments = arguments or []
     if option := next((word for word in arguments if re.match(r"-[-a-zA-Z]", word)), None):
         raise typer.BadParameter(f"there is no option {option}")
@@ -52,7 +54,7 @@ def command(
         inputs = read_inputs(list(map(Path, arguments)), text)
     tok = open_tokenizer(tokenizer)
     for name, data in inputs:
-        ids = _parse(decode_text(data, name), name)
+        ids = numpy.frombuffer(_parse(decode_text(data, name), name), numpy.int64)
         decoded = tok.decode_bytes(ids, skip_special_tokens=skip_special_tokens)
         if sys.stdout.isatty():
             print(printable(decoded.decode(errors="backslashreplace")).removesuffix("\n"))
