@@ -172,6 +172,12 @@ def test_where_named_and_stop_ids_are_found(tmp_path):
     assert hf_json.read(tmp_path).settings == Settings({"eos": 258}, stop_ids=(257, 10))
 
 
+def test_a_foreign_config_json_is_passed_over(tmp_path):
+    hf_json.write(SMALL, tmp_path)
+    put(tmp_path, tokenizer_config={}, config=["of some other program"])
+    assert hf_json.read(tmp_path / "tokenizer.json") == SMALL
+
+
 def test_source_files_are_all_that_reading_needs(tmp_path):
     hf_json.write(replace(SMALL, settings=SETTINGS), full := tmp_path / "full")
     put(full, generation_config={"eos_token_id": 10}, unrelated={})
@@ -184,7 +190,9 @@ def test_source_files_are_all_that_reading_needs(tmp_path):
     assert hf_json.read(tmp_path) == hf_json.read(full)
 
 
-@pytest.mark.parametrize("name", ["openai-community/gpt2", "FacebookAI/roberta-base"])
+@pytest.mark.parametrize(
+    "name", ["openai-community/gpt2", "FacebookAI/roberta-base", "openai/whisper-tiny"]
+)
 def test_an_older_folder_gives_the_ids_and_offsets_of_its_tokenizer_json(tmp_path, name):
     shutil.copytree(hub_folder(name), tmp_path, dirs_exist_ok=True)
     expected = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
@@ -203,6 +211,22 @@ def older(tmp_path):
     put(tmp_path, vocab={token: id for id, token in enumerate(tokens)})
     (tmp_path / "merges.txt").write_bytes(b"\xef\xbb\xbf#version: 0.2\r\na b\r\n\r\n# #\r\n1 2")
     return tmp_path
+
+
+def test_gpt2_opens_from_its_two_files_alone(tmp_path):
+    for name in ("vocab.json", "merges.txt"):
+        shutil.copy(hub_folder("openai-community/gpt2") / name, tmp_path)
+    assert reference.encode(hf_json.read(tmp_path), "Hello world<|endoftext|>") == [
+        15496,
+        995,
+        50256,
+    ]
+
+
+def test_an_empty_list_of_merges_is_a_failed_copy(older):
+    (older / "merges.txt").write_text("")
+    with pytest.raises(FormatError, match="empty"):
+        hf_json.read(older)
 
 
 def test_two_bare_files_are_gpt2s_format(older):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lexel._files import explained, find, read_text
 from lexel.definition import Definition, Settings
+from lexel.errors import FormatError
 from lexel.formats.hf_node import Node, read_node
 
 MAX_CONFIG_BYTES = 16 << 20
@@ -88,11 +89,15 @@ def optional_node(folder: Path, name: str) -> Node:
     return read_node(path, MAX_CONFIG_BYTES) if path else Node(None, folder / name)
 
 
-def read_config(folder: Path) -> Config:
+def read_config(folder: Path, *, family_matters: bool) -> Config:
     main = optional_node(folder, CONFIG)
     if not (family := main["tokenizer_class"].get(str, "")):
-        model = optional_node(folder, MODEL_CONFIG)
-        family = model["tokenizer_class"].get(str, "") or model["model_type"].get(str, "")
+        try:
+            model = optional_node(folder, MODEL_CONFIG)
+            family = model["tokenizer_class"].get(str, "") or model["model_type"].get(str, "")
+        except FormatError:
+            if family_matters:  # otherwise a file of so common a name may be anyone's
+                raise
     family = family.removesuffix("Fast").removesuffix("Tokenizer").replace("_", "").lower()
     return Config(folder, main, optional_node(folder, TOKEN_MAP), family)
 
@@ -140,8 +145,10 @@ def _max_length(config: Node) -> int | None:
 
 
 def _domains(node: Node) -> tuple[tuple[int, str], ...]:
-    entries = node.items([])
-    return tuple(sorted((entry["first_id"].id(), entry["name"].get(str)) for entry in entries))
+    domains = sorted((entry["first_id"].id(), entry["name"].get(str)) for entry in node.items([]))
+    if not all(name.isprintable() for _, name in domains):
+        raise node.error("has a name that cannot be printed")
+    return tuple(domains)
 
 
 def _chat_templates(config: Config) -> Mapping[str, str]:

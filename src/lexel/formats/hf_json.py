@@ -1,5 +1,6 @@
 """Hugging Face's files: a `tokenizer.json`, or an older folder, and the settings beside it."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from lexel.definition import (
     byte_token,
     spell,
 )
-from lexel.errors import InputError, NotFoundError, UnsupportedError
+from lexel.errors import FormatError, InputError, NotFoundError, UnsupportedError
 from lexel.formats import hf_config, hf_rules
 from lexel.formats.hf_legacy import ADDED, MERGES, VOCAB, read_legacy
 from lexel.formats.hf_model import check_kind, read_added, read_model
@@ -38,13 +39,14 @@ _CALL_OPTIONS = {"truncation", "padding"}
 def read(path: Path) -> Definition:
     """The tokenizer in a folder, or in a `tokenizer.json` of any name."""
     main = _main_files(path)
-    if len(main) == 1:
-        definition = _read_tokenizer(read_node(main[0], MAX_FILE_BYTES))
-        config = hf_config.read_config(main[0].parent)
-    else:
-        config = hf_config.read_config(main[0].parent)
-        definition, config = read_legacy(main[0], main[1], config)
-    return replace(definition, settings=hf_config.read_settings(config, definition))
+    with suppress(MemoryError):
+        if len(main) == 1:
+            definition = _read_tokenizer(read_node(main[0], MAX_FILE_BYTES))
+            config = hf_config.read_config(main[0].parent, family_matters=False)
+        else:
+            definition, config = read_legacy(*main)
+        return replace(definition, settings=hf_config.read_settings(config, definition))
+    raise FormatError(f"{path}: too large for the memory that is free")
 
 
 def source_files(path: Path) -> list[Path]:
@@ -76,8 +78,8 @@ def _read_tokenizer(file: Node) -> Definition:
         raise file.error(f'is not that of a {TOKENIZER}: it has no "model" object')
     check_kind(file["model"])
     file["version"].choice(["1.0"], "1.0")
-    for key in file.value.keys() - {"version", *_PARTS, *_CALL_OPTIONS}:
-        raise file[key].unsupported("this part")
+    if unknown := file.value.keys() - {"version", *_PARTS, *_CALL_OPTIONS}:
+        raise file[min(unknown)].unsupported("this part")
     rules = Rules(
         normalizers=hf_rules.read_normalizers(file["normalizer"]),
         splitters=hf_rules.read_splitters(file["pre_tokenizer"]),

@@ -18,7 +18,7 @@ from lexel.definition import (
     UnicodeForm,
 )
 from lexel.errors import FormatError, UnsupportedError
-from lexel.formats.hf_config import TOKEN_LISTS, Config, content_of, optional_node
+from lexel.formats.hf_config import TOKEN_LISTS, Config, content_of, optional_node, read_config
 from lexel.formats.hf_model import FLAGS, checked_added, read_merges, read_tokens
 from lexel.formats.hf_node import MAX_JSON_VALUES, Node, read_node, shown
 from lexel.formats.hf_rules import roberta_frame
@@ -29,12 +29,13 @@ _GPT2 = ("gpt2", "gptneo", "gptj", "gptbigcode", "codegen")
 _ROBERTA = ("roberta", "bart", "longformer", "led")
 
 
-def read_legacy(vocab_path: Path, merges_path: Path, config: Config) -> tuple[Definition, Config]:
+def read_legacy(vocab_path: Path, merges_path: Path) -> tuple[Definition, Config]:
     """The tokenizer, and the config with the family that it turned out to be of."""
+    config = read_config(vocab_path.parent, family_matters=True)
     vocab = read_node(vocab_path, MAX_FILE_BYTES)
     tokens = read_tokens(vocab)
     family = config.family or _bare_family(vocab.value)
-    if family not in (*_GPT2, *_ROBERTA, "qwen2"):
+    if family not in (*_GPT2, *_ROBERTA, "qwen2", "whisper"):
         kind = f"the class {shown(family)}" if family else "a vocabulary that is not GPT-2's kind"
         raise UnsupportedError(
             f"{config.folder}: {VOCAB} and {MERGES} do not hold the rules of {kind}; "
@@ -54,6 +55,8 @@ def read_legacy(vocab_path: Path, merges_path: Path, config: Config) -> tuple[De
 
 def _merge_lines(path: Path) -> Node:
     text = read_text(path)
+    if not text.strip():
+        raise FormatError(f"{path}: the file is empty")
     if text.count("\n") > MAX_JSON_VALUES:
         raise FormatError(f"{path}: over the limit of {MAX_JSON_VALUES:,} lines")
     # A byte-level token holds no raw whitespace, so none that is stripped here belongs to one.
@@ -62,8 +65,7 @@ def _merge_lines(path: Path) -> Node:
 
 def _bare_family(vocab: Collection[str]) -> str:
     """With no config the two files are GPT-2's format, unless their tokens say otherwise."""
-    other_marks = any(token.endswith(("</w>", "@@")) and len(token) > 4 for token in vocab)
-    return "gpt2" if "Ġ" in vocab and not other_marks else ""
+    return "gpt2" if "Ġ" in vocab and not any(token.endswith("</w>") for token in vocab) else ""
 
 
 def _added_tokens(config: Config, model: Model) -> tuple[AddedToken, ...]:
@@ -74,7 +76,8 @@ def _added_tokens(config: Config, model: Model) -> tuple[AddedToken, ...]:
             raise listed.error(f"has the key {shown(key)}, which is not an id")
         token = _token(listed[key], int(key), special=False)
         found[token.content] = token
-    specials = list(config.named_tokens().values())
+    named = config.named_tokens()
+    specials = list(named.values())
     for key in TOKEN_LISTS:
         if isinstance(config.entry(key).value, list):
             specials += config.entry(key).items()
@@ -90,15 +93,10 @@ def _added_tokens(config: Config, model: Model) -> tuple[AddedToken, ...]:
             found[text] = replace(token, special=True)
             next_id += text not in model.ids
     found.pop("", None)
-    mask = config.named_tokens().get("mask")
-    if (
-        config.family in _ROBERTA
-        and mask
-        and type(mask.value) is str
-        and mask.value
-        and not listed.value
-    ):
-        found[mask.value] = replace(found[mask.value], lstrip=True)  # it stands for " word"
+    if config.family in _ROBERTA and not listed.value:
+        mask = named["mask"].value if "mask" in named else None
+        if isinstance(mask, str) and mask:  # with no flags stated; it stands for " word"
+            found[mask] = replace(found[mask], lstrip=True)
     taken = {id: text for text, id in model.ids.items()}
     for text, token in found.items():
         if taken.setdefault(token.id, text) != text or model.ids.get(text, token.id) != token.id:
@@ -127,6 +125,8 @@ def _frame(config: Config, added: tuple[AddedToken, ...], prefix_space: bool) ->
         trim = config.main["trim_offsets"].get(bool, True)
         frame = roberta_frame(id_of("cls"), id_of("sep"))
         return replace(frame, trim_offsets=trim, trim_keeps_prefix_space=trim and prefix_space)
+    if config.family == "whisper":
+        return _whisper_frame(config, ids, id_of("eos"))
     before, after = (
         (id_of(name),) if config.main[f"add_{name}_token"].get(bool, False) else ()
         for name in ("bos", "eos")
@@ -134,3 +134,14 @@ def _frame(config: Config, added: tuple[AddedToken, ...], prefix_space: bool) ->
     texts = enumerate(("A", "B"))
     pair = tuple((part, type_id) for type_id, text in texts for part in (*before, text, *after))
     return Frame(before, after, pair)
+
+
+def _whisper_frame(config: Config, ids: dict[str, int], end: int) -> Frame:
+    for key in ("language", "task", "predict_timestamps"):
+        if config.main[key].value:
+            raise config.main[key].unsupported("choosing Whisper's prompt without a tokenizer.json")
+    opening = ("<|startoftranscript|>", "<|notimestamps|>")
+    if missing := [text for text in opening if text not in ids]:
+        raise FormatError(f"{config.folder}: Whisper's {missing[0]} is not among the added tokens")
+    prefix = tuple(ids[text] for text in opening)
+    return Frame(prefix, (end,), (*((id, 0) for id in prefix), ("A", 0), ("B", 1), (end, 1)))

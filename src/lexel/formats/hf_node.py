@@ -86,14 +86,11 @@ class Node:
 
 def read_node(path: Path, limit: int) -> Node:
     """The object that a JSON file of at most `limit` bytes holds."""
-    try:
-        text = read_text(path, limit)
-        # Parsed, each two bytes of "[],[],…" would take sixty.
-        if len(text) > MAX_JSON_VALUES and sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
-            raise FormatError(f"{path}: over the limit of {MAX_JSON_VALUES:,} JSON values")
-        node = Node(parse_json(text, path), path)
-    except MemoryError:
-        raise FormatError(f"{path}: too large for the memory that is free") from None
+    text = read_text(path, limit)
+    # Once parsed, "[],[],…" takes twenty times the room of its text.
+    if len(text) > MAX_JSON_VALUES and sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
+        raise FormatError(f"{path}: over the limit of {MAX_JSON_VALUES:,} JSON values")
+    node = Node(parse_json(text, path), path)
     node.get(dict)
     return node
 
