@@ -1,1 +1,31 @@
-"""Lexel: an exact and very fast tokenizer for language models."""
+"""Lexel: an exact and very fast tokenizer for language models.
+
+The names in a package's `__all__` are public. Everything else may change.
+"""
+
+from lexel.batch import Batch
+from lexel.errors import LexelError
+from lexel.loading import load
+from lexel.tokenizer import Tokenizer
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from lexel.stream import DecodeStream
+    from lexel.tags import check_dcot_tags
+
+__all__ = ["Batch", "DecodeStream", "LexelError", "Tokenizer", "check_dcot_tags", "load"]
+
+# These are imported on first use, which keeps `import lexel` to a millisecond or two.
+_HOMES = {"DecodeStream": "stream", "check_dcot_tags": "tags"}
+_PACKAGES = ("adapt", "assistant", "chat", "compat", "corpus", "train")
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        from importlib import import_module
+
+        if name in _PACKAGES:
+            return import_module(f"lexel.{name}")
+        if name in _HOMES:
+            return getattr(import_module(f"lexel.{_HOMES[name]}"), name)
+        raise AttributeError(f"module 'lexel' has no attribute {name!r}")

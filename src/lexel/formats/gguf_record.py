@@ -57,7 +57,7 @@ def from_record(metadata: Metadata) -> Definition:
 
     Chat templates and named ids come from the standard keys, which GGUF editors change.
     """
-    from lexel.formats.binary import load_record
+    from lexel.formats.records import load_record
 
     record = parse_json(value_of(metadata, RECORD, str, ""), RECORD)
     listed = listed_tokens(metadata)
@@ -93,7 +93,7 @@ def _listing(definition: Definition) -> tuple[list[str], list[int]]:
 
 
 def _record(definition: Definition, listed: list[str]) -> dict[str, Any]:
-    from lexel.formats.binary import dump_record
+    from lexel.formats.records import dump_record
 
     model = definition.model
     spaced = {id for token, id in model.ids.items() if " " in token}

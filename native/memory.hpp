@@ -1,0 +1,104 @@
+// Memory that is not initialised twice, and that comes in huge pages when there is much of it.
+#pragma once
+
+#include <cstdlib>
+#include <new>
+#include <utility>
+
+#include "bits.hpp"
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+namespace lexel {
+
+constexpr size_t kHugePage = 2 << 20;
+
+constexpr size_t round_up(size_t n, size_t step) { return (n + step - 1) / step * step; }
+
+// Zeroed memory, aligned to a cache line, that costs nothing until it is touched.
+class Pages {
+ public:
+  Pages() = default;
+  explicit Pages(size_t bytes) {
+#if defined(__linux__) && !defined(LEXEL_SANITIZED)
+    // Faulting in small pages costs more than encoding the text whose ids fill them.
+    if (bytes >= kHugePage / 2) {
+      mapped_ = round_up(bytes, kHugePage) + kHugePage;
+      base_ = mmap(nullptr, mapped_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      if (base_ == MAP_FAILED) throw std::bad_alloc();
+      madvise(base_, mapped_, MADV_HUGEPAGE);
+      data_ = aligned(kHugePage);
+      return;
+    }
+#endif
+    base_ = std::calloc(bytes + 63, 1);
+    if (!base_) throw std::bad_alloc();
+    data_ = aligned(64);
+  }
+  Pages(Pages&& other) noexcept { *this = std::move(other); }
+  Pages& operator=(Pages&& other) noexcept {
+    std::swap(base_, other.base_), std::swap(data_, other.data_), std::swap(mapped_, other.mapped_);
+    return *this;
+  }
+  ~Pages() {
+#ifdef __linux__
+    if (mapped_) munmap(std::exchange(base_, nullptr), mapped_);
+#endif
+    std::free(base_);
+  }
+
+  u8* data() const { return data_; }
+
+ private:
+  u8* aligned(size_t to) const {
+    return reinterpret_cast<u8*>(round_up(reinterpret_cast<size_t>(base_), to));
+  }
+
+  void* base_ = nullptr;
+  u8* data_ = nullptr;
+  size_t mapped_ = 0;
+};
+
+// A vector whose spare room may be written first and claimed afterwards.
+template <class T>
+class Buffer {
+ public:
+  size_t size = 0;
+
+  T* data() const { return reinterpret_cast<T*>(pages_.data()); }
+  T& operator[](size_t i) const { return data()[i]; }
+  Span<T> span() const { return {data(), size}; }
+  size_t capacity() const { return capacity_; }
+
+  // The end, with room for `count` more items and then for `kPadding` more.
+  LEXEL_INLINE T* room(size_t count) {
+    if (size + count + kPadding > capacity_) grow(size + count + kPadding);
+    return data() + size;
+  }
+  void push(T item) { *room(1) = item, ++size; }
+  void append(Span<T> items) {
+    std::copy(items.begin(), items.end(), room(items.size));
+    size += items.size;
+  }
+  // Empties the buffer. Memory that one unusual text needed goes back to the system.
+  void reset() {
+    size = 0;
+    if (capacity_ * sizeof(T) > 2 * kHugePage) *this = Buffer();
+  }
+
+ private:
+  __attribute__((noinline)) void grow(size_t needed) {
+    const size_t capacity = std::max(needed, 2 * capacity_);
+    Pages larger(capacity * sizeof(T));
+    if (size) std::memcpy(larger.data(), data(), size * sizeof(T));
+    pages_ = std::move(larger);
+    capacity_ = capacity;
+  }
+
+  Pages pages_;
+  size_t capacity_ = 0;
+};
+
+}  // namespace lexel

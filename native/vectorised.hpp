@@ -1,0 +1,34 @@
+// The hot loops, written once over a `Simd` type that holds 64 bytes of text:
+//
+//   Simd(at)                      loads them
+//   equal(b), between(a, b), high()   give one bit for each byte
+//   positions(bits, base, out)    writes base + i for each bit i; may write 64 values
+//   top_bits(values)              gives the top bit of each of 64 values
+//   least(values)                 gives the least of an aligned array of 16, 64 or 256
+//
+// Each simd_*.cpp includes this after it has switched its instruction set on. Everything here is a
+// template on `Simd`, so the linker cannot swap one file's code for another's.
+
+#include "merge_long.hpp"
+#include "phrases.hpp"
+#include "run.hpp"
+#include "scan_window.hpp"
+
+namespace lexel {
+
+template <class Simd>
+constexpr InstructionSet instruction_set(const char* name) {
+  return {name, scan<Simd>, Run<Simd>::encode, find_opening<Simd>};
+}
+
+// `positions` for a processor that cannot compress a vector. Writing 16 at once, wanted or not,
+// makes the loop's end predictable.
+template <class Simd>
+LEXEL_INLINE void positions_one_by_one(u64 bits, u32 base, u32* out) {
+  do {
+#pragma GCC unroll 16
+    for (int i = 0; i < 16; ++i, bits &= bits - 1) *out++ = base + lowest_bit(bits | u64{1} << 63);
+  } while (bits);
+}
+
+}  // namespace lexel

@@ -1,0 +1,72 @@
+// What one thread needs while it encodes, and the loops that each instruction set supplies.
+#pragma once
+
+#include <memory>
+
+#include "cache.hpp"
+#include "merge.hpp"
+#include "scan.hpp"
+
+namespace lexel {
+
+// Pieces go through each stage in runs of about this many: enough for look-ups to overlap, few
+// enough to stay in the first-level cache.
+constexpr size_t kRunPieces = 1024, kRunRoom = kRunPieces + kPadding;
+
+struct Worker;
+
+struct InstructionSet {
+  const char* name;
+  // From `edges[0]` on, writes where the next run's pieces end, and returns their number.
+  size_t (*scan)(const Tables&, Span<u8> text, u32* edges);
+  // Appends the ids of the pieces between the worker's edges. Returns how many it took: all of
+  // them if they are the `last`, and else all that no later piece can join in a phrase.
+  size_t (*encode_run)(Worker&, const u8* text, size_t count, bool last, Buffer<u32>& ids);
+  const u8* (*find_opening)(const AddedTokens&, const u8* at, const u8* end);
+};
+
+// Those that this processor has, fastest first.
+const std::vector<const InstructionSet*>& instruction_sets();
+
+// A piece that is not one token.
+struct Miss {
+  u32 piece;
+  u32 first_id, id_count;  // in `Worker::merged`
+  Cache::Entry* entry;
+};
+
+// Pieces that are merged side by side.
+template <size_t N, size_t Capacity>
+struct MergerPool {
+  static constexpr size_t kMaxSymbols = N - 1, kCapacity = Capacity;
+  Merger<N> mergers[Capacity];
+  Miss* misses[Capacity];
+  size_t count = 0;
+};
+
+struct Worker {
+  const Tables* tables;
+  const InstructionSet* loops;
+  Cache* cache;
+  bool plain;
+  std::function<void()> check_in;  // throws to abandon the work
+
+  u32 edges[kRunRoom];
+  u32 piece_ids[kRunRoom];
+  u32 selected[kRunRoom];
+  Miss misses[kRunRoom];
+  MergerPool<16, 64> small;
+  MergerPool<64, 32> medium;
+  MergerPool<256, 16> large;
+  Buffer<u32> merged, symbols, ids;
+  Buffer<u8> text, normalized;
+
+  void pulse(size_t bytes) {
+    if ((unchecked_bytes += bytes) < 4 << 20) return;
+    unchecked_bytes = 0;
+    if (check_in) check_in();
+  }
+  size_t unchecked_bytes = 0;
+};
+
+}  // namespace lexel

@@ -1,0 +1,99 @@
+"""The loops over bytes, in C++ (native/module.cpp)."""
+
+from typing import Literal, overload
+
+from _typeshed import ReadableBuffer
+
+LAYOUT: int
+"""The version of the derived tables."""
+NO_LIMIT: int
+"""For `max_tokens`."""
+INSTRUCTION_SETS: tuple[str, ...]
+"""Those that this processor has, fastest first."""
+
+def checksum(data: ReadableBuffer, /) -> int: ...
+def pair_table(triples: ReadableBuffer, /) -> bytes:
+    """A table from (left, right) to value, given as three uint32 each."""
+
+def phrase_opening(first_id: int, second_id: int, /) -> int:
+    """The bit that admits a phrase's first two pieces."""
+
+def model_tables(
+    words: list[bytes],
+    merges: ReadableBuffer,
+    stand_ins: ReadableBuffer,
+    by_character: bool,
+    ignore_merges: bool,
+    /,
+) -> dict[str, bytes]:
+    """The tables of words and merges; native/compile.hpp describes the arguments."""
+
+class Memory:
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
+class Kernel:
+    def __init__(
+        self, tables: dict[str, memoryview], instruction_set: str, cache_bytes: int, /
+    ) -> None: ...
+    @property
+    def vocab_size(self) -> int: ...
+    @property
+    def is_native(self) -> bool:
+        """Whether `encode` and `encode_batch` can split this vocabulary's text."""
+
+    @property
+    def instruction_set(self) -> str: ...
+    @property
+    def spells_its_text(self) -> bool: ...
+    def reset_cache(self, n_bytes: int, /) -> None: ...
+    def encode(
+        self,
+        text: str | bytes,
+        framed: bool,
+        plain: bool,
+        max_tokens: int,
+        threads: int,
+        at_start: bool,
+        /,
+    ) -> list[int]:
+        """`threads` of 0 means every core."""
+
+    def encode_batch(
+        self,
+        texts: tuple[str | bytes, ...],
+        columns: list[tuple[ReadableBuffer, ReadableBuffer, bool]],
+        framed: bool,
+        plain: bool,
+        max_tokens: int,
+        threads: int,
+        id_bytes: int,
+        /,
+    ) -> tuple[Memory, Memory]:
+        """The ids and int64 row offsets of `texts` and then of Arrow `columns`.
+
+        A column is its offsets, its data, and whether the offsets have 64 bits. With `id_bytes`
+        of 0 the ids are only counted.
+        """
+
+    def encode_pieces(self, pieces: list[int | bytes], plain: bool, /) -> list[int]:
+        """The ids of text that is already split. An int stands for itself."""
+
+    def piece_ends(self, text: str | bytes, /) -> bytes:
+        """Where each piece ends in the text's UTF-8, as uint32. Added tokens are not looked for."""
+
+    def encode_with_offsets(
+        self, text: str | bytes, framed: bool, plain: bool, max_tokens: int, /
+    ) -> tuple[list[int], list[tuple[int, int]]]:
+        """Only where `spells_its_text`."""
+
+    @overload
+    def decode(
+        self, ids: object, skip_special: bool, at_start: bool, as_text: Literal[True], /
+    ) -> str:
+        """From a list, a tuple or a contiguous array of 64-bit integers."""
+
+    @overload
+    def decode(
+        self, ids: object, skip_special: bool, at_start: bool, as_text: Literal[False], /
+    ) -> bytes: ...
+    def spelling(self, id: int, /) -> bytes | None: ...

@@ -1,0 +1,90 @@
+"""Cutting a text into chunks that each fit a number of tokens."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+
+from lexel.errors import InputError
+
+Count = Callable[[str], int]
+
+_PARAGRAPH = re.compile(r"\n[^\S\n]*\n(?:[^\S\n]*\n)*")
+# A space stays with the word after it, as it does in the vocabulary.
+_SENTENCE = re.compile(r"[.!?…؟।۔][\"'”’»)\]]*(?:\r?\n|(?=\s))|[。！？]+[」』”）]*(?:\r?\n)?")
+_LINE = re.compile(r"\n")
+_WORD = re.compile(r"\S(?=\s)|[，、；]")
+_JOINER = "\u200d"
+_LONGEST_CLUSTER = 32
+
+
+def split(text: str, count: Count, max_tokens: int, overlap: int) -> Iterator[str]:
+    frame = count("")
+    if max_tokens <= frame:
+        raise InputError(f"max_tokens must be above {frame}, the ids that an empty text has")
+    if overlap >= max_tokens - frame:
+        raise InputError(f"overlap must be below {max_tokens - frame}, the room in a chunk")
+    start = done = 0
+    while done < len(text):
+        end = _chunk_end(text, start, done, count, max_tokens)
+        if end <= done and start < done:  # the overlap leaves no room for anything new
+            start = done
+            continue
+        if end == start:
+            needed = count(text[start])
+            raise InputError(
+                f"the character {text[start]!r} at index {start} takes {needed} ids, "
+                f"more than max_tokens={max_tokens}"
+            )
+        yield text[start:end]
+        start, done = (
+            _overlap_start(text, start, end, count, overlap + frame) if overlap else end,
+            end,
+        )
+
+
+def _chunk_end(text: str, start: int, done: int, count: Count, limit: int) -> int:
+    """The best end after `done` for a chunk from `start`."""
+    furthest = start + _longest(
+        lambda size: count(text[start : start + size]), len(text) - start, limit
+    )
+    if furthest == len(text):
+        return furthest
+    # A better kind of end is worth at most half of the chunk, but a word is never cut needlessly.
+    half = max(done, (start + furthest) // 2)
+    for ends, earliest in ((_PARAGRAPH, half), (_SENTENCE, half), (_LINE, half), (_WORD, done)):
+        matches = ends.finditer(text, max(done, earliest - 2), furthest + 1)
+        for end in [match.end() for match in matches if match.end() <= furthest][:-4:-1]:
+            if count(text[start:end]) <= limit:  # less text can take more tokens
+                return end
+    for end in range(furthest, max(done, furthest - _LONGEST_CLUSTER), -1):
+        if not _joins_previous(text, end) and count(text[start:end]) <= limit:
+            return end
+    return furthest
+
+
+def _overlap_start(text: str, start: int, end: int, count: Count, limit: int) -> int:
+    earliest = end - _longest(lambda size: count(text[end - size : end]), end - start - 1, limit)
+    for match in _WORD.finditer(text, earliest - 1, end):
+        if match.end() < end and count(text[match.end() : end]) <= limit:
+            return match.end()
+    return earliest
+
+
+def _longest(count: Callable[[int], int], most: int, limit: int) -> int:
+    """A size up to `most` whose count is within `limit`, where the next size's is not."""
+    fits, too_long = 0, min(most, 4 * limit)
+    while count(too_long) <= limit:
+        if too_long == most:
+            return most
+        fits, too_long = too_long, min(most, too_long * 3 // 2)
+    while too_long - fits > 1:
+        middle = (fits + too_long) // 2
+        fits, too_long = (middle, too_long) if count(middle) <= limit else (fits, middle)
+    return fits
+
+
+def _joins_previous(text: str, index: int) -> bool:
+    """Whether a reader sees this code point and the one before as one character."""
+    before, after = text[index - 1], text[index]
+    is_modifier = "\U0001f3fb" <= after <= "\U0001f3ff" or unicodedata.category(after)[0] == "M"
+    return is_modifier or _JOINER in (before, after) or before + after == "\r\n"

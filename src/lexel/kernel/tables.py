@@ -1,0 +1,174 @@
+"""Building every table of native/tables.hpp."""
+
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+
+from lexel import _kernel, reference
+from lexel.definition import (
+    MAX_TOKEN_BYTES,
+    MAX_VOCAB_SIZE,
+    SPACE_MARK,
+    AddedToken,
+    Definition,
+    byte_token,
+    spell,
+    unspell,
+)
+from lexel.errors import FormatError, LexelError, UnsupportedError
+from lexel.kernel.automata import added_token_tables, phrase_tables
+from lexel.kernel.characters import character_tables
+from lexel.kernel.packing import NO_ID, adjacent_bytes, bit_set, byte_pairs, numbers, pair_table
+from lexel.kernel.plan import Plan, Prefix, Style, choose, losses
+from lexel.text.normalizers import normalize
+
+_SHORT_SPELLING = 15
+_LONG, _SPECIAL, _UNUSED = 16, 32, 64
+_EVERY_BYTE = range(256)
+
+
+def build(definition: Definition) -> dict[str, bytes]:
+    try:
+        return _build(definition)
+    except LexelError:
+        raise
+    except (LookupError, OverflowError, ValueError, struct.error) as error:
+        raise FormatError(f"the vocabulary contradicts itself ({error})") from error
+
+
+def _build(definition: Definition) -> dict[str, bytes]:
+    _check_limits(definition)
+    model, rules, plan = definition.model, definition.rules, choose(definition)
+    words = [_word(token, definition, plan) for token in model.tokens]
+    merges = _merge_triples(definition)
+    markers = _markers_to_spell(definition, made=set(merges[2::3]))
+    raw, normalized = _added_tokens(definition, plan)
+    bridged = _bridged(words, plan)
+    options = [plan.style, plan.digit_group, plan.integers, plan.contractions]
+    options += [plan.whole_trailing_space, plan.prefix, plan.nfc, not rules.byte_level]
+    options += [model.fuse_unk, bool(markers), rules.decoding.strip_first_space]
+    options += [bool(plan.style) and not rules.frame.trim_offsets and not losses(definition, plan)]
+    return {
+        "options": numbers(options),
+        "prefix_ids": numbers(rules.frame.prefix),
+        "suffix_ids": numbers(rules.frame.suffix),
+        **character_tables(plan),
+        **_kernel.model_tables(
+            words,
+            numbers(merges),
+            numbers(_stand_ins(definition)),
+            not rules.byte_level,
+            model.ignore_merges,
+        ),
+        **added_token_tables("raw", raw),
+        **added_token_tables("normalized", normalized),
+        **phrase_tables(plan.phrases),
+        "marker_spellings": pair_table(markers),
+        "bridged": bit_set(bridged),
+        "uncuttable": bit_set(
+            bridged
+            | adjacent_bytes(words[id] for id, _ in plan.phrases)
+            | _held_by_added_tokens([*raw.items(), *normalized.items()], plan)
+        ),
+        **_spelling_tables(definition),
+    }
+
+
+def _check_limits(definition: Definition) -> None:
+    if not 0 < definition.vocab_size <= MAX_VOCAB_SIZE:
+        raise FormatError(f"a vocabulary has from 1 to {MAX_VOCAB_SIZE:,} ids")
+    if max(len(data or b"") for data in definition.token_bytes) > MAX_TOKEN_BYTES:
+        raise FormatError(f"a token is longer than the limit of {MAX_TOKEN_BYTES:,} bytes")
+
+
+def _word(token: str | None, definition: Definition, plan: Plan) -> bytes:
+    """The text that a token matches: nothing, if no text can spell it."""
+    if token is None:
+        return b""
+    if definition.rules.byte_level:
+        return unspell(token) or b""
+    if plan.style is Style.SENTENCEPIECE:
+        return b"" if " " in token else token.replace(SPACE_MARK, " ").encode()
+    return token.encode()
+
+
+def _merge_triples(definition: Definition) -> list[int]:
+    tokens, ids = definition.model.tokens, definition.model.ids
+    triples: list[int] = []
+    for left, right in definition.model.merges:
+        triples += left, right, ids[f"{tokens[left]}{tokens[right]}"]
+    return triples
+
+
+def _stand_ins(definition: Definition) -> list[int]:
+    """The ids of the 256 fallback bytes and of the unknown token."""
+    model = definition.model
+    fallbacks = [model.ids.get(byte_token(byte), NO_ID) for byte in _EVERY_BYTE]
+    if not model.byte_fallback:
+        fallbacks = [NO_ID] * 256
+    lacks_bytes = any(character not in model.ids for character in spell(bytes(_EVERY_BYTE)))
+    if definition.rules.byte_level and lacks_bytes and set(fallbacks) != {NO_ID}:
+        raise UnsupportedError("byte_fallback in a byte-level vocabulary that lacks some bytes")
+    return [*fallbacks, NO_ID if model.unk_id is None else model.unk_id]
+
+
+def _markers_to_spell(definition: Definition, made: set[int]) -> dict[tuple[int, int], int]:
+    """The characters' ids of each marker that the model itself can make out of plain text."""
+    model, spellings = definition.model, {}
+    for marker in definition.rules.added:
+        token = model.tokens[marker.id] if marker.id < len(model.tokens) else None
+        if not marker.is_marker or token is None or len(token) < 2:
+            continue
+        pieces = reference.pieces(definition.rules, marker.content, plain=True, at_start=False)
+        if marker.id in made or (model.ignore_merges and len(list(pieces)) == 1):
+            parts = [model.ids[character] for character in token if character in model.ids]
+            spellings |= {(marker.id, n): part for n, part in enumerate(parts)}
+    return spellings
+
+
+def _added_tokens(
+    definition: Definition, plan: Plan
+) -> tuple[dict[bytes, AddedToken], dict[bytes, AddedToken]]:
+    """The raw and the normalized ones, by the text that the kernel finds them as."""
+    raw, normalized = {}, {}
+    for token in definition.rules.added if plan.style else ():
+        if not token.normalized:
+            raw[token.content.encode()] = token
+            continue
+        text, _ = normalize(definition.rules.normalizers, (token.content, ()))
+        if plan.style is Style.SENTENCEPIECE:
+            text = text.replace(SPACE_MARK, " ")
+        normalized[text.encode()] = token
+    return raw, normalized
+
+
+def _bridged(words: Sequence[bytes], plan: Plan) -> set[int]:
+    if plan.style is not Style.SENTENCEPIECE:
+        return set()
+    return adjacent_bytes(words) - byte_pairs(_EVERY_BYTE, b" " if plan.splits_at_spaces else b"")
+
+
+def _held_by_added_tokens(tokens: Iterable[tuple[bytes, AddedToken]], plan: Plan) -> set[int]:
+    """The pairs of bytes within an added token, and at an end of one that looks beyond it."""
+    texts, firsts, lasts = [], set(), set()
+    for text, token in tokens:
+        texts.append(text)
+        if token.single_word:
+            firsts.add(text[0])
+        if token.single_word or token.rstrip or plan.prefix is not Prefix.NEVER:
+            lasts.add(text[-1])
+    return adjacent_bytes(texts) | byte_pairs(_EVERY_BYTE, firsts) | byte_pairs(lasts, _EVERY_BYTE)
+
+
+def _spelling_tables(definition: Definition) -> Mapping[str, bytes]:
+    special = {token.id for token in definition.rules.added if token.special}
+    entries, long_spellings = bytearray(), bytearray()
+    for id, data in enumerate(definition.token_bytes):
+        tag = _SPECIAL if id in special else 0
+        if data is None:
+            entries += struct.pack("15xB", _UNUSED)
+        elif len(data) <= _SHORT_SPELLING:
+            entries += struct.pack("15sB", data, tag | len(data))
+        else:
+            entries += struct.pack("<IH9xB", len(long_spellings), len(data), tag | _LONG)
+            long_spellings += data
+    return {"spellings": bytes(entries), "long_spellings": bytes(long_spellings)}

@@ -1,0 +1,314 @@
+"""The one class to learn. Whatever would slow the way to a first id is imported where it is used."""
+
+from __future__ import annotations
+
+import os
+
+from lexel import _kernel, arguments
+from lexel._kernel import NO_LIMIT
+from lexel._lazy import lazy
+from lexel.batch import Batch
+from lexel.errors import InputError
+from lexel.formats.binary import Image
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+    from typing import Any, NoReturn
+
+    from numpy.typing import DTypeLike
+
+    from lexel.arrays import Ids
+    from lexel.definition import Definition, Rules, Settings
+    from lexel.general import GeneralEncoder
+    from lexel.stream import DecodeStream
+
+DEFAULT_CACHE_BYTES = 16 << 20
+
+
+class Tokenizer:
+    """Made by `lexel.load`. Immutable, picklable, and safe to share between threads and forks."""
+
+    _image: Image
+    _kernel: _kernel.Kernel
+    _encoder: _kernel.Kernel | GeneralEncoder
+    _cache_bytes: int
+
+    def __init__(self, _image: Image, _cache_bytes: int = DEFAULT_CACHE_BYTES) -> None:
+        instruction_set, size = arguments.instruction_set(), arguments.cache_size(_cache_bytes)
+        try:
+            kernel = _kernel.Kernel(_image.tables, instruction_set, size)
+        except ValueError as error:
+            raise _image.damaged(error) from None
+        vars(self).update(_image=_image, _kernel=kernel, _encoder=kernel, _cache_bytes=size)
+        if not kernel.is_native:
+            from lexel.general import GeneralEncoder
+
+            vars(self)["_encoder"] = GeneralEncoder(kernel, _image.rules)
+
+    def encode(
+        self,
+        text: str | bytes,
+        *,
+        add_special_tokens: bool = True,
+        plain: bool = False,
+        max_tokens: int | None = None,
+        threads: int | None = None,
+    ) -> list[int]:
+        """The ids of `text`.
+
+        `plain` reads markers as ordinary text. `max_tokens` gives only the first ids, and stops
+        the work early. A long text is shared among `threads`, by default one for each core.
+        """
+        if max_tokens is None and threads is None:  # the checks below are a tenth of a short call
+            return self._encoder.encode(
+                text, bool(add_special_tokens), bool(plain), NO_LIMIT, 0, True
+            )
+        options = arguments.options(add_special_tokens, plain, max_tokens, threads)
+        return self._encoder.encode(text, *options, True)
+
+    def encode_fast(
+        self,
+        text: str | bytes,
+        *,
+        dtype: DTypeLike | None = None,
+        add_special_tokens: bool = True,
+        plain: bool = False,
+        max_tokens: int | None = None,
+        threads: int | None = None,
+    ) -> Ids:
+        """The same ids as a NumPy array: uint16 if the vocabulary fits, and else uint32."""
+        from lexel.arrays import as_ids
+
+        chosen, id_bytes = arguments.id_type(dtype, self.vocab_size)
+        options = arguments.options(add_special_tokens, plain, max_tokens, threads)
+        return as_ids(self._encoder.encode_batch((text,), [], *options, id_bytes)[0], chosen)
+
+    def encode_batch(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        threads: int | None = None,
+        dtype: DTypeLike | None = None,
+        add_special_tokens: bool = True,
+        plain: bool = False,
+        max_tokens: int | None = None,
+    ) -> Batch:
+        """The ids of any iterable of texts, or of an Arrow array. `max_tokens` is for each row."""
+        chosen, id_bytes = arguments.id_type(dtype, self.vocab_size)
+        options = arguments.options(add_special_tokens, plain, max_tokens, threads)
+        ids, offsets = self._encoder.encode_batch(*arguments.text_rows(texts), *options, id_bytes)
+        return Batch(ids, offsets, chosen, self)
+
+    def encode_with_offsets(
+        self,
+        text: str | bytes,
+        *,
+        add_special_tokens: bool = True,
+        plain: bool = False,
+        max_tokens: int | None = None,
+    ) -> tuple[list[int], list[tuple[int, int]]]:
+        """The ids, and each one's (start, end) in `text`. An added BOS or EOS has (0, 0)."""
+        framed, plain, limit, _ = arguments.options(add_special_tokens, plain, max_tokens, None)
+        if self._kernel.spells_its_text:
+            return self._kernel.encode_with_offsets(text, framed, plain, limit)
+        from lexel.general import traced
+
+        ids, spans = traced(self._kernel, self._definition, text, framed, plain)
+        return ids[:limit], spans[:limit]
+
+    def count(
+        self,
+        text: str | bytes,
+        *,
+        add_special_tokens: bool = True,
+        plain: bool = False,
+        max_tokens: int | None = None,
+        threads: int | None = None,
+    ) -> int:
+        """`len(encode(text))`, without building the list."""
+        options = arguments.options(add_special_tokens, plain, max_tokens, threads)
+        _, offsets = self._encoder.encode_batch((text,), [], *options, 0)
+        return memoryview(offsets).cast("B").cast("q")[1]
+
+    def split(self, text: str, max_tokens: int, *, overlap: int = 0) -> list[str]:
+        """Chunks that each encode to at most `max_tokens`, cut at paragraphs, sentences or words.
+
+        Each repeats up to `overlap` tokens of the one before; without that they join to `text`.
+        """
+        from lexel.chunks import split
+
+        if not isinstance(text, str):
+            raise TypeError(f"text must be str, not {type(text).__name__}")
+        limits = (
+            arguments.whole_number("max_tokens", max_tokens),
+            arguments.whole_number("overlap", overlap),
+        )
+        return list(split(text, self.count, *limits))
+
+    def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = False) -> str:
+        """The text of a list, array or tensor of ids. Bytes that are not UTF-8 become U+FFFD."""
+        return self._kernel.decode(arguments.id_row(ids), bool(skip_special_tokens), True, True)
+
+    def decode_bytes(self, ids: Iterable[int], *, skip_special_tokens: bool = False) -> bytes:
+        return self._kernel.decode(arguments.id_row(ids), bool(skip_special_tokens), True, False)
+
+    def decode_batch(
+        self, rows: Iterable[Iterable[int]], *, skip_special_tokens: bool = False
+    ) -> list[str]:
+        return [self.decode(row, skip_special_tokens=skip_special_tokens) for row in rows]
+
+    def decode_stream(
+        self, *, prompt_ids: Iterable[int] = (), skip_special_tokens: bool = False
+    ) -> DecodeStream:
+        """A decoder for the ids that follow `prompt_ids`, one at a time."""
+        from lexel.stream import DecodeStream
+
+        return DecodeStream(self._kernel, arguments.id_row(prompt_ids), bool(skip_special_tokens))
+
+    def token_to_id(self, text: str | bytes) -> int | None:
+        """The id of the token whose real text this is: " the", not "Ġthe"."""
+        arguments.one_text(text)
+        return self._ids.get(
+            text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
+        )
+
+    def id_to_token(self, id: int) -> bytes | None:
+        id = arguments.integer("id", id)
+        return self._kernel.spelling(id) if 0 <= id < self.vocab_size else None
+
+    def domain_of(self, id: int) -> str:
+        """The part of the layout that `id` is in, or "byte", "special" or "text" without one."""
+        if (token := self.id_to_token(id)) is None:
+            raise InputError(f"id {id} is not in the vocabulary")
+        for first, domain in reversed(self._settings.domains):
+            if id >= first:
+                return domain
+        return "special" if id in self._marker_ids else "byte" if len(token) == 1 else "text"
+
+    def vocabulary(self) -> list[bytes]:
+        """Every id's bytes; empty for an id that is not in use."""
+        return [self._kernel.spelling(id) or b"" for id in range(self.vocab_size)]
+
+    @lazy
+    def markers(self) -> Mapping[str, int]:
+        """The added tokens that are special or are written as tags."""
+        from types import MappingProxyType
+
+        return MappingProxyType({t.content: t.id for t in self._rules.added if t.is_marker})
+
+    @property
+    def stop_ids(self) -> tuple[int, ...]:
+        """The ids that end generation, EOS first."""
+        ids = (self.eos_id, *self._settings.stop_ids)
+        return tuple(dict.fromkeys(id for id in ids if id is not None))
+
+    @property
+    def vocab_size(self) -> int:
+        return self._kernel.vocab_size
+
+    @property
+    def bos_id(self) -> int | None:
+        return self._settings.named_ids.get("bos")
+
+    @property
+    def eos_id(self) -> int | None:
+        return self._settings.named_ids.get("eos")
+
+    @property
+    def pad_id(self) -> int | None:
+        return self._settings.named_ids.get("pad")
+
+    @property
+    def max_length(self) -> int | None:
+        """The most ids that the tokenizer's files allow in a prompt. Lexel does not enforce it."""
+        return self._settings.max_length
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of all that decides the ids."""
+        return self._image.fingerprint
+
+    def resize_cache(self, n_bytes: int) -> None:
+        """Empty the cache of merged words and give it a new bound. It never changes a result."""
+        vars(self)["_cache_bytes"] = arguments.cache_size(n_bytes)
+        self.clear_cache()
+
+    def clear_cache(self) -> None:
+        self._kernel.reset_cache(self._cache_bytes)
+
+    def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
+        """Write `tokenizer.bin`, and the files that transformers loads to the same ids."""
+        from pathlib import Path
+
+        from lexel.formats.hf_write import write
+
+        path = Path(folder).expanduser()
+        write(self._definition, path)
+        self._save_binary(path / "tokenizer.bin")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._image.data[:], self._cache_bytes)
+
+    def __copy__(self) -> Tokenizer:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Tokenizer:
+        return self
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"a Tokenizer is immutable, so {name} cannot be set")
+
+    def __repr__(self) -> str:
+        return f"<lexel.Tokenizer {self._image.name!r} of {self.vocab_size:,} ids>"
+
+    @classmethod
+    def _from_definition(cls, definition: Definition) -> Tokenizer:
+        return cls(Image.compile(definition, "the tokenizer"))
+
+    @property
+    def _definition(self) -> Definition:
+        return self._image.definition
+
+    @property
+    def _rules(self) -> Rules:
+        return self._image.rules
+
+    @property
+    def _settings(self) -> Settings:
+        return self._image.settings
+
+    @lazy
+    def _marker_ids(self) -> frozenset[int]:
+        return frozenset(self.markers.values())
+
+    @lazy
+    def _ids(self) -> dict[bytes, int]:
+        # A byte's stand-in has a lower id than the token that is really used for that text.
+        ids = {token: id for id, token in enumerate(self.vocabulary()) if token}
+        return ids | {token.content.encode(): token.id for token in self._rules.added}
+
+    def _encode_part(self, text: str | bytes, *, plain: bool, at_start: bool) -> list[int]:
+        """The ids, without BOS or EOS, of text that follows a marker unless it is `at_start`."""
+        return self._encoder.encode(text, False, plain, NO_LIMIT, 0, at_start)
+
+    def _save_binary(self, path: str | os.PathLike[str]) -> None:
+        from pathlib import Path
+
+        from lexel._files import write_bytes
+
+        write_bytes(Path(path), self._image.data[:])
+
+    def _describe(self) -> dict[str, Any]:
+        from lexel.description import describe
+
+        facts = {"instruction_set": self._kernel.instruction_set, "fingerprint": self.fingerprint}
+        return describe(self._definition) | facts
+
+
+def _unpickle(content: bytes, cache_bytes: int) -> Tokenizer:
+    """Stored pickles name this function, so it keeps its name and its arguments."""
+    image = Image.from_bytes(content, "a pickle")
+    return Tokenizer(
+        image if image.tables else Image.compile(image.definition, image.name), cache_bytes
+    )
