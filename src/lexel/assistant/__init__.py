@@ -7,7 +7,10 @@
 Importing this package loads no model library.
 """
 
-from lexel.assistant.model import Model, open_model
+from lexel.assistant.assistant import Assistant, ToolResult
+from lexel.assistant.conversion import convert
+from lexel.assistant.model import Model
+from lexel.assistant.opening import open_model
 from lexel.assistant.options import Options
 from lexel.assistant.replies import ContextError, Delta, Reply
 from lexel.assistant.sentences import Sentences
@@ -16,6 +19,7 @@ from lexel.assistant.voice import Listener, Speaker
 
 __all__ = [
     "DEFAULT_MODEL",
+    "Assistant",
     "ContextError",
     "Delta",
     "Listener",
@@ -24,5 +28,7 @@ __all__ = [
     "Reply",
     "Sentences",
     "Speaker",
+    "ToolResult",
+    "convert",
     "open_model",
 ]

@@ -1,11 +1,14 @@
 """What a back end is, and the reuse of its KV cache."""
 
+import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from lexel.errors import InputError
 
 Logits = NDArray[np.float32]
 
@@ -16,12 +19,30 @@ class Backend(Protocol):
     """A network that reads ids and keeps what it computed for them."""
 
     context: int  # how many ids it can hold
+    vocab_size: int  # how many ids it scores
     step: int  # how many ids to read between two looks at cancellation
     sampling: Mapping[str, float]  # the model's own defaults, by their names in `Options`
-    stop_ids: tuple[int, ...]
 
-    def read(self, ids: Sequence[int], start: int) -> Logits:
-        """Forget all from position `start` on, read `ids` there, and score the id after them."""
+    def rewind(self, length: int) -> int:
+        """Forget all but the first `length` ids, or more if it must. Says how many are left."""
+
+    def read(self, ids: Sequence[int]) -> Logits:
+        """Add `ids` to those it holds, and score the id that comes next."""
+
+
+def default_threads() -> int:
+    """OMP_NUM_THREADS, or the usable cores: half of them past four, where twins are likely."""
+    if (setting := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(setting):
+        return int(setting)
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(min(usable or 1, 4), (usable or 1) // 2)
+
+
+def window(wanted: int | None, trained: int | None) -> int:
+    """The context window to use for a model that was trained on `trained` positions."""
+    if wanted and trained and wanted > trained:
+        raise InputError(f"the context is {wanted:,} tokens, but the model has {trained:,}")
+    return wanted or min(trained or DEFAULT_CONTEXT, DEFAULT_CONTEXT)
 
 
 class Predictor:
@@ -44,11 +65,12 @@ class Predictor:
         """The scores of the id after `ids`, or None once cancelled."""
         logits = None
         with self._lock:
-            for start in range(self.cached(ids), len(ids), self._backend.step):
+            del self._held[self.cached(ids) :]
+            del self._held[self._backend.rewind(len(self._held)) :]
+            for start in range(len(self._held), len(ids), self._backend.step):
                 if cancelled():
                     return None
                 part = ids[start : start + self._backend.step]
-                del self._held[start:]  # before reading, which Ctrl-C may cut short
-                logits = self._backend.read(part, start)
+                logits = self._backend.read(part)
                 self._held += part
         return logits

@@ -1,31 +1,44 @@
 """A model with its tokenizer: conversations in, replies out."""
 
 import threading
-from collections.abc import Generator, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Generator
+from dataclasses import replace
 
 import lexel
+from lexel.assistant import suggestions
+from lexel.assistant.backend import Backend, Predictor
+from lexel.assistant.generation import generate
 from lexel.assistant.options import Options
-from lexel.assistant.replies import Delta, Reply
-from lexel.assistant.sources import DEFAULT_MODEL
+from lexel.assistant.prompting import Messages, Prompter, Request, last_question, wants_thought
+from lexel.assistant.replies import ContextError, Delta, Reply
+from lexel.assistant.sampling import Sampler
+from lexel.assistant.turns import Turns
+from lexel.chat import Chat
 
 
 class Model:
-    """An open model. It keeps no history, and threads that share it take turns."""
+    """Made by `open_model`. It keeps no history, and threads that share it take turns."""
 
-    name: str  # short, such as "SmolLM3-3B-Q4_K_M"
-    tokenizer: "lexel.Tokenizer"
-    chat: "lexel.chat.Chat"
-    context: int  # the window, in tokens
-    can_think: bool  # whether its template has a think mode; if not, `thinking` changes nothing
+    def __init__(self, name: str, backend: Backend, tokenizer: "lexel.Tokenizer", chat: Chat):
+        self.name = name  # short, such as "SmolLM3-3B-Q4_K_M"
+        self.tokenizer = tokenizer
+        self.chat = chat
+        self.context = backend.context  # the window, in tokens
+        self.sampling = backend.sampling  # the model's own defaults for `Options`
+        self._prompter = Prompter(chat, self.context)
+        self.can_think = self._prompter.can_think  # if not, `Options.thinking` changes nothing
+        self._predictor = Predictor(backend)
+        tokens = tokenizer.vocabulary()
+        self._unused_ids = [id for id, token in enumerate(tokens) if not token]
+        self._unused_ids += range(len(tokens), backend.vocab_size)
+        self._turns = Turns()
 
     def stream(
         self,
-        messages: Sequence[Mapping[str, Any]],
+        messages: Messages,
         options: Options | None = None,
         *,
-        tools: Sequence[Mapping[str, Any]] | None = None,
+        tools: Messages | None = None,
         fit: bool = False,
         cancel: threading.Event | None = None,
     ) -> Generator[Delta | Reply, None, None]:
@@ -35,26 +48,29 @@ class Model:
         is a `ContextError`, unless `fit` lets the oldest turns be dropped. Setting `cancel` ends
         the stream with what there is so far; closing the generator just stops it.
         """
-        raise NotImplementedError
+        request = self._prompter.request(messages, _or_default(options), tools, fit)
+        return self._run(request, (cancel or threading.Event()).is_set, urgent=True)
 
     def reply(
         self,
-        messages: Sequence[Mapping[str, Any]],
+        messages: Messages,
         options: Options | None = None,
         *,
-        tools: Sequence[Mapping[str, Any]] | None = None,
+        tools: Messages | None = None,
         fit: bool = False,
         cancel: threading.Event | None = None,
     ) -> Reply:
         """The last event of `stream`."""
-        raise NotImplementedError
+        *_, reply = self.stream(messages, options, tools=tools, fit=fit, cancel=cancel)
+        assert isinstance(reply, Reply)
+        return reply
 
     def suggest(
         self,
-        messages: Sequence[Mapping[str, Any]],
+        messages: Messages,
         options: Options | None = None,
         *,
-        tools: Sequence[Mapping[str, Any]] | None = None,
+        tools: Messages | None = None,
         cancel: threading.Event | None = None,
     ) -> list[str]:
         """Up to three questions that the user might ask after the answer that ends `messages`.
@@ -62,15 +78,46 @@ class Model:
         With that answer's `options` and `tools`, the KV cache is reused. It gives way at once to
         any stream that wants the model.
         """
-        raise NotImplementedError
+        options = _or_default(options)
+        if not (asked := last_question(messages)):
+            return []
+        # The mode stays, or the system prompt would change; the reasoning is closed unused.
+        brief = replace(
+            options,
+            thinking="on" if wants_thought(messages, options) else "off",
+            thinking_budget=0,
+            stop=(f"\n{suggestions.COUNT + 1}.",),
+            tool_choice="none" if options.tool_choice == "none" else "auto",
+        )
+        try:
+            request = self._prompter.request(
+                [*messages, {"role": "user", "content": suggestions.REQUEST}], brief, tools, True
+            )
+        except ContextError:
+            return []
+        brief = replace(request.options, max_tokens=suggestions.MAX_TOKENS)
+        request = replace(request, options=brief, opening=suggestions.OPENING)
+
+        def cancelled() -> bool:
+            return self._turns.waiting > 0 or (cancel is not None and cancel.is_set())
+
+        events = self._run(request, cancelled, urgent=False)
+        text = "".join(e.text for e in events if isinstance(e, Delta) and e.kind == "text")
+        return suggestions.questions(text, asked)
+
+    def _run(
+        self, request: Request, cancelled: Callable[[], bool], *, urgent: bool
+    ) -> Generator[Delta | Reply, None, None]:
+        sampler = Sampler(request.options, self.sampling, request.ids, self._unused_ids)
+        room = self.context - len(request.ids)
+        with self._turns.taken(cancelled, urgent=urgent):
+            reply = yield from generate(
+                request, self.tokenizer, self._predictor, sampler, room, cancelled
+            )
+        yield reply  # with the turn given up, since a caller may well stop at the reply
 
 
-def open_model(
-    source: str | Path = DEFAULT_MODEL,
-    *,
-    tokenizer: "lexel.Tokenizer | str | Path | None" = None,
-    context: int | None = None,
-    threads: int | None = None,
-) -> Model:
-    """Open a GGUF file, a safetensors folder or a hub id, with its own tokenizer by default."""
-    raise NotImplementedError
+def _or_default(options: Options | None) -> Options:
+    if not isinstance(options, Options | None):
+        raise TypeError(f"options is an Options, not {type(options).__name__}")
+    return options or Options()

@@ -23,10 +23,17 @@ NEUTRAL: Mapping[str, float] = {
 class Sampler:
     """Penalties, temperature, top-k, top-p and min-p, in transformers' order."""
 
-    def __init__(self, options: Options, defaults: Mapping[str, float], prompt: Iterable[int]):
+    def __init__(
+        self,
+        options: Options,
+        defaults: Mapping[str, float],
+        prompt: Iterable[int],
+        unused_ids: list[int],
+    ) -> None:
         chosen = {name: value for name in NEUTRAL if (value := getattr(options, name)) is not None}
         self._settings = {**NEUTRAL, **defaults, **chosen}
         self._random = np.random.default_rng(None if options.seed is None else options.seed % 2**64)
+        self._unused_ids = unused_ids  # the model scores them, but they have no token
         self._seen = set(prompt)
         self._counts: Counter[int] = Counter()
 
@@ -42,6 +49,7 @@ class Sampler:
 
     def _penalized(self, logits: Logits) -> Logits:
         scores, settings = logits.copy(), self._settings
+        scores[self._unused_ids] = -np.inf
         if (penalty := settings["repetition_penalty"]) != 1:
             ids = list(self._seen)
             scores[ids] *= np.where(scores[ids] < 0, penalty, 1 / penalty)

@@ -1,0 +1,121 @@
+"""A conversation with a model that can call the program's functions."""
+
+import json
+import threading
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from lexel.assistant.model import Model
+from lexel.assistant.options import Options, Thinking
+from lexel.assistant.replies import Delta, Message, Reply
+from lexel.assistant.tools import Tool, describe
+from lexel.errors import InputError
+
+MAX_TOOL_ROUNDS = 8
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """The model called a tool, and was given this back."""
+
+    name: str
+    arguments: dict[str, object]
+    result: str
+
+
+class Assistant:
+    """Keeps the whole history in `messages`; the model sees as much of it as fits its window."""
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        system: str | None = None,
+        tools: Iterable[Callable[..., object]] = (),
+        options: Options | None = None,
+    ) -> None:
+        self.model = model
+        self.options = options or Options()
+        self.messages: list[Message] = [{"role": "system", "content": system}] if system else []
+        self._tools: dict[str, Tool] = {}
+        self._last_options = self.options
+        for function in tools:
+            self.tool(function)
+
+    def tool(self, function: _Function) -> _Function:
+        """Let the model call `function`. Works as a decorator."""
+        tool = describe(function)
+        if tool.name in self._tools:
+            raise InputError(f"there is already a tool named {tool.name}")
+        self._tools[tool.name] = tool
+        return function
+
+    def stream(
+        self, text: str, *, thinking: Thinking | None = None, cancel: threading.Event | None = None
+    ) -> Generator[Delta | ToolResult | Reply, None, None]:
+        """Answer `text`, calling tools on the way. The one `Reply` comes last.
+
+        The history changes only then, so a stream that fails or is dropped leaves it as it was.
+        """
+        options = self._last_options = replace(
+            self.options, thinking=thinking or self.options.thinking
+        )
+        messages = [*self.messages, {"role": "user", "content": text}]
+        for rounds in range(MAX_TOOL_ROUNDS + 1):
+            if rounds:
+                # A model that keeps calling is at last asked to answer with what it has.
+                options = replace(
+                    options, tool_choice="auto" if rounds < MAX_TOOL_ROUNDS else "none"
+                )
+            events = self.model.stream(
+                messages, options, tools=self._definitions(), fit=True, cancel=cancel
+            )
+            with closing(events):
+                for event in events:
+                    if isinstance(event, Reply):
+                        reply = event
+                    else:
+                        yield event
+            if reply.finish_reason != "tool_calls":
+                break
+            messages.append(reply.message)
+            for call in reply.message["tool_calls"]:
+                done = self._call(call["function"]["name"], call["function"]["arguments"])
+                messages.append(
+                    {"role": "tool", "tool_call_id": call["id"], "content": done.result}
+                )
+                yield done
+        # A reply that was cut short may hold calls, which were not made.
+        answer = {key: value for key, value in reply.message.items() if key != "tool_calls"}
+        self.messages[:] = [*messages, answer | {"content": reply.text}]
+        yield reply
+
+    def ask(
+        self, text: str, *, thinking: Thinking | None = None, cancel: threading.Event | None = None
+    ) -> Reply:
+        """The last event of `stream`."""
+        *_, reply = self.stream(text, thinking=thinking, cancel=cancel)
+        assert isinstance(reply, Reply)
+        return reply
+
+    def suggest(self, *, cancel: threading.Event | None = None) -> list[str]:
+        """Questions that the user might ask next. It may run on another thread."""
+        messages, tools = list(self.messages), self._definitions()
+        return self.model.suggest(messages, self._last_options, tools=tools, cancel=cancel)
+
+    def clear(self) -> None:
+        """Forget all but the system message."""
+        self.messages[:] = [message for message in self.messages[:1] if message["role"] == "system"]
+
+    def _definitions(self) -> list[Message] | None:
+        return [tool.definition for tool in self._tools.values()] or None
+
+    def _call(self, name: str, arguments_json: str) -> ToolResult:
+        arguments = json.loads(arguments_json)
+        if name not in self._tools:
+            return ToolResult(name, arguments, f"Error: the tools are {', '.join(self._tools)}")
+        return ToolResult(name, arguments, self._tools[name].call(arguments))

@@ -1,0 +1,90 @@
+"""Opening a model: its files, its back end, and a tokenizer that matches it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import lexel
+from lexel._extras import require
+from lexel.assistant.backend import Backend, default_threads
+from lexel.assistant.model import Model
+from lexel.assistant.options import check_number
+from lexel.assistant.sources import DEFAULT_MODEL, find_folder, find_gguf, is_gguf, model_name
+from lexel.assistant.vocabulary import check_size, check_tokens
+from lexel.chat import Chat
+from lexel.errors import InputError, LexelError
+
+_Opened = tuple[str, "lexel.Tokenizer", str | None, Callable[[], Backend]]
+
+
+def open_model(
+    source: str | Path = DEFAULT_MODEL,
+    *,
+    tokenizer: "lexel.Tokenizer | str | Path | None" = None,
+    context: int | None = None,
+    threads: int | None = None,
+) -> Model:
+    """Open a GGUF file, a safetensors folder or a hub id, with its own tokenizer by default.
+
+    `context` is the window in tokens; by default the model's own, up to 8,192.
+    """
+    for name, value, most in (("context", context, 1 << 24), ("threads", threads, 1024)):
+        if value is not None:
+            check_number(name, value, int, 1, most)
+    if not isinstance(tokenizer, lexel.Tokenizer | None):
+        tokenizer = lexel.load(tokenizer)
+    prepare = _gguf if is_gguf(source) else _safetensors
+    name, tokenizer, template, load = prepare(source, tokenizer, context, threads)
+    if tokenizer._settings.chat_templates:
+        template = None
+    elif template is None:
+        raise InputError(f"{source} has no chat template; use a model that is tuned for chat")
+    chat = Chat(tokenizer, template)
+    backend = load()  # last, since it is slow
+    check_size(tokenizer, backend.vocab_size, source)
+    return Model(name, backend, tokenizer, chat)
+
+
+def _gguf(
+    source: str | Path, given: "lexel.Tokenizer | None", context: int | None, threads: int | None
+) -> _Opened:
+    require("llama", "llama_cpp")
+    from lexel.assistant.llama_backend import LlamaBackend
+    from lexel.formats.gguf import read_metadata
+    from lexel.formats.gguf_standard import chat_templates, listed_tokens
+
+    path = find_gguf(source)
+    metadata = read_metadata(path)
+    if given:
+        # The spelled tokens are compared, so a file whose pre-tokenizer is unknown can be run.
+        theirs = listed_tokens(metadata)
+        check_size(given, len(theirs), source)
+        ours: list[str | None] = [*given._definition.model.tokens]
+        ours += [None] * (given.vocab_size - len(ours))
+        for added in given._rules.added:
+            ours[added.id] = added.content
+        check_tokens(ours, theirs, source)
+    load = partial(LlamaBackend, path, metadata, context, threads or default_threads())
+    return path.stem, given or lexel.load(path), chat_templates(metadata).get("default"), load
+
+
+def _safetensors(
+    source: str | Path, given: "lexel.Tokenizer | None", context: int | None, threads: int | None
+) -> _Opened:
+    require("torch", "torch", "transformers")
+    folder = find_folder(source, weights=False)
+    try:
+        own = lexel.load(folder)
+    except LexelError:
+        if given is None:
+            raise
+        own = given  # then only the sizes can be compared
+    if given:
+        check_tokens(given.vocabulary(), own.vocabulary(), source)
+
+    def load() -> Backend:
+        from lexel.assistant.torch_backend import TorchBackend
+
+        return TorchBackend(find_folder(source), context, threads)
+
+    return model_name(source), given or own, own._settings.chat_templates.get("default"), load

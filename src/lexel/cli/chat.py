@@ -1,0 +1,132 @@
+"""`lexel chat`: the assistant in a terminal."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from lexel._files import read_bytes, read_text, write_bytes
+from lexel.cli._options import TokenizerOption
+from lexel.cli._terminal import err, printable
+from lexel.errors import InputError
+
+
+def command(
+    model: Annotated[
+        str | None,
+        typer.Option(
+            "--model",
+            "-m",
+            metavar="MODEL",
+            help="A GGUF file, a model's folder or a hub id; SmolLM3-3B at Q4_K_M by default.",
+        ),
+    ] = None,
+    tokenizer: TokenizerOption = None,
+    text: Annotated[str | None, typer.Option(help="Answer this one message and exit.")] = None,
+    audio: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Answer the question in this recording.")
+    ] = None,
+    speak: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the last answer here as speech.")
+    ] = None,
+    system: Annotated[str | None, typer.Option(help="The system message.")] = None,
+    tools: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Run this Python file; its functions become tools."),
+    ] = None,
+    thinking: Annotated[
+        Literal["auto", "on", "off"], typer.Option(help="Whether to reason before answering.")
+    ] = "auto",
+    thinking_budget: Annotated[int, typer.Option(min=0, help="Most tokens of reasoning.")] = 2048,
+    max_tokens: Annotated[int | None, typer.Option(min=1, help="Most tokens in a reply.")] = None,
+    temperature: Annotated[float | None, typer.Option(help="The model's own by default.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Makes sampling repeatable.")] = None,
+    context: Annotated[int | None, typer.Option(min=1, help="The window, in tokens.")] = None,
+    threads: Annotated[int | None, typer.Option(min=1, help="Threads for the models.")] = None,
+    whisper: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="The Whisper model that hears --audio.")
+    ] = None,
+    voice: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The Piper voice for --speak.")
+    ] = None,
+) -> None:
+    """Talk to a local model. Each line of standard input is a message; /help lists the commands."""
+    from lexel.assistant import DEFAULT_MODEL, Assistant, Options, open_model
+    from lexel.cli._dialogue import Dialogue
+
+    if text is not None and audio is not None:
+        raise InputError("give --text or --audio, not both")
+    options = Options(
+        thinking=thinking,
+        thinking_budget=thinking_budget,
+        max_tokens=max_tokens,
+        temperature=temperature,
+        seed=seed,
+    )
+    # The model comes last, so that a mistake elsewhere does not wait for it.
+    functions = _functions_in(tools) if tools else []
+    if audio:
+        text = _heard(audio, whisper, threads)
+    say = _sayer(speak, voice, threads) if speak else None
+    opened = open_model(
+        model or DEFAULT_MODEL, tokenizer=tokenizer, context=context, threads=threads
+    )
+    dialogue = Dialogue(Assistant(opened, system=system, tools=functions, options=options), say)
+    if text is None:
+        dialogue.run()
+    else:
+        dialogue.answer(text)
+
+
+def _heard(path: Path, whisper: str | None, threads: int | None) -> str:
+    from lexel.assistant.voice import DEFAULT_WHISPER, Listener
+
+    recording = read_bytes(path)
+    listener = Listener(whisper or DEFAULT_WHISPER, threads=threads)
+    try:
+        text = listener.transcribe(recording)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    if not text:
+        raise InputError(f"{path}: no speech was heard")
+    err.print(f"heard: {printable(text)}", style="dim")
+    return text
+
+
+def _sayer(path: Path, voice: str | None, threads: int | None) -> Callable[[str], None]:
+    from lexel.assistant import Sentences
+    from lexel.assistant.voice import DEFAULT_VOICE, Speaker
+
+    format = path.suffix.lower().removeprefix(".")
+    if format not in ("wav", "mp3", "opus", "aac", "flac"):
+        raise InputError(f"cannot write {path}: name a .wav, .mp3, .opus, .aac or .flac file")
+    speaker = Speaker(voice or DEFAULT_VOICE, threads=threads)
+
+    def say(answer: str) -> None:
+        spoken = "\n".join(Sentences().feed(f"{answer}\n"))
+        write_bytes(path, speaker.speak(spoken, format=format))
+
+    return say
+
+
+def _functions_in(path: Path) -> list[Callable[..., object]]:
+    """The public functions that the user's file defines, as opposed to imports."""
+    import inspect
+
+    from lexel.assistant.tools import describe
+
+    source, name = read_text(path), "__tools__"
+    scope: dict[str, object] = {"__name__": name, "__file__": str(path)}
+    try:
+        exec(compile(source, path, "exec"), scope)
+        functions: list[Callable[..., object]] = [
+            describe(value).function
+            for key, value in scope.items()
+            if inspect.isfunction(value) and value.__module__ == name and not key.startswith("_")
+        ]
+    except Exception as error:
+        raise InputError(f"{path}: {type(error).__name__}: {error}") from error
+    if not functions:
+        raise InputError(f"{path} defines no public function")
+    return functions
