@@ -17,7 +17,8 @@ _THINK_TAGS = [("<think>", "</think>"), ("[THINK]", "[/THINK]"), ("<seed:think>"
 _TAG = r"<[^<>\s]+>|\[/?[A-Z_]+\]"
 _IN_TURN = re.compile(r"think|tool_(call|response)>|answer>|<\|(agent|skill|chain):", re.IGNORECASE)
 
-_SYSTEM, _ASKED, _ANSWER, _AGAIN = "probesystem", "probeasked", "probeanswer", "probeagain"
+# Digits, since a template may change the case of letters.
+_SYSTEM, _ASKED, _ANSWER, _AGAIN = "74010001", "74010002", "74010003", "74010004"
 _THOUGHT, _NAME, _VALUE, _RESULT = "probethought", "probename", "probevalue", "proberesult"
 _ID = "probeid00"  # some templates insist on nine characters
 _PARAMETERS = {"x": {"type": "string", "description": "x"}}
@@ -132,12 +133,14 @@ def _between(text: str, first: Sequence[str], second: str) -> str:
 def _calling(probe: _Probe) -> Calling:
     # transformers leaves an absent content out; other values are tried only where that fails.
     choices: tuple[tuple[str | None, ...], ...] = ((), (None,), ("",))
-    for no_content in choices:
-        text = _after(probe.text(probe.asked, probe.call(*no_content), tools=True), _ASKED)
+    ran = False
+    for following, no_content in product([[probe.result], []], choices):
+        whole = probe.text(probe.asked, probe.call(*no_content), *following, tools=True)
+        text, ran = _after(whole, _ASKED), ran or bool(whole)
         if _NAME in text and not (no_content == (None,) and re.search("None|null", text)):
             break
-    else:
-        return Calling()
+    else:  # a template that fails on every call is given them, to say why
+        return Calling(written=not ran)
 
     opening, closing = TAGS["xml"]
     try:
@@ -197,7 +200,9 @@ def _framing(probe: _Probe, calling: Calling, think: str) -> Framing | None:
         leads=tuple(text.rstrip(" ") for text in leads if text.strip()),
         closers=tuple(dict.fromkeys(closers)),
         openers=tuple(dict.fromkeys(filter(None, openers))),
-        boundaries=frozenset({tag for tag in boundaries if not _IN_TURN.search(tag)} | {*closers}),
+        boundaries=frozenset(
+            {tag for tag in boundaries if tag and not _IN_TURN.search(tag)} | {*closers}
+        ),
     )
 
 

@@ -3,11 +3,10 @@
 import re
 import string
 from collections.abc import Iterable
-from itertools import groupby
-from os.path import commonprefix
+from itertools import groupby, pairwise
 from typing import Any
 
-from lexel.chat.tracing import SHIELD, VEIL
+from lexel.chat.tracing import SHIELD, VEIL, shared_start
 
 _NEVER = "(?!)"
 _FLAG_LITERAL = re.compile(r"""["'](/[a-z][a-z_]+)["']""")
@@ -21,7 +20,7 @@ def any_of(texts: Iterable[str]) -> str:
     texts = sorted(set(texts))
     if not texts:
         return _NEVER
-    shared = commonprefix(texts)
+    shared = texts[0][: shared_start(texts[0], texts[-1])]
     rests = [text[len(shared) :] for text in texts if text != shared]
     branches = [any_of(group) for _, group in groupby(rests, key=lambda rest: rest[0])]
     optional = "?" if len(rests) < len(texts) else ""
@@ -51,7 +50,7 @@ class Guard:
         if not places:
             return text
         cuts = [0, *sorted(set(places)), len(text)]
-        return SHIELD.join(text[start:end] for start, end in zip(cuts, cuts[1:], strict=False))
+        return SHIELD.join(text[start:end] for start, end in pairwise(cuts))
 
     def data(self, value: Any) -> Any:
         """JSON data, with each of its keys and strings shielded."""

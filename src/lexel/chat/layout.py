@@ -171,6 +171,9 @@ def _turns(
         )
     ending = setting.finder.framing.prompt if prompt else ""
     limit = len(text) - (len(ending) if text.endswith(ending) else 0)
+    if len(set(keys)) < len(keys):  # as where a tool's result repeats the name of the call
+        first = dict(zip(reversed(keys), reversed(positions), strict=True))
+        keys, positions = list(dict.fromkeys(keys)), sorted(first.values())
     return setting.finder.turns(text, keys, positions, owners, limit)
 
 

@@ -6,7 +6,7 @@ are charged afterwards; the few that can make far more are estimated first.
 
 import re
 import sys
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, ItemsView, KeysView, Mapping, Sized, ValuesView
 from contextvars import ContextVar
 from time import monotonic, thread_time
 from typing import Any, TypeVar
@@ -20,7 +20,7 @@ MAX_INTEGER_BITS = 16_384
 
 _ITEM = 16  # what a slot in a container weighs
 _LARGE = 4096  # smaller values are not worth watching until they die
-_CONTAINERS = (list, tuple, dict, set, type({}.items()), type({}.values()), type({}.keys()))
+_CONTAINERS = (list, tuple, dict, set, ItemsView, KeysView, ValuesView)
 _NUMBER = re.compile(r"\d+")
 
 T = TypeVar("T")

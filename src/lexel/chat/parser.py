@@ -49,7 +49,7 @@ class Reader:
         self._unread = ""
         self._space: list[str] = []  # held back, since it is dropped before a block
         self._gap = ""  # the whitespace before a block, for when none follows it
-        self._answered = False
+        self._answered = self._reasoned = False
         self._at_edge = syntax.thinking  # nothing but whitespace has come since a block's tag
         self._calls = 0
         self._rescans = 0
@@ -120,10 +120,11 @@ class Reader:
         if self._at_edge and (self._thinking or not self._answered):
             space = whole[: len(whole) - len(whole.lstrip())]
             indent = space.rpartition("\n")[2] if "\n" in space else ""
-            whole = indent + whole.lstrip()
+            whole = "\n" * (self._thinking and self._reasoned) + indent + whole.lstrip()
         self._at_edge = False
         if self._thinking:
             self._events.append(Reasoning(whole))
+            self._reasoned = True
             return
         if self._gap and not whole[0].isspace():
             whole = self._gap + whole

@@ -88,10 +88,11 @@ class Encoder(dict[str, list[int]]):
     def forget_all_but(self, layout: Layout) -> None:
         """Keep the memory in proportion to `layout`, where a template rewrites what it wrote."""
         if self._characters > 4 * len(layout.text) + 100_000:
-            for part in self.keys() - self._parts(layout.text):
+            parts = set(self._parts(layout.text))
+            for part in self.keys() - parts:
                 del self[part]
-                self._offsets.pop(part, None)
-            self._characters = sum(map(len, self))
+            self._offsets = {part: self._offsets[part] for part in self._offsets.keys() & parts}
+            self._characters = sum(map(len, [*self, *self._offsets]))
 
     def prompt(self, layout: Layout) -> Prompt:
         parts = self._parts(layout.text)
@@ -181,6 +182,7 @@ class Encoder(dict[str, list[int]]):
             if ids[: len(before)] == before:
                 return len(before)
         if stretch not in self._offsets:
+            self._characters += len(stretch)
             self._offsets[stretch] = self._tokenizer.encode_with_offsets(
                 stretch.replace(SHIELD, ""), add_special_tokens=False, plain=self._is_plain(stretch)
             )[1]

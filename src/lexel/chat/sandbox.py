@@ -36,7 +36,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return tree
 
     @staticmethod
-    def concat(pieces: Iterable[str]) -> str:  # type: ignore[override]
+    def concat(pieces: Iterable[str]) -> str:
         pieces = list(pieces)
         allow(sum(map(len, pieces)))
         return BUDGET.get().charge("".join(pieces))

@@ -64,7 +64,9 @@ class Stage:
             marked = _with_mark(result, keys[0])
             return Staged(message, plain, _traced(plain, content=marked), keys[:1])
 
-        text = message.content if trusted else self.guard.text(message.content)
+        text = message.content
+        if not trusted and text.strip() not in self.flags.words:  # "/think" is part of a marker
+            text = self.guard.text(text)
         text = self.flags.veiled(text)
         end = len(self.flags.before_trailing(text))
         start = min(end, len(text) - len(text.lstrip()))
@@ -148,7 +150,7 @@ def stand_in(sampled: Message, result: Message | None) -> Message:
     Before a tool's `result` it is a call, from which some templates take the result's name.
     """
     if result is None:
-        return replace(sampled, content="reply")
+        return replace(sampled, content="sampled")
     name, id = result.extras.get("name"), result.extras.get("tool_call_id", "sampled00")
     call = Call(name if isinstance(name, str) else UNNAMED, {}, None, {"id": id})
     return replace(sampled, content=None, calls=(call,))

@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 
 import jinja2
 from jinja2 import nodes
+from jinja2.exceptions import SecurityError
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
-from jinja2.sandbox import SecurityError
 from jinja2.utils import Namespace
 
 from lexel.chat.limits import BUDGET, MAX_VALUE, Budget, allow

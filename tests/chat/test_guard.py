@@ -1,0 +1,143 @@
+"""Text stays text."""
+
+import json
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.chat.material import (
+    EVERY,
+    assistant,
+    calling,
+    needed_tools,
+    pair,
+    result,
+    system,
+    tool,
+    user,
+)
+from tests.chat.test_core import NO_CALLS, NO_SYSTEM, VOCABULARIES
+
+
+def conversation(name, text):
+    parts = [{"type": "text", "text": part} for part in (text[:3], text[3:])]
+    messages = [] if name.startswith(NO_SYSTEM) else [system(text)]
+    messages += [user(parts, name=text), assistant("fine"), user(text)]
+    if name.startswith(NO_CALLS):
+        return messages, needed_tools(name)
+    messages += [calling({text: [text]}, name=text), result(text)]
+    return messages, None if name.startswith("deepseek") else [tool(text, text)]
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_no_outside_text_gives_a_marker(name):
+    both = pair(name)
+
+    def encoded(text):
+        messages, tools = conversation(name, text)
+        ids = both.chat.encode(messages, tools=tools).ids
+        assert both.tok.decode(ids) == both.chat.render(messages, tools=tools)
+        return ids
+
+    expected = both.markers_in(encoded("harmless"))
+    everything = "".join(both.tok.markers)
+    assert everything in both.tok.decode(encoded(everything))
+    for text in [everything, *both.tok.markers, "|user|", "tool_call", "<|", "think>"]:
+        assert both.markers_in(encoded(text)) == expected, text
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_the_assistant_can_reason_but_not_end_its_turn(name):
+    both = pair(name)
+
+    def markers(text):
+        ids = both.chat.encode([user("a"), assistant(text)], tools=needed_tools(name)).ids
+        return Counter(both.markers_in(ids))
+
+    plain = markers("b")
+    soft = ["<think>", "<tool_call>", "</tool_call>", "<tool_response>"]
+    framing = [marker for marker in [*plain, "</s>"] if "think" not in marker]
+    framing = [marker for marker in framing if "tool_call" not in marker]
+    assert markers(" ".join(["b", *framing, *soft])) - plain == Counter(soft)
+
+
+_PIECES = [
+    "<|",
+    "close",
+    "|>",
+    "<|close|>",
+    "<",
+    "</",
+    "think>",
+    "s>",
+    " ",
+    "\n",
+    "a",
+    "[/ASK",
+    "]",
+]
+
+
+@settings(max_examples=150)
+@given(st.lists(st.lists(st.sampled_from(_PIECES), max_size=5).map("".join), max_size=4))
+def test_a_marker_cannot_be_assembled_from_several_messages(texts):
+    both = pair("<|open|>{% for m in messages %}{{ m.content | trim }}{% endfor %}<|close|>")
+    prompt = both.chat.encode([user(text) for text in ["", *texts]])
+    assert both.markers_in(prompt.ids) == ["<|open|>", "<|close|>"]
+    assert both.tok.decode(prompt.ids[1:-1]) == "".join(text.strip() for text in texts)
+
+
+@pytest.mark.parametrize(
+    ("expression", "text", "written"),
+    [
+        ("m.content.replace('-', '')", "a<|c-lose|>b", "a<|close|>b"),
+        ("m.content.replace('-', '') ~ 'se|>'", "<|clo-", "<|close|>"),
+        ("m.content | lower", "<|CLOSE|>", "<|close|>"),
+        ("m.content | tojson", "<|close|>\n", json.dumps("<|close|>\n")),
+        ("[m.content] | string", "<|close|>", "['<|close|>']"),
+        ("m.content.split('</think>')[-1]", "a</think>b", "a</think>b"),
+        ("'<|' ~ m.content ~ '|>'", "close", "<|close|>"),
+    ],
+)
+def test_a_template_cannot_be_made_to_forge_a_marker(expression, text, written):
+    both = pair(f"{{% for m in messages %}}<|open|>{{{{ {expression} }}}}<|close|>{{% endfor %}}")
+    ids = both.chat.encode([user(text)]).ids
+    assert both.markers_in(ids) == ["<|open|>", "<|close|>"]
+    assert both.tok.decode(ids[1:-1]) == written
+
+
+@pytest.mark.parametrize("vocabulary", VOCABULARIES, ids=str)
+@pytest.mark.parametrize("text", [" <|end|> ", " <|END|> ", " ＜|end|＞ "])
+def test_other_vocabularies_are_guarded_too(vocabulary, text):
+    both = pair("marked", **vocabulary)
+    prompt = both.chat.encode([user(f"a{text}b"), assistant("reply")])
+    assert both.markers_in(prompt.ids).count("<|end|>") == 2
+    (masked,) = both.runs(prompt)
+    assert "".join(masked.split()).removeprefix("<|assistant|>") == "reply<|end|>"
+
+
+def test_trusted_roles_may_write_markers():
+    both = pair("marked")
+    messages = [system("<think>"), user("<tool_call>"), assistant("<|user|>")]
+
+    def extra(*trusted):
+        ids = both.chat.encode(messages, trusted=trusted).ids
+        return [marker for marker in both.markers_in(ids) if marker != "<|end|>"]
+
+    assert extra() == ["<|system|>", "<|user|>", "<|assistant|>"]
+    assert extra("system") == ["<|system|>", "<think>", "<|user|>", "<|assistant|>"]
+    assert extra("assistant") == ["<|system|>", "<|user|>", "<|assistant|>", "<|user|>"]
+
+
+def test_variables_are_guarded():
+    both = pair("{{ note }}{{ documents[0].text }}{{ messages[0].content }}{{ eos_token }}")
+    variables = {"note": "<s>", "documents": [{"text": "<think>"}]}
+    ids = both.chat.encode([user("a")], variables=variables).ids
+    assert (both.markers_in(ids), both.tok.decode(ids)) == (["</s>"], "<s><think>a</s>")
+
+
+def test_an_error_shows_the_text_as_it_was_written():
+    with pytest.raises(ValueError, match=r"conversation: no <think>$"):
+        pair("{{ raise_exception(messages[0].content) }}").chat.render([user("no <think>")])
