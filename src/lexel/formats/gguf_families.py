@@ -5,7 +5,7 @@ family's `tokenizer.json` does, since the model was trained on those ids. llama.
 places: it skips NFC unless the file asks for it, and `ignore_merges` under some names.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from lexel import patterns
 from lexel.definition import (
@@ -27,7 +27,7 @@ from lexel.definition import (
 class Family:
     splitters: tuple[Splitter, ...] = ()
     normalizers: tuple[Normalizer, ...] = ()
-    decoding: Decoding = Decoding()
+    decoding: Decoding = field(default_factory=Decoding)
     ignore_merges: bool = False
     # These two hold where the file does not say.
     adds_bos: bool = False

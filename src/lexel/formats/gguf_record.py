@@ -23,6 +23,7 @@ from lexel.formats.gguf_standard import (
     padding_token,
 )
 from lexel.formats.ranks import check_size, cuts
+from lexel.formats.records import dump_record, load_record
 
 RECORD = "tokenizer.lexel.definition"
 _VERSION = 1
@@ -57,17 +58,14 @@ def from_record(metadata: Metadata) -> Definition:
 
     Chat templates and named ids come from the standard keys, which GGUF editors change.
     """
-    from lexel.formats.records import load_record
-
     record = parse_json(value_of(metadata, RECORD, str, ""), RECORD)
     listed = listed_tokens(metadata)
     try:
         if record["version"] != _VERSION:
             raise UnsupportedError(f"{RECORD} is of a newer version; upgrade Lexel")
-        rules, settings = load_record(record["rules"]), load_record(record["settings"])
+        rules: Rules = load_record(record["rules"], Rules)
+        settings: Settings = load_record(record["settings"], Settings)
         model = _recorded_model(record, listed, metadata)
-        if not isinstance(rules, Rules) or not isinstance(settings, Settings):
-            raise TypeError
         if any(listed[token.id] != token.content for token in rules.added):
             raise FormatError(f"the tokens were edited after {RECORD} was written")
     except (LookupError, TypeError, AttributeError):
@@ -93,8 +91,6 @@ def _listing(definition: Definition) -> tuple[list[str], list[int]]:
 
 
 def _record(definition: Definition, listed: list[str]) -> dict[str, Any]:
-    from lexel.formats.records import dump_record
-
     model = definition.model
     spaced = {id for token, id in model.ids.items() if " " in token}
     ambiguous = any(left in spaced for left, _ in model.merges)

@@ -265,7 +265,11 @@ def _frame(metadata: Metadata, family: Family, named: dict[str, int]) -> Frame:
             raise FormatError(f"the file adds {name.upper()} but has no valid {ID_KEYS[name]}")
         return (named[name],)
 
-    prefix, suffix = added("bos", family.adds_bos), added("eos", family.adds_eos)
+    return frame_around(added("bos", family.adds_bos), added("eos", family.adds_eos))
+
+
+def frame_around(prefix: tuple[int, ...], suffix: tuple[int, ...]) -> Frame:
+    """Each text of a pair is framed as a single one is."""
     texts = enumerate("AB")
     pair = tuple((item, side) for side, text in texts for item in (*prefix, text, *suffix))
     return Frame(prefix, suffix, pair)

@@ -133,8 +133,8 @@ def with_special_tokens(definition: Definition, special_tokens: Mapping[str, int
         holder = added[id].content if id in added else tokens[id] if id < len(tokens) else None
         if holder not in (None, text):
             raise InputError(f"special_tokens: the id {id} of {text!r} belongs to {holder!r}")
-        if (other := ids.get(text, definition.model.ids.get(text, id))) != id:
-            raise InputError(f"special_tokens: {text!r} already has the id {other}")
+        if ids.get(text, id) != id:
+            raise InputError(f"special_tokens: {text!r} already has the id {ids[text]}")
         added[id] = replace(added.get(id, AddedToken(id, text)), special=True)
     rules = replace(definition.rules, added=tuple(added[id] for id in sorted(added)))
     return replace(definition, rules=rules)

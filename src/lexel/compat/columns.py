@@ -1,0 +1,84 @@
+"""The columns of a call's result, by the quickest road that the request allows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any
+
+from lexel.compat.rows import Padding, Request, Row, room_for_text
+
+Columns = dict[str, Any]
+
+_FROM_ROW: dict[str, Callable[[Row], Any]] = {
+    "input_ids": attrgetter("ids"),
+    "token_type_ids": attrgetter("type_ids"),
+    "attention_mask": attrgetter("attention_mask"),
+    "special_tokens_mask": attrgetter("special_tokens_mask"),
+    "offset_mapping": attrgetter("offsets"),
+    "length": len,
+    "overflow_to_sample_mapping": attrgetter("sample"),
+}
+_FILLERS = {"attention_mask": 0, "token_type_ids": 0, "special_tokens_mask": 1}
+
+
+def from_rows(rows: Sequence[Row], names: Sequence[str]) -> Columns:
+    return {name: list(map(_FROM_ROW[name], rows)) for name in names}
+
+
+def is_simple(request: Request, names: Sequence[str]) -> bool:
+    """Whether `from_texts` can answer, given texts that are neither pairs nor lists of words."""
+    truncation = request.truncation
+    cuts_end = truncation is None or (
+        truncation.side == "right"
+        and truncation.strategy == "longest_first"
+        and not truncation.stride
+    )
+    return cuts_end and names in (["input_ids"], ["input_ids", "attention_mask"])
+
+
+def from_texts(
+    request: Request, texts: Sequence[str], names: Sequence[str], arrays: bool
+) -> Columns:
+    """Ids and mask, with no Python object for a token if the caller wants padded `arrays`."""
+    tokenizer, frame, framed, truncation, padding = request[:5]
+    suffix: tuple[int, ...] = ()
+    limit = None
+    if truncation is not None:
+        room_for_text(truncation, len(frame.prefix + frame.suffix) if framed else 0)
+        suffix = frame.suffix if framed else ()
+        limit = truncation.length
+    if len(texts) == 1:
+        rows = [tokenizer.encode(texts[0], add_special_tokens=framed, max_tokens=limit)]
+    else:
+        batch = tokenizer.encode_batch(texts, add_special_tokens=framed, max_tokens=limit)
+        if arrays and padding is not None and texts:
+            lengths = batch.row_offsets[1:] - batch.row_offsets[:-1]
+            longest = int(lengths.max())
+            if longest <= (width := padding.width(longest)):
+                side = "left" if padding.side == "left" else "right"
+                ids, mask = batch.padded(length=width, side=side, pad_id=padding.id)
+                if suffix and longest == limit:
+                    end = width if side == "left" else longest
+                    ids[lengths == limit, end - len(suffix) : end] = suffix
+                return dict(zip(names, (ids, mask), strict=False))
+        rows = batch.tolist()
+    for row in rows if suffix else ():
+        row[-len(suffix) :] = suffix  # a row that was cut has lost it
+    columns = {"input_ids": rows}
+    if len(names) == 2:
+        columns["attention_mask"] = [[1] * len(row) for row in rows]
+    return columns if padding is None else padded(columns, padding)
+
+
+def padded(columns: Mapping[str, Any], padding: Padding, main: str = "input_ids") -> Columns:
+    """Pad the ids and the masks that go with them. Other columns, such as labels, stay."""
+    width = padding.width(max(map(len, columns[main]), default=0))
+    gaps = [width - len(ids) for ids in columns[main]]
+    found = dict(columns)
+    for name, filler in {**_FILLERS, main: padding.id}.items():
+        if name in columns:
+            pairs = zip(columns[name], gaps, strict=True)
+            if padding.side == "right":
+                found[name] = [row + [filler] * gap for row, gap in pairs]
+            else:
+                found[name] = [[filler] * gap + row for row, gap in pairs]
+    return found

@@ -1,0 +1,125 @@
+"""The options of `AutoTokenizer.from_pretrained`."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import lexel
+from lexel.compat.vocabulary import NO_CLEAN_UP, SAVED_OPTIONS, Vocabulary, warn_once
+from lexel.definition import ByteLevel
+from lexel.errors import InputError, StorageError, UnsupportedError
+from lexel.formats.gguf_standard import frame_around
+from lexel.formats.hf_config import TOKEN_LISTS
+from lexel.formats.hf_json import FILE_PATTERNS
+from lexel.loading import _BUILT_IN
+from lexel.tokenizer import Tokenizer
+
+_ATTRIBUTES = {*SAVED_OPTIONS, "model_max_length", "chat_template"} - {"extra_special_tokens"}
+_HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "token")
+
+
+def load(
+    source: str | os.PathLike[str],
+    *,
+    revision: str | None = None,
+    subfolder: str | None = None,
+    gguf_file: str | None = None,
+    pattern: str | None = None,
+    special_tokens: dict[str, int] | None = None,
+    trust_remote_code: bool | None = None,
+    use_fast: bool = True,
+    **options: Any,
+) -> tuple[Tokenizer, dict[str, Any]]:
+    """The tokenizer, and the options that are left for `configure`.
+
+    `trust_remote_code` grants a leave that Lexel never uses: it reads files and runs no code.
+    """
+    if not use_fast:
+        raise UnsupportedError("use_fast=False asks for a slow tokenizer, and Lexel has none")
+    given = {name: options.pop(name, None) for name in _HUB_OPTIONS}
+    hub = {name: value for name, value in given.items() if value}
+    if given["token"] is False:
+        hub["token"] = False
+    inner = "/".join(filter(None, [subfolder, gguf_file]))
+    if os.path.exists(source):
+        source, revision = Path(source, inner), None if revision == "main" else revision
+    elif inner or (hub and source not in _BUILT_IN):
+        names = [gguf_file] if gguf_file else FILE_PATTERNS
+        patterns = [f"{subfolder}/{name}" if subfolder else name for name in names]
+        source, revision = _download(os.fspath(source), revision, patterns, hub) / inner, None
+    tokenizer = lexel.load(
+        source, revision=revision, pattern=pattern, special_tokens=special_tokens
+    )
+    return tokenizer, options
+
+
+def configure(vocabulary: Vocabulary, options: dict[str, Any]) -> None:
+    framing = {
+        name: options.pop(name) for name in ("add_bos_token", "add_eos_token") if name in options
+    }
+    for name, value in options.items():
+        if name in _ATTRIBUTES:
+            setattr(vocabulary, name, value)
+        elif name == "add_prefix_space":
+            _set_prefix_space(vocabulary, value)
+        elif name == "clean_up_tokenization_spaces":
+            if value:
+                warn_once(NO_CLEAN_UP)
+        elif name in TOKEN_LISTS and not isinstance(value, dict):
+            vocabulary.extra_special_tokens = list(map(str, value or ()))
+            _add_missing(vocabulary, value or ())
+        elif name.removesuffix("_token") in vocabulary._named and name.endswith("_token"):
+            setattr(vocabulary, name, value)
+            _add_missing(vocabulary, [] if value is None else [value])
+        else:
+            raise TypeError(f"Lexel's from_pretrained does not support the argument {name!r}")
+    for name, value in framing.items():
+        setattr(vocabulary, name, value)
+
+
+def reframe(vocabulary: Vocabulary, adds_bos: bool, adds_eos: bool) -> None:
+    prefix = (vocabulary.bos_token_id,) if adds_bos else ()
+    suffix = (vocabulary.eos_token_id,) if adds_eos else ()
+    if None in prefix + suffix:
+        raise InputError(f"there is no {'BOS' if None in prefix else 'EOS'} token to add")
+    current = vocabulary._rules.frame
+    if (prefix, suffix) != (current.prefix, current.suffix):
+        vocabulary._change(frame=frame_around(prefix, suffix))
+
+
+def without_special_tokens(vocabulary: Vocabulary) -> Tokenizer:
+    """A tokenizer that reads special tokens as text. `plain=True` would spare no tag either."""
+    rules = vocabulary._rules
+    # Each keeps its id, which the frame may need, under a text that no input holds.
+    added = [
+        replace(t, content=f"\0{os.urandom(16).hex()}") if t.special else t for t in rules.added
+    ]
+    return vocabulary._compile(replace(rules, added=tuple(added)))
+
+
+def _download(model: str, revision: str | None, patterns: list[str], hub: dict[str, Any]) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(model, revision=revision, allow_patterns=patterns, **hub))
+    except Exception as error:  # the client raises its HTTP library's errors too
+        cause = str(error).strip().partition("\n")[0]
+        raise StorageError(f"cannot fetch {model} from the hub: {cause}") from error
+
+
+def _add_missing(vocabulary: Vocabulary, tokens: Any) -> None:
+    known = vocabulary.get_added_vocab()
+    vocabulary.add_tokens([t for t in tokens if str(t) not in known], special_tokens=True)
+
+
+def _set_prefix_space(vocabulary: Vocabulary, value: bool) -> None:
+    rules = vocabulary._rules
+    if value is None or any(
+        type(s) is ByteLevel and s.add_prefix_space == value for s in rules.splitters
+    ):
+        return
+    if rules.splitters not in [(ByteLevel(prefix, use_regex=True),) for prefix in (True, False)]:
+        raise UnsupportedError("add_prefix_space works only for the GPT-2 and RoBERTa families")
+    frame = replace(rules.frame, trim_keeps_prefix_space=value)
+    vocabulary._change(splitters=(ByteLevel(value, use_regex=True),), frame=frame)

@@ -1,0 +1,259 @@
+"""Texts and pairs of texts as rows of model input: cut to length, framed and padded."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import chain
+from typing import NamedTuple
+
+from lexel.definition import AddedToken, Frame
+from lexel.errors import InputError
+from lexel.tokenizer import Tokenizer
+
+Span = tuple[int, int]
+Words = Sequence[str]  # a text that is not split into words is its only word
+Sample = Sequence[Words]  # one text or two
+
+
+class Padding(NamedTuple):
+    id: int
+    length: int | None  # None for that of the longest row
+    multiple: int | None
+    side: str
+
+    def width(self, longest: int) -> int:
+        length = longest if self.length is None else self.length
+        return length + -length % (self.multiple or 1)
+
+
+class Truncation(NamedTuple):
+    strategy: str
+    length: int
+    stride: int
+    side: str
+
+
+class Request(NamedTuple):
+    tokenizer: Tokenizer
+    frame: Frame
+    add_special_tokens: bool
+    truncation: Truncation | None
+    padding: Padding | None
+    split_into_words: bool = False
+    overflow: bool = False
+
+
+@dataclass
+class Text:
+    """The tokens of one text. What few callers ask for is worked out when they do."""
+
+    request: Request
+    words: Words
+    word_tokens: Sequence[list[int]]
+
+    @cached_property
+    def ids(self) -> list[int]:
+        return list(chain.from_iterable(self.word_tokens))
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        encode = self.request.tokenizer.encode_with_offsets
+        return [span for word in self.words for span in encode(word, add_special_tokens=False)[1]]
+
+    @cached_property
+    def word_ids(self) -> list[int]:
+        if self.request.split_into_words:
+            return [word for word, ids in enumerate(self.word_tokens) for _ in ids]
+        from lexel.reference import merge, pieces
+
+        definition = self.request.tokenizer._definition
+        count = cache(lambda piece: 1 if isinstance(piece, int) else len(merge(definition, piece)))
+        words = enumerate(pieces(definition.rules, self.words[0]))
+        return [word for word, piece in words for _ in range(count(piece))]
+
+    def with_spaces(self, index: int, token: AddedToken) -> str:
+        """An added token with the spaces that it swallowed, which its span may have lost."""
+        word, (start, end) = self._word_at(index), self.spans[index]
+        before, after = word[:start], word[end:]
+        left = before[len(before.rstrip()) :] if token.lstrip else ""
+        right = after[: len(after) - len(after.lstrip())] if token.rstrip else ""
+        return (
+            left + word[start:end] + right if self.request.frame.trim_offsets else word[start:end]
+        )
+
+    def spans_of(self, window: range) -> list[Span]:
+        spans = self.spans[window.start : window.stop]
+        frame = self.request.frame
+        if spans and spans[0][0] and frame.trim_offsets and frame.trim_keeps_prefix_space:
+            # The reference trims after it cuts, and takes a window's first space for a prefix.
+            token = self.request.tokenizer.id_to_token(self.ids[window.start]) or b""
+            is_trimmed = self._word_at(window.start)[spans[0][0] - 1] == " "
+            if token.startswith(b" ") and not token.startswith(b"  ") and is_trimmed:
+                spans[0] = (spans[0][0] - 1, spans[0][1] - (token == b" "))
+        return spans
+
+    def _word_at(self, index: int) -> str:
+        return self.words[self.word_ids[index] if self.request.split_into_words else 0]
+
+
+class Part(NamedTuple):
+    """A stretch of a row: a window on a text, or ids that frame or pad the texts."""
+
+    ids: list[int]
+    type_id: int = 0
+    text: Text | None = None
+    sequence: int | None = None
+    window: range = range(0)
+    is_padding: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row of model input, with the columns of the reference's `Encoding`."""
+
+    parts: Sequence[Part]
+    sample: int
+
+    def __len__(self) -> int:
+        return sum(len(part.ids) for part in self.parts)
+
+    @property
+    def ids(self) -> list[int]:
+        return list(chain.from_iterable(part.ids for part in self.parts))
+
+    @property
+    def type_ids(self) -> list[int]:
+        return self._spread([part.type_id for part in self.parts])
+
+    @property
+    def attention_mask(self) -> list[int]:
+        return self._spread([int(not part.is_padding) for part in self.parts])
+
+    @property
+    def special_tokens_mask(self) -> list[int]:
+        return self._spread([int(part.text is None) for part in self.parts])
+
+    @property
+    def sequence_ids(self) -> list[int | None]:
+        return [part.sequence for part in self.parts for _ in part.ids]
+
+    @cached_property
+    def offsets(self) -> list[Span]:
+        found: list[Span] = []
+        for part in self.parts:
+            found += part.text.spans_of(part.window) if part.text else [(0, 0)] * len(part.ids)
+        return found
+
+    @property
+    def word_ids(self) -> list[int | None]:
+        found: list[int | None] = []
+        for ids, _, text, _, window, _ in self.parts:
+            found += text.word_ids[window.start : window.stop] if text else [None] * len(ids)
+        return found
+
+    def _spread(self, values: list[int]) -> list[int]:
+        found: list[int] = []
+        for part, value in zip(self.parts, values, strict=True):
+            found += [value] * len(part.ids)
+        return found
+
+
+def rows_of(request: Request, samples: Sequence[Sample]) -> list[Row]:
+    words = [word for sample in samples for text in sample for word in text]
+    tokens = iter(request.tokenizer.encode_batch(words, add_special_tokens=False).tolist())
+    rows = [
+        Row(parts, number)
+        for number, sample in enumerate(samples)
+        for parts in _layouts(
+            request, [Text(request, t, [next(tokens) for _ in t]) for t in sample]
+        )
+    ]
+    if request.padding is None:
+        return rows
+    width = request.padding.width(max(map(len, rows), default=0))
+    return [_padded(row, request.padding, width) for row in rows]
+
+
+def room_for_text(truncation: Truncation, frame_length: int) -> int:
+    room = truncation.length - frame_length
+    if room < truncation.stride:
+        raise InputError(
+            f"max_length={truncation.length} cannot hold {frame_length} special tokens "
+            f"and a stride of {truncation.stride}"
+        )
+    return room
+
+
+def _layouts(request: Request, texts: list[Text]) -> Iterator[list[Part]]:
+    frame = request.frame
+    single: list[int | str] = [*frame.prefix, "A", *frame.suffix]
+    layout = frame.pair if len(texts) == 2 else [(item, 0) for item in single]
+    if not request.add_special_tokens:
+        layout = [(item, type_id) for item, type_id in layout if isinstance(item, str)]
+    for windows in _choices(request, [len(text.ids) for text in texts], len(layout) - len(texts)):
+        parts = []
+        for item, type_id in layout:
+            if isinstance(item, int):
+                parts.append(Part([item], type_id))
+            else:
+                text, window = texts[n := "AB".index(item)], windows[n]
+                parts.append(Part(text.ids[window.start : window.stop], type_id, text, n, window))
+        yield parts
+
+
+def _choices(request: Request, lengths: list[int], frame_length: int) -> list[tuple[range, ...]]:
+    """The window of each text in each row, in the reference's order."""
+    truncation = request.truncation
+    if truncation is None:
+        return [tuple(map(range, lengths))]
+    kept = _kept_lengths(lengths, room_for_text(truncation, frame_length), truncation.strategy)
+    windows = [_windows(n, keep, truncation) for n, keep in zip(lengths, kept, strict=True)]
+    first = tuple(map(next, windows))
+    if not request.overflow:
+        return [first]
+    if len(lengths) == 1:
+        return [first, *zip(windows[0])]
+    more_a, more_b = map(list, windows)
+    later = [(a, b) for a in more_a for b in (first[1], *more_b)]
+    return [first, *later, *((first[0], b) for b in more_b)]
+
+
+def _kept_lengths(lengths: list[int], room: int, strategy: str) -> list[int]:
+    excess = sum(lengths) - room
+    if excess <= 0 or room == 0:
+        return [min(length, room) for length in lengths]
+    if strategy == "longest_first":
+        if len(lengths) == 1:
+            return [room]
+        shorter = min(*lengths, room // 2)
+        return [shorter, room - shorter] if lengths[0] <= lengths[1] else [room - shorter, shorter]
+    cut = int(strategy == "only_second")
+    if cut == len(lengths):
+        raise InputError('truncation="only_second" needs a second text')
+    if lengths[cut] <= excess:
+        raise InputError(f"truncation={strategy!r}: that text is too short to lose {excess} tokens")
+    return [length - excess * (n == cut) for n, length in enumerate(lengths)]
+
+
+def _windows(length: int, keep: int, truncation: Truncation) -> Iterator[range]:
+    if keep >= length or keep == 0:
+        yield range(min(keep, length))
+        if keep < length:
+            yield range(length)
+        return
+    if truncation.stride >= keep:
+        raise InputError(f"stride={truncation.stride} must be below the {keep} tokens of a window")
+    for start in range(0, length - truncation.stride, keep - truncation.stride):
+        stop = min(start + keep, length)
+        yield (
+            range(start, stop)
+            if truncation.side == "right"
+            else range(length - stop, length - start)
+        )
+
+
+def _padded(row: Row, padding: Padding, width: int) -> Row:
+    filler = Part([padding.id] * (width - len(row)), is_padding=True)
+    return Row(
+        [*row.parts, filler] if padding.side == "right" else [filler, *row.parts], row.sample
+    )

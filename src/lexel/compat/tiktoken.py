@@ -1,0 +1,271 @@
+"""`Encoding`: tiktoken's class, with its constructor, methods and errors."""
+
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Set as AbstractSet
+from functools import cached_property, lru_cache
+from itertools import accumulate, islice, takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from lexel.compat.control_tokens import any_of
+from lexel.errors import InputError
+from lexel.formats.tiktoken import from_ranks, read_ranks
+from lexel.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+__all__ = ["Encoding", "load_tiktoken_bpe"]
+
+Allowed = Literal["all"] | AbstractSet[str]
+Disallowed = Literal["all"] | Collection[str]
+
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
+
+
+class _UnknownTokenError(InputError, KeyError):
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def load_tiktoken_bpe(tiktoken_bpe_file: str | os.PathLike[str]) -> dict[bytes, int]:
+    """The ranks in a local rank file."""
+    return read_ranks(Path(tiktoken_bpe_file))
+
+
+class Encoding:
+    def __init__(
+        self,
+        name: str,
+        *,
+        pat_str: str,
+        mergeable_ranks: dict[bytes, int],
+        special_tokens: dict[str, int],
+        explicit_n_vocab: int | None = None,
+    ) -> None:
+        self.name = name
+        # tiktoken's documented way to extend an encoding reads these three.
+        self._pat_str = pat_str
+        self._mergeable_ranks = mergeable_ranks
+        self._special_tokens = special_tokens
+        self._special_ids = frozenset(special_tokens.values())
+        self._specials = frozenset(special_tokens)
+        # tiktoken lets texts share an id. One of them, or the ordinary token, decodes it.
+        ranks = set(mergeable_ranks.values())
+        texts = {id: text for text, id in reversed(special_tokens.items()) if id not in ranks}
+        definition = from_ranks(mergeable_ranks, pat_str, {t: id for id, t in texts.items()})
+        self._has_aliases = len(texts) < len(special_tokens)
+        self.max_token_value = definition.vocab_size - 1
+        count = len(mergeable_ranks) + len(special_tokens)
+        if explicit_n_vocab and not explicit_n_vocab == count == self.n_vocab:
+            raise InputError(
+                f"explicit_n_vocab is {explicit_n_vocab}, but there are {count} tokens "
+                f"and the highest id is {self.max_token_value}"
+            )
+        self.tokenizer = Tokenizer._from_definition(definition)
+
+    def __repr__(self) -> str:
+        return f"<Encoding {self.name!r}>"
+
+    @property
+    def n_vocab(self) -> int:
+        return self.max_token_value + 1
+
+    @property
+    def eot_token(self) -> int:
+        return self._special_tokens["<|endoftext|>"]
+
+    @cached_property
+    def special_tokens_set(self) -> set[str]:
+        return set(self._specials)
+
+    def is_special_token(self, token: int) -> bool:
+        return token in self._special_ids
+
+    def token_byte_values(self) -> list[bytes]:
+        return list(self._sorted_tokens)
+
+    def encode_ordinary(self, text: str) -> list[int]:
+        return self.tokenizer.encode(_joined(text), plain=True)
+
+    def encode(
+        self,
+        text: str,
+        *,
+        allowed_special: Allowed = frozenset(),
+        disallowed_special: Disallowed = "all",
+    ) -> list[int]:
+        """Special tokens that are allowed become ids, those disallowed raise, the rest are text."""
+        allowed = self._checked((text,), allowed_special, disallowed_special)
+        return self._encode(_joined(text), allowed)
+
+    def encode_to_numpy(
+        self,
+        text: str,
+        *,
+        allowed_special: Allowed = frozenset(),
+        disallowed_special: Disallowed = "all",
+    ) -> "NDArray[np.uint32]":
+        import numpy as np
+
+        allowed = self._checked((text,), allowed_special, disallowed_special)
+        if self._needs_cutting(allowed):
+            return np.array(self._encode(_joined(text), allowed), dtype=np.uint32)
+        return self.tokenizer.encode_fast(_joined(text), dtype=np.uint32, plain=not allowed)
+
+    def encode_ordinary_batch(self, text: list[str], *, num_threads: int = 8) -> list[list[int]]:
+        return self.encode_batch(text, num_threads=num_threads, disallowed_special=())
+
+    def encode_batch(
+        self,
+        text: list[str],
+        *,
+        num_threads: int = 8,
+        allowed_special: Allowed = frozenset(),
+        disallowed_special: Disallowed = "all",
+    ) -> list[list[int]]:
+        texts = list(map(_joined, text))
+        allowed = self._checked(texts, allowed_special, disallowed_special)
+        if self._needs_cutting(allowed):
+            return [self._encode(one, allowed) for one in texts]
+        threads = min(num_threads, os.cpu_count() or 1)
+        return self.tokenizer.encode_batch(texts, threads=threads, plain=not allowed).tolist()
+
+    def encode_with_unstable(
+        self,
+        text: str,
+        *,
+        allowed_special: Allowed = frozenset(),
+        disallowed_special: Disallowed = "all",
+    ) -> tuple[list[int], list[list[int]]]:
+        """The ids that more text cannot change, and the ways in which the rest may go on."""
+        from lexel.reference import merge, pieces
+
+        allowed = self._checked((text,), allowed_special, disallowed_special)
+        definition, ids = self.tokenizer._definition, self._encode(text := _joined(text), allowed)
+        last = list(pieces(definition.rules, _finder(allowed).split(text)[-1], plain=True))[-1:]
+        if not last or isinstance(last[0], int):
+            return ids, []
+        stable = len(ids) - len(merge(definition, last[0]))
+        # More text can join blank pieces that are now apart.
+        while stable and self._is_blank(ids[stable]) and self._is_blank(ids[stable - 1]):
+            stable -= 1
+        rest = self.decode_bytes(ids[stable:])
+        ways = {(self._mergeable_ranks[token],) for token in self._starting_with(rest)}
+        for cut in range(1, len(rest)):
+            for token in self._starting_with(rest[cut:]):
+                longer = rest[:cut] + token
+                is_text = longer.decode(errors="ignore").encode() == longer
+                way = (
+                    self.encode_ordinary(longer.decode()) if is_text else merge(definition, longer)
+                )
+                ends = list(accumulate(map(len, self.decode_tokens_bytes(way))))
+                ways.add(tuple(way[: bisect_left(ends, len(rest)) + 1]))
+        head, final = rest.decode()[:-1].encode(), rest.decode()[-1]
+        if head and final.isspace() and final not in "\x1c\x1d\x1e\x1f":
+            ways.add((*merge(definition, head), *merge(definition, final.encode())))
+        return ids[:stable], list(map(list, ways))
+
+    def encode_single_token(self, text_or_bytes: str | bytes) -> int:
+        data = text_or_bytes.encode() if isinstance(text_or_bytes, str) else text_or_bytes
+        id = self._mergeable_ranks.get(data)
+        id = self._special_tokens.get(data.decode(errors="surrogateescape")) if id is None else id
+        if id is None:
+            raise _UnknownTokenError(f"{data[:60]!r} is not a token")
+        return id
+
+    def decode_bytes(self, tokens: Sequence[int]) -> bytes:
+        try:
+            return self.tokenizer.decode_bytes(tokens)
+        except InputError as error:
+            raise _UnknownTokenError(str(error)) from None
+
+    def decode(self, tokens: Sequence[int], errors: str = "replace") -> str:
+        return self.decode_bytes(tokens).decode("utf-8", errors)
+
+    def decode_single_token_bytes(self, token: int) -> bytes:
+        return self.decode_bytes([token])
+
+    def decode_tokens_bytes(self, tokens: Sequence[int]) -> list[bytes]:
+        return list(map(self.decode_single_token_bytes, tokens))
+
+    def decode_with_offsets(self, tokens: Sequence[int]) -> tuple[str, list[int]]:
+        """The text, and for each token the first character that it has a byte of."""
+        parts = self.decode_tokens_bytes(tokens)
+        begun = accumulate((len(part.translate(None, _CONTINUATIONS)) for part in parts), initial=0)
+        pairs = zip(begun, parts, strict=False)
+        return b"".join(parts).decode(), [max(n - (p[0] in _CONTINUATIONS), 0) for n, p in pairs]
+
+    def decode_batch(
+        self, batch: Sequence[Sequence[int]], *, errors: str = "replace", num_threads: int = 8
+    ) -> list[str]:
+        """`num_threads` is a limit, and one thread is enough."""
+        return [self.decode(tokens, errors) for tokens in batch]
+
+    def decode_bytes_batch(
+        self, batch: Sequence[Sequence[int]], *, num_threads: int = 8
+    ) -> list[bytes]:
+        return list(map(self.decode_bytes, batch))
+
+    def _checked(
+        self, texts: Sequence[str], allowed: Allowed, disallowed: Disallowed
+    ) -> frozenset[str]:
+        """The special tokens that are allowed, once no text is found to hold a disallowed one."""
+        if isinstance(allowed, str) and allowed != "all":
+            raise TypeError('allowed_special is "all" or a set of texts')
+        allowed = self._specials if allowed == "all" else self._specials.intersection(allowed)
+        if disallowed == "all":
+            disallowed = self._specials - allowed if allowed else self._specials
+        if disallowed:
+            search = _finder(frozenset(disallowed)).search
+            for text in texts:
+                if found := search(text):
+                    raise InputError(
+                        f"the text holds the disallowed special token {found[0]!r}; to make it "
+                        f"an id pass allowed_special={{{found[0]!r}}}, and to keep special "
+                        "tokens as text pass disallowed_special=()"
+                    )
+        return allowed
+
+    def _needs_cutting(self, allowed: frozenset[str]) -> bool:
+        """The kernel matches all special tokens or none."""
+        return bool(allowed) and (self._has_aliases or len(allowed) < len(self._specials))
+
+    def _encode(self, text: str, allowed: frozenset[str]) -> list[int]:
+        if not allowed or not self._needs_cutting(allowed):
+            return self.tokenizer.encode(text, plain=not allowed)
+        first, *rest = _finder(allowed).split(text)
+        ids = self.tokenizer.encode(first, plain=True)
+        for special, after in zip(rest[::2], rest[1::2], strict=True):
+            ids += [self._special_tokens[special], *self.tokenizer.encode(after, plain=True)]
+        return ids
+
+    def _is_blank(self, id: int) -> bool:
+        return id not in self._special_ids and not self.decode_bytes([id]).strip(b" \n\t")
+
+    def _starting_with(self, prefix: bytes) -> Iterator[bytes]:
+        later = islice(self._sorted_tokens, bisect_left(self._sorted_tokens, prefix), None)
+        return takewhile(lambda token: token.startswith(prefix), later)
+
+    @cached_property
+    def _sorted_tokens(self) -> list[bytes]:
+        return sorted(self._mergeable_ranks)
+
+
+@lru_cache(maxsize=128)
+def _finder(texts: frozenset[str]) -> re.Pattern[str]:
+    return re.compile(f"({any_of(texts)})")
+
+
+def _joined(text: str) -> str:
+    """tiktoken takes two surrogates that make a pair for their character."""
+    if not str.isascii(text):
+        try:
+            text.encode("utf-32")  # the quickest way to find a surrogate
+        except UnicodeEncodeError:
+            return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text

@@ -1,0 +1,71 @@
+"""Lexel's `AutoTokenizer` beside transformers' own."""
+
+import copy
+from collections.abc import Mapping
+from functools import cache
+
+import transformers
+
+from lexel.compat import AutoTokenizer
+from tests.material import SMOLLM2, SMOLLM3, hub_folder
+
+GPT2 = "openai-community/gpt2"
+ROBERTA = "FacebookAI/roberta-base"
+MODERNBERT = "answerdotai/ModernBERT-base"
+MODELS = [
+    SMOLLM3,
+    SMOLLM2,
+    GPT2,
+    ROBERTA,
+    "EleutherAI/pythia-70m",
+    MODERNBERT,
+    "openai/whisper-tiny",
+]
+
+
+@cache
+def _loaded(model):
+    # transformers' class for SmolLM2 drops the step that splits digits; the file is what counts.
+    theirs = (
+        transformers.PreTrainedTokenizerFast if model == SMOLLM2 else transformers.AutoTokenizer
+    )
+    return AutoTokenizer.from_pretrained(hub_folder(model)), theirs.from_pretrained(
+        hub_folder(model)
+    )
+
+
+def both(model, **attributes):
+    """Copies that share transformers' vocabulary, so they must not be given new tokens."""
+    ours, theirs = map(copy.copy, _loaded(model))
+    theirs._special_tokens_map = dict(theirs._special_tokens_map)
+    for name, value in attributes.items():
+        setattr(ours, name, value)
+        setattr(theirs, name, value)
+    return ours, theirs
+
+
+def comparable(value):
+    """With the order of keys and the types of arrays, which `==` would not look at."""
+    if isinstance(value, Mapping):
+        return [(name, comparable(column)) for name, column in value.items()]
+    if hasattr(value, "dtype"):
+        rows = [row.tolist() for row in value] if value.dtype == object else value.tolist()
+        return type(value), str(value.dtype), tuple(value.shape), rows
+    return value
+
+
+def assert_same(tokenizers, call, note=""):
+    """Both give the same result, or both refuse. Returns whether there was a result."""
+    ours, theirs = tokenizers
+    try:
+        expected = call(theirs)
+    except BaseException as error:  # the reference's panics are no `Exception`
+        if isinstance(error, KeyboardInterrupt):
+            raise
+        try:
+            call(ours)
+        except (ValueError, TypeError):
+            return False
+        raise AssertionError(f"only transformers refuses {note}: {error!r}") from None
+    assert comparable(call(ours)) == comparable(expected), note
+    return True
