@@ -33,3 +33,4 @@ endfunction()
 lexel_module(_kernel
   batch.cpp block.cpp compile.cpp module.cpp tables.cpp text.cpp
   simd_avx2.cpp simd_avx512.cpp simd_neon.cpp simd_portable.cpp)
+lexel_module(_jsonl jsonl.cpp)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 
 from lexel.cli._options import JsonOption, SourceArgument, TokenizerOption, open_tokenizer
 from lexel.cli._terminal import paint, printable
@@ -10,12 +11,25 @@ from lexel.cli._terminal import paint, printable
 def command(
     source: SourceArgument = None, tokenizer: TokenizerOption = None, as_json: JsonOption = False
 ) -> None:
-    """Describe a tokenizer."""
-    facts = open_tokenizer(tokenizer if source is None else source)._describe()
+    """Describe a tokenizer, or summarise and verify a folder of shards."""
+    facts = _shard_facts(source, tokenizer) if source and Path(source).is_dir() else None
+    facts = facts or open_tokenizer(tokenizer if source is None else source)._describe()
     if as_json:
         print(json.dumps(facts, indent=2))
     else:
         _print_facts(facts)
+
+
+def _shard_facts(folder: str, tokenizer: str | None) -> dict[str, object] | None:
+    from lexel.corpus.manifest import holds_shards
+
+    if not holds_shards(Path(folder)):
+        return None
+    from lexel.corpus import open_shards
+
+    shards = open_shards(folder, tokenizer=tokenizer)
+    shards.verify()
+    return shards._describe() | {"verified": True}
 
 
 def _print_facts(facts: Mapping[str, object]) -> None:

@@ -24,6 +24,7 @@ from lexel.corpus.records import (
     no_field,
     one_bad,
     one_by_one,
+    type_of,
 )
 from lexel.corpus.sources import Source
 from lexel.corpus.streams import Stream, open_stream
@@ -139,7 +140,7 @@ def _fault(layout: Layout, data: bytes, start: int) -> tuple[int, str]:
 
 
 def _no_records(lines: int, field: Field) -> Records:
-    return Records(array_of([], field), lines)
+    return Records(array_of([], type_of(field)), lines)
 
 
 def _parse(layout: Layout, data: bytes, field: Field) -> Records:
@@ -149,8 +150,8 @@ def _parse(layout: Layout, data: bytes, field: Field) -> Records:
     names = [str(number) for number in range(layout.width)]
     name = names[layout.column]
     table = arrow.read_csv(
-        pa.BufferReader(data),
-        arrow.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        pa.BufferReader(b"\n" + data),  # it would drop a U+FEFF at the very start
+        arrow.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 2),
         arrow.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True),
         arrow.ConvertOptions(include_columns=[name], column_types={name: pa.large_binary()}),
     )

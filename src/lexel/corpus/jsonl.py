@@ -6,7 +6,15 @@ import json
 import pyarrow as pa
 
 from lexel import _jsonl
-from lexel.corpus.records import NOT_UTF8, Field, Records, array_of, document_of, one_by_one
+from lexel.corpus.records import (
+    NOT_UTF8,
+    Field,
+    Records,
+    array_of,
+    document_of,
+    one_by_one,
+    type_of,
+)
 from lexel.errors import InputError
 
 
@@ -25,7 +33,7 @@ def parse_jsonl(data: bytes | memoryview, field: Field) -> Records:
         except InputError as error:
             bad.append((line, str(error)))
         else:
-            pieces += [ordinary[taken:documents_before], array_of(documents, field)]
+            pieces += [ordinary[taken:documents_before], array_of(documents, type_of(field))]
             taken = documents_before
     return Records(
         pa.concat_arrays([*pieces, ordinary[taken:]]) if pieces else ordinary, lines, bad

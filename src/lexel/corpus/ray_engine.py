@@ -39,8 +39,8 @@ class RayEngine:
                 yield result
         except ray.exceptions.RayError as error:
             cause = getattr(error, "cause", error)
-            summary = str(cause).strip().partition("\n")[0]
-            raise StorageError(f"a Ray task failed: {type(cause).__name__}: {summary}") from error
+            summary = f"{type(cause).__name__}: {_first_line(cause)}"
+            raise StorageError(f"a Ray task failed: {summary}") from error
 
 
 def _run(shared: list[Any], item: Any) -> Any:
@@ -64,21 +64,21 @@ def connect(address: str | None, threads: int | None) -> Iterator[RayEngine]:
         return
     address = address or os.environ.get("RAY_ADDRESS")
     try:
-        if address:
-            _join(address)
-        else:
-            _start(threads or usable_cores())
+        try:
+            if address:
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+            else:
+                _start(threads or usable_cores())
+        except Exception as error:  # some of Ray's are of no narrower class
+            goal = f"join the Ray cluster at {address}" if address else "start Ray"
+            raise StorageError(f"cannot {goal}: {_first_line(error)}") from error
         yield RayEngine(threads)
     finally:
         ray.shutdown()
 
 
-def _join(address: str) -> None:
-    try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-        summary = str(error).strip().partition("\n")[0]
-        raise StorageError(f"cannot join the Ray cluster at {address}: {summary}") from error
+def _first_line(error: object) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 def _start(cores: int) -> None:

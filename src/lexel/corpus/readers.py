@@ -15,7 +15,7 @@ from lexel.corpus.jsonl import parse_jsonl
 from lexel.corpus.lines import line_parts
 from lexel.corpus.parquet import parquet_parts
 from lexel.corpus.records import Field, Part, type_of
-from lexel.corpus.sources import Inputs, Source, find_sources
+from lexel.corpus.sources import Inputs, Source, find_sources, shown
 from lexel.corpus.text import parse_lines, text_parts
 from lexel.errors import FormatError, InputError
 
@@ -48,7 +48,7 @@ class BadRecord:
 
     def __str__(self) -> str:
         unit = "row" if self.file.lower().endswith((".parquet", ".pq")) else "line"
-        return f"{self.file} {unit} {self.line}: {self.reason}"
+        return f"{shown(self.file)} {unit} {self.line}: {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,7 @@ class Scanned(Generic[Result]):
     bad: tuple[BadRecord, ...]  # empty unless they are skipped
     position: Position  # where the next unit starts
     bytes_done: int  # of all the sources, as they are stored
+    size: int  # roughly how many bytes it held, once decompressed
 
 
 Unit = list[tuple[int, int, Part]]  # (source, number in the source, part)
@@ -96,39 +97,41 @@ def scan(
     units = _units(sources, field, unit_bytes, position)
     work = partial(_work, function, field)
     with closing(units), closing((engine or LocalEngine(1)).map(work, units)) as outcomes:
-        for result, reports in outcomes:
+        for result, size, reports in outcomes:
             bad = []
             for index, number, end, lines, faults in reports:
                 first = position.lines if index == position.source else 0
-                bad += [BadRecord(sources[index].name, first + n + 1, why) for n, why in faults]
+                bad += [BadRecord(sources[index].path, first + n + 1, why) for n, why in faults]
                 position, done = Position(index, number + 1, first + lines), before[index] + end
             if bad and not skip_bad:
                 raise FormatError(str(bad[0]))
-            yield Scanned(result, tuple(bad), position, done)
+            yield Scanned(result, tuple(bad), position, done, size)
 
 
 def _units(
     sources: Sequence[Source], field: Field, size: int, start: Position
 ) -> Generator[Unit, None, None]:
     unit: Unit = []
+    filled = 0
     for index in range(start.source, len(sources)):
         parts = enumerate(_PARTS[sources[index].kind](sources[index], field, size))
         for number, part in islice(parts, start.parts if index == start.source else 0, None):
-            filled = sum(earlier.size for _, _, earlier in unit)
             if unit and (filled + part.size > size or len(unit) == _MAX_UNIT_PARTS):
                 yield unit
-                unit = []
+                unit, filled = [], 0
             unit.append((index, number, part))
+            filled += part.size
     if unit:
         yield unit
 
 
 def _work(
     function: Callable[[pa.ChunkedArray], Result], field: Field, unit: Unit
-) -> tuple[Result, list[_Report]]:
+) -> tuple[Result, int, list[_Report]]:
     arrays, reports = [], []
     for index, number, part in unit:
         records = part.read(field)
         arrays.append(records.documents)
         reports.append((index, number, part.end, records.lines, records.bad))
-    return function(pa.chunked_array(arrays, type_of(field))), reports
+    size = sum(part.size for _, _, part in unit)
+    return function(pa.chunked_array(arrays, type_of(field))), size, reports

@@ -39,16 +39,16 @@ def type_of(field: Field) -> pa.DataType:
     return pa.large_string() if isinstance(field, str) else pa.large_binary()
 
 
-def array_of(documents: Sequence[bytes], field: Field) -> pa.Array:
+def array_of(documents: Sequence[bytes], kind: pa.DataType) -> pa.Array:
     """`documents`, which the caller has checked, as an array."""
     # pa.array would import pandas, which takes longer than sharding 100 MB.
     offsets = np.cumsum([0, *map(len, documents)], dtype=np.int64)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(documents))]
-    return pa.Array.from_buffers(type_of(field), len(documents), buffers)
+    return pa.Array.from_buffers(kind, len(documents), buffers)
 
 
 def one_bad(reason: str, lines: int, field: Field) -> Records:
-    return Records(array_of([], field), lines, [(0, reason)])
+    return Records(array_of([], type_of(field)), lines, [(0, reason)])
 
 
 def one_by_one(
@@ -61,7 +61,7 @@ def one_by_one(
             documents.append(make(record))
         except InputError as error:
             bad.append((line, str(error)))
-    return Records(array_of(documents, field), lines, bad)
+    return Records(array_of(documents, type_of(field)), lines, bad)
 
 
 def checked(data: bytes) -> bytes:

@@ -3,8 +3,9 @@
 import glob
 import logging
 import os
+import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -14,6 +15,7 @@ from lexel._files import explained
 from lexel.errors import InputError, LexelError, NotFoundError, StorageError
 
 Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Ignore = Callable[[Path], bool]
 
 KINDS = ("jsonl", "parquet", "csv", "text", "lines")
 _KIND_OF_SUFFIX = {
@@ -40,12 +42,11 @@ class Source:
 
     @property
     def name(self) -> str:
-        """The path as messages show it."""
-        return self.path.removeprefix(os.path.join(os.getcwd(), ""))
+        return shown(self.path)
 
     @property
     def codec(self) -> str | None:
-        return _CODEC_OF_SUFFIX.get(PurePath(self.path).suffix.lower())
+        return _CODEC_OF_SUFFIX.get(_file_name(self.path).suffix)
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
@@ -58,12 +59,17 @@ class Source:
                 yield file
 
 
+def shown(path: str) -> str:
+    """A source's path as messages give it."""
+    return path.removeprefix(os.getcwd() + os.sep)
+
+
 def find_sources(
-    inputs: Inputs, *, read_as: str | None = None, outside: Path | None = None
+    inputs: Inputs, *, read_as: str | None = None, ignore: Ignore | None = None
 ) -> list[Source]:
     """The files that `inputs` name, in that order; a folder's or a glob's come sorted by name.
 
-    `read_as` overrides what the files' names say. No file in the folder `outside` is found.
+    `read_as` overrides what the files' names say. Folders and globs lose the files to `ignore`.
     """
     if read_as is not None and read_as not in KINDS:
         raise InputError(f"cannot read files as {read_as!r}; choose from {', '.join(KINDS)}")
@@ -71,10 +77,10 @@ def find_sources(
     if not names:
         raise InputError("no input: name at least one file, folder or glob")
     sources = []
-    for name in map(os.fspath, names):
+    for name in (os.fspath(given) for given in names):
         if not isinstance(name, str):
             raise TypeError(f"an input must be a str or a Path, not {type(name).__name__}")
-        matches = _remote_matches(name) if _is_remote(name) else _local_matches(name, outside)
+        matches = _remote_matches(name) if _is_remote(name) else _local_matches(name, ignore)
         found = []
         for match in matches:
             found += [match] if isinstance(match, Source) else _corpus_files(match, name, read_as)
@@ -84,8 +90,13 @@ def find_sources(
     return sources
 
 
+def _file_name(path: str) -> PurePath:
+    """In lower case, and without a URL's query or the archive that it is chained to."""
+    return PurePath((re.split(r"::|\?", path)[0] if _is_remote(path) else path).lower())
+
+
 def _kind_of(path: str) -> str:
-    name = PurePath(path.lower())
+    name = _file_name(path)
     if name.suffix in _CODEC_OF_SUFFIX:
         name = name.with_suffix("")
     return _KIND_OF_SUFFIX.get(name.suffix, "")
@@ -96,9 +107,10 @@ def _corpus_files(files: list[Source], name: str, read_as: str | None) -> list[S
     if read_as:
         return files
     has_records = any(file.kind not in ("", "text") for file in files)
-    kept, others = [], []
+    kept: list[Source] = []
+    others: list[Source] = []
     for file in files:
-        describes_the_rest = has_records and PurePath(file.path).stem.lower() == "readme"
+        describes_the_rest = has_records and _file_name(file.path).stem == "readme"
         (kept if file.kind and not describes_the_rest else others).append(file)
     if others and not kept:
         raise InputError(
@@ -106,39 +118,37 @@ def _corpus_files(files: list[Source], name: str, read_as: str | None) -> list[S
             "say how with --read-as"
         )
     if others:
-        message = "%s: left out %d of %d files as no part of the corpus, such as %s"
-        _log.warning(message, name, len(others), len(files), others[0].name)
+        message = "left out %d of the %d files in %r as no part of the corpus, such as %r"
+        _log.warning(message, len(others), len(files), name, others[0].name)
     return kept
 
 
-def _local_matches(name: str, outside: Path | None) -> Iterator[Source | list[Source]]:
+def _local_matches(name: str, ignore: Ignore | None) -> Iterator[Source | list[Source]]:
     """Each file that `name` matches, and the list of files of each folder."""
     name = os.path.expanduser(name)
     literal = os.path.lexists(name)
-    barred = outside and os.path.join(outside.resolve(), "")
 
-    def allowed(path: str) -> bool:
-        return not (barred and os.path.join(os.path.realpath(path), "").startswith(barred))
+    def wanted(paths: Iterable[str]) -> list[str]:
+        return sorted(path for path in paths if not (ignore and ignore(Path(path))))
 
-    matches = [name] if literal else sorted(filter(allowed, glob.glob(name, recursive=True)))
-    for match in matches:
+    for match in [name] if literal else wanted(glob.glob(name, recursive=True)):
         if not os.path.isdir(match):
             yield _local_source(match)
         elif literal or "**" not in name:  # "**" has matched a folder's files already
             with explained(match):
-                paths = sorted(_walk(match, allowed, frozenset()))
+                paths = wanted(_walk(match, frozenset()))
             yield [_local_source(path) for path in paths]
 
 
-def _walk(folder: str, allowed: Any, parents: frozenset[str]) -> Iterator[str]:
+def _walk(folder: str, parents: frozenset[str]) -> Iterator[str]:
     real = os.path.realpath(folder)
-    if real in parents or not allowed(folder):
+    if real in parents:  # a link that loops
         return
     for entry in list(os.scandir(folder)):
         if entry.name.startswith("."):
             continue
         if entry.is_dir():
-            yield from _walk(entry.path, allowed, parents | {real})
+            yield from _walk(entry.path, parents | {real})
         elif entry.is_file() or entry.is_symlink():
             yield entry.path
 
@@ -178,7 +188,7 @@ def _remote_matches(url: str) -> Iterator[Source | list[Source]]:
             address = system.unstrip_protocol(path) + chained + container
             return Source(address, _kind_of(path), facts["size"] or 0, version)
 
-        is_glob = "*" in path or "[" in path
+        is_glob = glob.has_magic(path.partition("?")[0] if _is_remote(path) else path)
         matches = system.glob(path, detail=True) if is_glob else {path: system.info(path)}
         for match, facts in sorted(matches.items()):
             if facts["type"] != "directory":

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterator
 from functools import partial
 
-from lexel.corpus.records import Field, Part, Records, array_of, checked, one_by_one
+from lexel.corpus.records import Field, Part, Records, array_of, checked, one_by_one, type_of
 from lexel.corpus.sources import Source
 from lexel.corpus.streams import Stream, open_stream
 from lexel.errors import InputError
@@ -66,10 +66,10 @@ def _parse_document(data: bytes, field: Field) -> Records:
         data = data.replace(b"\r\n", b"\n")
     lines = data.count(b"\n")
     try:
-        return Records(array_of([_text(data)] if data else [], field), lines)
+        return Records(array_of([_text(data)] if data else [], type_of(field)), lines)
     except InputError:
         first = next(bad for bad in parse_lines(data, field).bad)
-        return Records(array_of([], field), lines, [first])
+        return Records(array_of([], type_of(field)), lines, [first])
 
 
 def _text(data: bytes) -> bytes:

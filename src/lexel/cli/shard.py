@@ -1,0 +1,109 @@
+"""lexel shard"""
+
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from lexel.cli._options import TokenizerOption, open_tokenizer
+from lexel.cli._terminal import err, printable
+from lexel.errors import InputError
+
+if TYPE_CHECKING:
+    from lexel.corpus import Manifest
+
+
+def command(
+    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders, globs, URLs.")],
+    out: Annotated[str, Option("--out", "-o", metavar="DIR", help="The folder for the shards.")],
+    tokenizer: TokenizerOption = None,
+    field: Annotated[
+        str | None, Option(metavar="NAME", help="The text's field.  [default: text, or messages]")
+    ] = None,
+    read_as: Annotated[
+        str | None,
+        Option(metavar="jsonl|parquet|csv|text|lines", help="Override what the file names say."),
+    ] = None,
+    format: Annotated[str, Option(metavar="megatron|npy", help="The shards' format.")] = "megatron",
+    dtype: Annotated[
+        str | None,
+        Option(
+            metavar="uint16|int32|uint32", help="The ids' type.  [default: the least that fits]"
+        ),
+    ] = None,
+    shard_tokens: Annotated[
+        int, Option(metavar="N", help="The most tokens in a shard.")
+    ] = 500_000_000,
+    bos: Annotated[
+        bool | None,
+        Option("--bos/--no-bos", help="Start with BOS.  [default: as the tokenizer does]"),
+    ] = None,
+    eos: Annotated[
+        bool | None, Option("--eos/--no-eos", help="End with EOS.  [default: unless --chat]")
+    ] = None,
+    separator: Annotated[
+        str | None, Option(metavar="TOKEN", help="End with this token in place of EOS.")
+    ] = None,
+    chat: Annotated[bool, Option("--chat", help="Read conversations; write loss masks.")] = False,
+    date: Annotated[
+        datetime | None,
+        Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The chat template's today."),
+    ] = None,
+    dedup: Annotated[bool, Option("--dedup", help="Drop exact duplicates.")] = False,
+    skip_bad: Annotated[bool, Option("--skip-bad", help="List bad records and go on.")] = False,
+    engine: Annotated[str, Option(metavar="local|ray", help="Where the work runs.")] = "local",
+    threads: Annotated[
+        int | None, Option(metavar="N", help="How many workers.  [default: every core]")
+    ] = None,
+    address: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="A Ray cluster.  [default: start one here]")
+    ] = None,
+) -> None:
+    """Tokenize a corpus into training shards. Run it again to resume."""
+    if tokenizer is None:
+        raise InputError("name the tokenizer with -t; shards are of use with that one alone")
+    from lexel.cli._shard_progress import Watcher
+    from lexel.corpus.sharding import read_skipped, shard
+
+    loaded = open_tokenizer(tokenizer)
+    watcher = Watcher()
+    with watcher.bar:
+        manifest = shard(
+            inputs,
+            out,
+            loaded,
+            field=field,
+            read_as=read_as,
+            format=format,
+            dtype=dtype,
+            shard_tokens=shard_tokens,
+            bos=bos,
+            eos=eos,
+            separator=separator,
+            chat=chat,
+            date=date,
+            dedup=dedup,
+            skip_bad=skip_bad,
+            engine=engine,
+            threads=threads,
+            address=address,
+            progress=watcher.update,
+        )
+    for record in read_skipped(Path(out)) if manifest.skipped else ():
+        print("skipped", printable(str(record)).replace("\n", r"\n"), file=sys.stderr)
+    err.print(f"{printable(out)}: {_summary(manifest)}; {watcher.pace()}")
+
+
+def _summary(manifest: "Manifest") -> str:
+    def some(number: int, noun: str) -> str:
+        return f"{number:,} {noun}{'s' * (number != 1)}"
+
+    written = f"{some(manifest.documents, 'document')}, {some(manifest.tokens, 'token')}"
+    facts = [f"{written} in {some(len(manifest.shards), manifest.settings.dtype + ' shard')}"]
+    if manifest.settings.dedup:
+        facts.append(f"{some(manifest.duplicates, 'duplicate')} dropped")
+    if manifest.skipped:
+        facts.append(f"{some(manifest.skipped, 'bad record')} skipped")
+    return ", ".join(facts)

@@ -1,0 +1,76 @@
+"""Real Ray clusters, on loopback."""
+
+import os
+import signal
+
+import pytest
+import ray
+from ray.cluster_utils import Cluster
+
+from lexel import LexelError
+from lexel.corpus import shard
+from lexel.corpus.encoding import Encoder
+from lexel.corpus.engines import open_engine
+from lexel.corpus.ray_engine import on_loopback
+from tests.corpus.samples import files_of, jsonl, prose, saved
+
+pytestmark = pytest.mark.usefixtures("small_units")
+
+
+def test_with_no_address_a_private_cluster_does_the_work(tmp_path, corpus, small, monkeypatch):
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+    with open_engine("ray", threads=1) as engine:
+        assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+        assert "dashboard" not in ray._private.worker._global_node.all_processes
+        for name in ("local", "ray"):
+            shard(corpus, tmp_path / name, small, engine=name, shard_tokens=3000, dedup=True)
+        assert files_of(tmp_path / "ray") == files_of(tmp_path / "local")
+
+        with pytest.raises(LexelError, match=r"^[^\n]*a\.parquet: not sound Parquet[^\n]*$"):
+            shard(saved(tmp_path / "a.parquet", b"?"), tmp_path / "bad", small, engine="ray")
+        with pytest.raises(LexelError, match=r"^a Ray task failed: ValueError: invalid literal"):
+            list(engine.map(int, ["x"]))
+
+        def die_once(flag):
+            if not flag.exists():
+                flag.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return "retried"
+
+        assert list(engine.map(die_once, [tmp_path / "flag"])) == ["retried"]
+    assert not ray.is_initialized()
+
+
+def test_two_nodes_finish_though_one_is_killed_midway(tmp_path, small, monkeypatch):
+    path = saved(tmp_path / "a.jsonl", jsonl(prose(600)))
+    shard(path, tmp_path / "local", small, shard_tokens=9000)
+    visits = tmp_path / "nodes"
+    visits.mkdir()
+
+    class Watched(Encoder):
+        def __call__(self, documents):
+            (visits / ray.get_runtime_context().get_node_id()).touch()
+            return super().__call__(documents)
+
+    monkeypatch.setattr("lexel.corpus.sharding.Encoder", Watched)
+    # The default is to wait half a minute before calling a node dead.
+    impatient = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
+    size = {"num_cpus": 1, "object_store_memory": 100 << 20}
+    with on_loopback():
+        cluster = Cluster()
+        try:
+            cluster.add_node(**size, include_dashboard=False, _system_config=impatient)
+            second = cluster.add_node(**size)
+            killed_at = []
+
+            def kill(progress):
+                if not killed_at and progress.documents > 200 and len(os.listdir(visits)) == 2:
+                    cluster.remove_node(second, allow_graceful=False)
+                    killed_at.append(progress.documents)
+
+            options = {"engine": "ray", "address": cluster.address, "shard_tokens": 9000}
+            shard(path, tmp_path / "ray", small, progress=kill, **options)
+        finally:
+            cluster.shutdown()
+    assert killed_at and killed_at[0] < 550
+    assert files_of(tmp_path / "ray") == files_of(tmp_path / "local")

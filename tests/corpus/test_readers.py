@@ -1,0 +1,298 @@
+import bz2
+import csv
+import gzip
+import io
+import os
+import pickle
+import random
+import zipfile
+
+import fsspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from lexel import LexelError
+from lexel.corpus import csv as csv_reader
+from lexel.corpus import lines, streams, text
+from lexel.corpus.engines import LocalEngine
+from lexel.corpus.readers import read_documents, scan
+from lexel.corpus.sources import find_sources
+from tests.corpus.samples import TEXTS, jsonl, prose, read, saved
+
+DOCUMENTS = [*TEXTS, *prose(150), "long " * 2000]
+LINES = [" ".join(document.split()) for document in DOCUMENTS]
+
+
+def as_csv(texts, **dialect):
+    file = io.StringIO()
+    rows = [("id", "text", "note"), *((n, text, "x") for n, text in enumerate(texts))]
+    csv.writer(file, **{"lineterminator": "\n"} | dialect).writerows(rows)
+    return file.getvalue().encode()
+
+
+def as_parquet(column, **options):
+    file = io.BytesIO()
+    pq.write_table(pa.table({"id": range(len(column)), "text": column}), file, **options)
+    return file.getvalue()
+
+
+def zstd(data):
+    return pa.compress(data, "zstd", asbytes=True)
+
+
+CLEAN = {
+    "a.jsonl": (jsonl(DOCUMENTS), None, DOCUMENTS),
+    "a.csv": (as_csv(DOCUMENTS), None, DOCUMENTS),
+    "lines.txt": ("\n".join([*LINES, ""]).encode(), "lines", LINES),
+    "whole.txt": ("\n".join(DOCUMENTS).encode(), None, ["\n".join(DOCUMENTS)]),
+}
+SAVINGS = {
+    "clean": ("", lambda data: data),
+    "BOM": ("", lambda data: b"\xef\xbb\xbf" + data),
+    "CRLF": ("", lambda data: data.replace(b"\n", b"\r\n")),
+    "no last newline": ("", lambda data: data.removesuffix(b"\n")),
+    "UTF-16": ("", lambda data: data.decode().encode("utf-16")),
+    "UTF-16 BE, CRLF": (
+        "",
+        lambda d: f"\ufeff{d.decode()}".replace("\n", "\r\n").encode("utf-16be"),
+    ),
+    "UTF-32": ("", lambda data: data.decode().encode("utf-32")),
+    "gzip": (".gz", gzip.compress),
+    "gzip in members": (".gz", lambda data: gzip.compress(data[:99]) + gzip.compress(data[99:])),
+    "zstd in frames": (".zst", lambda data: zstd(data[:99]) + zstd(data[99:])),
+    "bz2 of UTF-16": (".bz2", lambda data: bz2.compress(data.decode().encode("utf-16"))),
+}
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("name", CLEAN)
+def test_a_file_reads_alike_however_it_was_saved_and_cut(tmp_path, name, saving):
+    data, read_as, expected = CLEAN[name]
+    suffix, save = SAVINGS[saving]
+    path = saved(tmp_path / (name + suffix).upper(), save(data))
+    for unit_bytes in (61, 1000, 1 << 20):
+        assert read(path, read_as=read_as, unit_bytes=unit_bytes) == (expected, [])
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz"])
+@pytest.mark.parametrize("unit_bytes", [1, 7, 40, 1 << 20])
+def test_bad_records_are_named_by_line(tmp_path, suffix, unit_bytes):
+    rows = [b"", b'{"text": "a"}', b" \r", b'{"text": "cut', b'{"id": 1, "body": "b"}', b"[1]"]
+    rows += [
+        b'{"text": null}',
+        b'{"text": "\xff"}',
+        b'{"text": "b"} {"text": "c"}',
+        b'{"text": ""}',
+    ]
+    data = b"\n".join(rows)
+    path = saved(tmp_path / f"notes.jsonl{suffix}", gzip.compress(data) if suffix else data)
+    assert read(path, skip_bad=True, unit_bytes=unit_bytes, engine=LocalEngine(3)) == (
+        ["a", ""],
+        [
+            (4, "not valid JSON (Unterminated string starting at column 10)"),
+            (5, 'no field "text" (the fields are "id" and "body"; try --field body)'),
+            (6, "not a JSON object; JSON Lines has one object on each line"),
+            (7, 'field "text" holds null, not text'),
+            (8, "not UTF-8 text; save the file as UTF-8"),
+            (9, "not valid JSON (JSON Lines has one whole object on each line)"),
+        ],
+    )
+    with pytest.raises(LexelError, match=rf"notes\.jsonl{suffix} line 4: not valid JSON"):
+        read(path, unit_bytes=unit_bytes, engine=LocalEngine(3))
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz"])
+def test_a_line_past_the_limit_is_a_bad_record(tmp_path, monkeypatch, suffix):
+    for module in (lines, streams):
+        monkeypatch.setattr(module, "MAX_RECORD_BYTES", 500)
+    data = jsonl(["a", "x" * 200_000, "b"]) + b"?"
+    path = saved(tmp_path / f"a.jsonl{suffix}", gzip.compress(data) if suffix else data)
+    texts, bad = read(path, skip_bad=True, unit_bytes=100)
+    assert texts == ["a", "b"]
+    assert [line for line, _ in bad] == [2, 4]
+    assert "longer than the limit" in bad[0][1]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        as_csv(TEXTS, delimiter=";"),
+        as_csv(TEXTS, delimiter="\t"),
+        as_csv(TEXTS, lineterminator="\r\n"),
+        as_csv(TEXTS, quoting=csv.QUOTE_ALL),
+        as_csv(TEXTS, lineterminator="\n\n"),
+        as_csv(TEXTS, lineterminator="\n,,\n \n"),
+        as_csv(TEXTS).replace(b"\n", b"\r"),
+        as_csv(TEXTS).replace(b"id,text", b"ID, Text ", 1),
+        b"sep=;\n" + as_csv(TEXTS, delimiter=";"),
+        b"\nMy export,,\n\n" + as_csv(TEXTS),
+    ],
+)
+def test_csv_as_spreadsheets_write_it(tmp_path, data):
+    assert read(saved(tmp_path / "a.csv", data)) == (TEXTS, [])
+
+
+def test_csv_equals_the_standard_library(tmp_path, monkeypatch):
+    monkeypatch.setattr(csv_reader, "_HEAD_BYTES", 30)
+    rng = random.Random(2)
+    pieces = ["a", '"', ",", "\n", "\r\n", " ", "\xe9", "\ufeff", "NULL"]
+    texts = ["".join(rng.choices(pieces, k=rng.randrange(9))) for _ in range(400)]
+    for unit_bytes in (10, 300):
+        assert read(saved(tmp_path / "a.csv", as_csv(texts)), unit_bytes=unit_bytes) == (texts, [])
+
+
+def test_a_csv_cell_may_start_with_a_byte_order_mark(tmp_path):
+    path = saved(tmp_path / "a.csv", 'text\n\ufeffa\n5" disk\n'.encode())
+    assert read(path) == (["\ufeffa", '5" disk'], [])
+
+
+def test_bad_csv_records_are_named_by_line(tmp_path):
+    data = b'id,text\n1,"two\nlines"\n\n2,\xff\n3,a,b\n4,"a"b\n5,fine\n6,"never closed\n7,last\n'
+    texts, bad = read(saved(tmp_path / "a.csv", data), skip_bad=True)
+    assert texts == ["two\nlines", "fine", "last"]
+    assert [line for line, _ in bad] == [5, 6, 7, 9]
+    assert bad[1][1] == "the header has 2 fields, but this record has 3"
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.binary(), "dictionary"])
+@pytest.mark.parametrize("group", [7, 10_000])
+def test_parquet(tmp_path, kind, group):
+    column = pa.array(DOCUMENTS)
+    column = column.dictionary_encode() if kind == "dictionary" else column.cast(kind)
+    path = saved(tmp_path / "A.PARQUET", as_parquet(column, row_group_size=group))
+    for unit_bytes in (500, 1 << 20):
+        assert read(path, unit_bytes=unit_bytes) == (DOCUMENTS, [])
+
+
+def test_bad_parquet_records_are_named_by_row(tmp_path):
+    column = pa.array([b"a", b"b", None, b"\xff", b"c"]).view(pa.string())
+    path = saved(tmp_path / "a.parquet", as_parquet(column, row_group_size=2))
+    texts, bad = read(path, skip_bad=True)
+    assert (texts, [row for row, _ in bad]) == (["a", "b", "c"], [3, 4])
+    with pytest.raises(LexelError, match='parquet row 3: field "text" holds null'):
+        read(path)
+
+
+def test_a_long_text_file_is_cut_between_paragraphs(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "MAX_DOCUMENT_BYTES", 100)
+    data = "".join(f"paragraph {n}\nof two lines\n\n" for n in range(50)) + "\u4e16" * 200
+    texts, _ = read(saved(tmp_path / "a.txt", data.encode()))
+    assert "".join(texts) == data
+    assert all(len(piece.encode()) <= 100 for piece in texts)
+    assert all(piece.endswith("\n\n") for piece in texts[:15])
+    assert read(saved(tmp_path / "b.txt", data.replace("\n", "\r\n").encode()))[0] == texts
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("a.jsonl.gz", gzip.compress(jsonl(DOCUMENTS))[:-99], "cut short, damaged or not gzip"),
+        ("a.jsonl.zst", zstd(jsonl(DOCUMENTS))[:-9], "cut short, damaged or not zstd"),
+        ("a.jsonl.gz", jsonl(TEXTS), "not gzip"),
+        ("a.jsonl", jsonl(TEXTS).decode().encode("utf-16")[:-1], "not UTF-16 text"),
+        ("a.jsonl", jsonl(TEXTS).decode().encode("utf-16le"), "line 1: .*UTF-16 without"),
+        ("a.json", b'[\n{"text": "a"}\n]', "line 1: .*one whole object on each line"),
+        ("a.jsonl", b'{"messages": []}', "try --chat"),
+        ("a.txt", b"fine\ncaf\xe9\n", "line 2: not UTF-8"),
+        ("a.bin", b"\x7fELF\0", "line 1: a NUL byte"),
+        ("a.csv", b"id,body\n1,text\n", 'no field "text" .the fields are "id" and "body"'),
+        ("a.csv", b"text,text\n1,2\n", 'two columns are named "text"'),
+        ("a.parquet", as_parquet(TEXTS)[:-20], "not sound Parquet"),
+        ("a.parquet", as_parquet([1, 2]), "row 1: .*holds a number"),
+        ("a.parquet", as_parquet([["a"]]), "row 1: .*holds a list"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_cannot_be_read_is_named(tmp_path, name, data, message):
+    with pytest.raises(LexelError, match=f"{name}.*{message}"):
+        read(saved(tmp_path / name, data))
+
+
+def test_damaged_files_give_only_our_errors(tmp_path):
+    rng = random.Random(3)
+    seeds = {"a.parquet": as_parquet(TEXTS), "a.csv": as_csv(TEXTS), "a.txt.zst": zstd(b"ab" * 9)}
+    refused = 0
+    for name, data in [*seeds.items()] * 150:
+        at = rng.randrange(len(data))
+        path = saved(tmp_path / name, data[:at] + rng.randbytes(2) + data[at + 2 :])
+        try:
+            read(path)
+        except LexelError:
+            refused += 1
+    assert refused > 100
+
+
+def test_folders_and_globs_are_sorted_and_arguments_are_not(tmp_path, caplog):
+    for name in ("b/2.jsonl", "b/10.jsonl", "a.jsonl", ".git/x.jsonl", "[x].jsonl"):
+        saved(tmp_path / name, jsonl([name]))
+    saved(tmp_path / "README.md", b"about")
+    saved(tmp_path / "b/code.py", b"pass")
+    everything = ["[x].jsonl", "a.jsonl", "b/10.jsonl", "b/2.jsonl"]
+    assert read(tmp_path)[0] == read(f"{tmp_path}/**/*.jsonl")[0] == everything
+    assert "left out 2 of the 6 files" in caplog.text
+    named = [tmp_path / "b/code.py", tmp_path / "[x].jsonl", f"{tmp_path}/a.*"]
+    assert [text for texts in read_documents(named) for text in texts.to_pylist()] == [
+        "pass",
+        "[x].jsonl",
+        "a.jsonl",
+    ]
+
+
+def test_an_input_that_names_nothing_is_refused(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    saved(tmp_path / "code/a.py", b"pass")
+    for name, message in [("none", "no such"), ("*.gz", "no such"), ("pipe", "a pipe")]:
+        with pytest.raises(LexelError, match=message):
+            find_sources(tmp_path / name)
+    with pytest.raises(LexelError, match="--read-as"):
+        find_sources(tmp_path / "code")
+    with pytest.raises(LexelError, match="cannot read nowhere://a"):
+        find_sources("nowhere://a")
+    with pytest.raises(TypeError):
+        find_sources([7])
+
+
+def test_remote_files(tmp_path):
+    files = {"a.jsonl": jsonl(DOCUMENTS), "b.csv.gz": gzip.compress(as_csv(DOCUMENTS))}
+    files["c.parquet"] = as_parquet(DOCUMENTS, row_group_size=20)
+    url = f"memory://{tmp_path.name}"
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        for name, data in files.items():
+            fsspec.filesystem("memory").pipe(f"{url}/{name}", data)
+            archive.writestr(name, data)
+            saved(tmp_path / "plain" / name, data)
+    for inputs in (url, f"{url}/*", f"zip://*::{tmp_path}/all.zip", f"file://{tmp_path}/plain"):
+        assert read(inputs, unit_bytes=1000) == (DOCUMENTS * 3, [])
+    with pytest.raises(LexelError, match="no such file"):
+        read(f"{url}/d.jsonl")
+
+
+class Pickling:
+    """An engine that passes work and results through pickles, as Ray does."""
+
+    workers = 1
+
+    def map(self, function, items):
+        for item in items:
+            work, item = pickle.loads(pickle.dumps((function, item)))
+            yield pickle.loads(pickle.dumps(work(item)))
+
+
+def test_a_scan_resumes_from_any_position(tmp_path):
+    saved(tmp_path / "a.jsonl", jsonl(prose(30)) + b"bad\n")
+    saved(tmp_path / "b.jsonl.gz", gzip.compress(jsonl(prose(30)) + b"bad\n"))
+    saved(tmp_path / "c.csv", as_csv(prose(30)) + b"bad\n")
+    saved(tmp_path / "d.parquet", as_parquet([*prose(30), None]))
+    saved(tmp_path / "e.txt", b"the end")
+    sources = find_sources(tmp_path)
+
+    def units(start):
+        options = {"skip_bad": True, "unit_bytes": 500, "engine": Pickling()}
+        return list(scan(pa.ChunkedArray.to_pylist, sources, start=start, **options))
+
+    whole = units(None)
+    assert whole[-1].bytes_done == sum(source.size for source in sources)
+    assert sum(len(unit.bad) for unit in whole) == 4
+    for number, unit in enumerate(whole):
+        assert units(unit.position) == whole[number + 1 :]
