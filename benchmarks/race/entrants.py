@@ -12,6 +12,10 @@ from pathlib import Path
 from benchmarks.race.rows import Job
 
 ROOT = Path(__file__).resolve().parents[2]
+_ENVIRONMENT = {
+    "PYTHONDONTWRITEBYTECODE": "",  # an installed library has its bytecode
+    "OPENBLAS_NUM_THREADS": "1",  # NumPy's idle threads spin after its import, and take a core
+}
 
 
 @dataclass(frozen=True)
@@ -96,8 +100,7 @@ class Track:
         python = self.peers_python if entrant.in_peers_environment else Path(sys.executable)
         if not python.exists():
             return [], Failure("absent", f"there is no {python}; `make bench` makes it")
-        # An installed library has its bytecode.
-        environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **entrant.environment}
+        environment = {**os.environ, **_ENVIRONMENT, **entrant.environment}
         try:
             done = subprocess.run(
                 [python, *arguments],

@@ -45,6 +45,12 @@ def batch(library, path):
     return seconds, digest(library.unpack(result))
 
 
+def threaded_batch(library, path):
+    # gigatoken sets up its threads' tables only once it sees megabytes.
+    _results.append(library.encode_batch([_WARM_UP] * 1024))
+    return batch(library, path)
+
+
 def calls(library, path):
     seconds, rows = _timed(list, map(library.encode, read(path)))
     return seconds, digest(rows)

@@ -61,8 +61,8 @@ def all_rows(files: dict[str, Path], bulk_files: Sequence[Path], folder: Path) -
 
     def batch(name: str, cores: int) -> Row:
         title = f"batch, {name}, {cores} core{'s' * (cores > 1)}"
-        key = name if cores == 1 else f"{name}-{cores}"
-        return Row(key, title, "MB/s", "batch", lambda: texts.documents(files[name]), cores)
+        key, measure = (name, "batch") if cores == 1 else (f"{name}-{cores}", "threaded_batch")
+        return Row(key, title, "MB/s", measure, lambda: texts.documents(files[name]), cores)
 
     def head(n: int | None) -> str:
         return "\n\n".join(texts.documents(files[first]))[:n]
