@@ -34,3 +34,4 @@ lexel_module(_kernel
   batch.cpp block.cpp compile.cpp module.cpp tables.cpp text.cpp
   simd_avx2.cpp simd_avx512.cpp simd_neon.cpp simd_portable.cpp)
 lexel_module(_jsonl jsonl.cpp)
+lexel_module(_trainer train.cpp train_counter.cpp train_cover.cpp train_merger.cpp)

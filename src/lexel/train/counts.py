@@ -1,0 +1,92 @@
+"""Stage 1: one pass over a corpus counts its pieces and draws a sample of its text."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lexel import _trainer
+from lexel.corpus.engines import Engine
+from lexel.corpus.sources import Source
+from lexel.errors import InputError
+from lexel.train.documents import Document, map_documents
+from lexel.train.pieces import UNBOUNDED, Counts, Cutter
+from lexel.train.recipe import Corpus
+
+MAX_SOURCES = 64
+COUNTER_BYTES = 128 << 20  # past this, the rarest pieces are forgotten
+NAMED_COUNTER_BYTES = 16 << 20  # the same for each of a corpus's named sources
+EXCERPT_BYTES = 2048
+_GROUPS = 16  # documents of no named source are dealt into so many
+
+# A hash of the text, the source or group, and the text. Those of lowest hash are the sample,
+# so it depends neither on the order of the documents nor on who read them.
+Excerpt = tuple[int, bytes, bytes]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What is kept of a corpus."""
+
+    by_source: Sequence[Counts]
+    sample: Sequence[Excerpt]
+
+    @property
+    def size(self) -> int:
+        return sum(int(part.counts.sum()) for part in self.by_source)
+
+
+def tally(
+    cutter: Cutter, corpus: Corpus, files: Sequence[Source], engine: Engine, sample_bytes: int
+) -> Tally:
+    limit = NAMED_COUNTER_BYTES if corpus.source_field else COUNTER_BYTES
+    counters: dict[bytes, _trainer.Counter] = defaultdict(lambda: _trainer.Counter(limit))
+    # Workers send a few times what is needed, rather than everything.
+    rate = 4 * sample_bytes / max(1, sum(file.size for file in files))
+    work = partial(_tally_unit, cutter, rate)
+    sample: list[Excerpt] = []
+    for parts, excerpts in map_documents(work, files, engine, corpus.field, corpus.source_field):
+        for source, part in parts.items():
+            counters[source].add(part.data, part.ends, part.counts)
+        if len(counters) > MAX_SOURCES:
+            raise _too_many_sources()
+        if excerpts:
+            sample = _lowest(sample + excerpts, sample_bytes)
+    return Tally([Counts(*counters.pop(source).pieces()) for source in sorted(counters)], sample)
+
+
+def _tally_unit(
+    cutter: Cutter, rate: float, documents: Iterator[Document]
+) -> tuple[dict[bytes, Counts], list[Excerpt]]:
+    counters: dict[bytes, _trainer.Counter] = defaultdict(lambda: _trainer.Counter(UNBOUNDED))
+    excerpts = []
+    for source, text in documents:
+        counters[source].count(*cutter.cut(text))
+        if len(counters) > MAX_SOURCES:
+            raise _too_many_sources()
+        if rate:
+            group = source or b"%d" % (zlib.crc32(text) % _GROUPS)
+            hashed = ((zlib.crc32(excerpt), group, excerpt) for excerpt in _excerpts(text))
+            excerpts += [excerpt for excerpt in hashed if excerpt[0] < rate * 2**32]
+    return {source: Counts(*counter.pieces()) for source, counter in counters.items()}, excerpts
+
+
+def _too_many_sources() -> InputError:
+    return InputError(f"source_field has more than {MAX_SOURCES} values; name a coarser field")
+
+
+def _excerpts(text: bytes) -> Iterator[bytes]:
+    """`text` in stretches that end at the end of a line, where there is one."""
+    start = 0
+    while start < len(text):
+        end = text.find(b"\n", start + EXCERPT_BYTES // 2, start + EXCERPT_BYTES) + 1
+        yield text[start : (start := end or start + EXCERPT_BYTES)]
+
+
+def _lowest(excerpts: list[Excerpt], size: int) -> list[Excerpt]:
+    excerpts.sort()
+    ends = np.cumsum([len(text) for _, _, text in excerpts])
+    return excerpts[: np.searchsorted(ends, size) + 1]

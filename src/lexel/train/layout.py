@@ -1,0 +1,113 @@
+"""The 52K layout: bytes, integers, special tokens, then the ranges that are learned."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from importlib.resources import files
+from itertools import product
+
+from lexel import patterns
+from lexel.definition import (
+    AddedToken,
+    ByteLevel,
+    Definition,
+    Model,
+    Rules,
+    Settings,
+    Split,
+    byte_placeholder,
+    spell,
+    unspell,
+)
+from lexel.reference import merge
+from lexel.tags import AGENTS, CHAINS
+from lexel.train.recipe import DOMAINS, INTEGER_COUNT, Recipe
+
+_ROLES = {"pad": "<|pad|>", "bos": "<|bos|>", "eos": "<|eos|>"}
+
+
+def foundation(recipe: Recipe) -> Definition:
+    """The ranges that no corpus decides, and the operators, which open the English range."""
+    tokens = [byte_placeholder(b) if b in b"0123456789" else spell(bytes([b])) for b in range(256)]
+    tokens += map(str, range(INTEGER_COUNT))
+    named = recipe.named_specials
+    reserved = [f"<|reserved:{n}|>" for n in range(len(named), recipe.budgets["special"])]
+    # Tags such as <answer> are not special, so that `skip_special_tokens` leaves them to a reward.
+    added = tuple(
+        AddedToken(id, text, special=text.startswith("<|"))
+        for id, text in enumerate(named + reserved, len(tokens))
+    )
+    ids = {token.content: token.id for token in added}
+    starts = range_starts(recipe)
+    settings = Settings(
+        named_ids={role: ids[text] for role, text in _ROLES.items()},
+        stop_ids=(ids["<|im_end|>"],),
+        chat_templates={"default": chat_template(recipe.skills)},
+        domains=(
+            *((0, "byte"), (256, "integer")),
+            *((start, name) for name, start in starts.items() if recipe.budgets[name]),
+        ),
+    )
+    model = Model(tuple(tokens), (), ignore_merges=True)
+    rules = Rules(added, splitters=(Split(patterns.INTEGERS), ByteLevel()))
+    return _with_operators(Definition(model, rules, settings), recipe.operators)
+
+
+def range_starts(recipe: Recipe) -> dict[str, int]:
+    starts, start = {}, 256 + INTEGER_COUNT
+    for name in ("special", *DOMAINS, "fgram"):
+        starts[name] = start
+        start += recipe.budgets[name]
+    return starts
+
+
+def chat_template(skills: Sequence[str]) -> str:
+    body = files(__package__).joinpath("chat_template.jinja").read_text("utf-8")
+    lists = {"agents": AGENTS, "skills": skills, "chain_count": CHAINS}
+    return "".join(f"{{%- set known_{k} = {json.dumps(v)} %}}\n" for k, v in lists.items()) + body
+
+
+def grown(
+    definition: Definition, tokens: Iterable[str], merges: Iterable[tuple[int, int]] = ()
+) -> Definition:
+    """`definition` with spelled `tokens` after its last id, and `merges` after its own."""
+    model = definition.model
+    gap = [None] * (definition.vocab_size - len(model.tokens))
+    model = replace(model, tokens=(*model.tokens, *gap, *tokens), merges=(*model.merges, *merges))
+    return replace(definition, model=model)
+
+
+def padded(definition: Definition, size: int) -> Definition:
+    """`definition` with `size` ids. A filler holds a raw space, so it is never emitted."""
+    return grown(definition, (f"<unused {id}>" for id in range(definition.vocab_size, size)))
+
+
+def with_phrases(definition: Definition, phrases: Sequence[str]) -> Definition:
+    splitters = (Split(patterns.with_phrases(phrases)), ByteLevel())
+    definition = grown(definition, (spell(phrase.encode()) for phrase in phrases))
+    return replace(definition, rules=replace(definition.rules, splitters=splitters))
+
+
+def _with_operators(definition: Definition, operators: Sequence[str]) -> Definition:
+    """Make the operators' merges the first of all, so that no other can cut into one."""
+    by_length = sorted(operators, key=len, reverse=True)
+    for operator in by_length:
+        definition = _made_whole(definition, operator)
+    # An operator, or the end of one, may take the start of another: ".=" does so in ".=>".
+    made = [unspell(token or "") or b"" for token in _merged_tokens(definition.model)]
+    for token, operator in product(map(bytes.decode, made), by_length):
+        for shared in range(1, min(len(token), len(operator))):
+            if token.endswith(operator[:shared]):
+                definition = _made_whole(definition, token + operator[shared:])
+    return definition
+
+
+def _merged_tokens(model: Model) -> Sequence[str | None]:
+    return model.tokens[len(model.tokens) - len(model.merges) :]
+
+
+def _made_whole(definition: Definition, text: str) -> Definition:
+    while len(ids := merge(definition, text.encode())) > 1:
+        left, right = (definition.model.tokens[id] for id in ids[-2:])
+        definition = grown(definition, [f"{left}{right}"], [(ids[-2], ids[-1])])
+    return definition

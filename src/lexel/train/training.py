@@ -1,0 +1,226 @@
+"""The stages in order: from corpora to a saved tokenizer."""
+
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from lexel._extras import require
+from lexel.corpus.engines import Engine, open_engine
+from lexel.corpus.sources import Inputs, Source, find_sources
+from lexel.definition import MAX_VOCAB_SIZE, Definition
+from lexel.errors import InputError, LexelError, UnsupportedError
+from lexel.tokenizer import Tokenizer
+from lexel.train import layout
+from lexel.train.counts import Tally, tally
+from lexel.train.merges import MorphemeRule, add_range, damped
+from lexel.train.morphs import segment
+from lexel.train.phrases import choose_phrases
+from lexel.train.pieces import Cutter
+from lexel.train.recipe import DOMAINS, Corpus, Recipe, read_recipe, recipe_for
+from lexel.train.stages import FOLDER, JSON, TALLY, Progress, Stages, key_of
+from lexel.train.weights import by_domain, expected, with_shared_words
+
+SAMPLE_BYTES = 12 << 20  # of each corpus, for choosing the f-grams
+_WHOLE_SHARE = 0.4  # of a domain's range
+_SAVED = ("tokenizer", "special_tokens_map", "chat_template")
+_GUARD_SHARE = 0.25  # of the morpheme rule's strength that still holds in the domains' ranges
+
+
+class ShortRangeWarning(UserWarning):
+    """The corpus was too small to fill a range of the vocabulary."""
+
+
+def train(
+    inputs: Inputs,
+    out: str | os.PathLike[str],
+    *,
+    plain: bool = False,
+    field: str | None = None,
+    read_as: str | None = None,
+    engine: str = "local",
+    threads: int | None = None,
+    address: str | None = None,
+    progress: Progress | None = None,
+) -> Tokenizer:
+    """Train a vocabulary in the 52K layout and save it in the folder `out`.
+
+    `inputs` is a `.toml` recipe, or else the files of one corpus. For those, `plain` leaves out
+    the morpheme rule, whole words and f-grams. `progress` is told the name of each stage.
+    """
+    recipe = _recipe_of(_names(inputs), plain, field, read_as)
+    if recipe.morphemes.strength:
+        require("train", "morfessor")
+    definition = layout.foundation(recipe)
+    starts = layout.range_starts(recipe)
+    if (taken := definition.vocab_size - starts["english"]) > recipe.budgets["english"]:
+        raise InputError(f"budget.english: too small for the operators, which take {taken} ids")
+    stages = Stages(Path(out), progress or (lambda _: None))
+    cutter = Cutter(Tokenizer._from_definition(definition))
+    sample_bytes = SAMPLE_BYTES if recipe.budgets["fgram"] else 0
+    workers = open_engine(engine, threads=threads, address=address)
+    tallies, key = _count(stages, cutter, None, recipe.corpora, sample_bytes, workers)
+    samples = [(one.sample, c.weight) for one, c in zip(tallies, recipe.corpora, strict=True)]
+    counts = by_domain(recipe.corpora, tallies)
+    del tallies
+
+    strength, cuts = recipe.morphemes.strength, {}
+    if strength:
+        words = recipe.morphemes.words
+        cuts = stages.run(
+            "morphemes", (key, words), lambda: segment(counts["english"], words), JSON
+        )
+    counts["english"] = with_shared_words(counts, recipe.corpora)
+
+    @cache
+    def rule(share: float) -> MorphemeRule | None:
+        if not strength:
+            return None
+        words = damped(counts["english"], recipe.morphemes.exempt)
+        return MorphemeRule(cuts, words.with_counts(words.counts * (strength * share)))
+
+    def learn(base: Definition, domain: str, size: int) -> Definition:
+        if domain == "english":
+            whole, share = min(recipe.morphemes.exempt, size), 1.0
+        else:
+            whole, share = int(size * _WHOLE_SHARE), _GUARD_SHARE
+        return add_range(base, cutter, counts[domain], size, whole, rule(share))
+
+    key = key_of((key, recipe.morphemes, recipe.operators, recipe.budgets["special"]))
+    for domain in filter(recipe.budgets.get, DOMAINS):
+        end = starts[domain] + recipe.budgets[domain]
+        key = key_of((key, domain, end))
+        make = partial(learn, definition, domain, end - definition.vocab_size)
+        definition = _learned(stages, f"{domain} range", key, definition, make)
+        definition = _filled(definition, domain, starts[domain], end)
+    if size := recipe.budgets["fgram"]:
+        choose = partial(choose_phrases, definition, cutter, samples, size)
+        phrases = stages.run("fgram range", (key, size, recipe.named_specials), choose, JSON)
+        definition = layout.with_phrases(definition, phrases)
+        definition = _filled(definition, "fgram", starts["fgram"], starts["fgram"] + size)
+    return _saved(definition, stages)
+
+
+def extend(
+    tokenizer: Tokenizer,
+    inputs: Inputs,
+    out: str | os.PathLike[str],
+    *,
+    add: int,
+    field: str | None = None,
+    read_as: str | None = None,
+    engine: str = "local",
+    threads: int | None = None,
+    address: str | None = None,
+    progress: Progress | None = None,
+) -> Tokenizer:
+    """Give `tokenizer` the `add` tokens that best shorten `inputs`, and save it in `out`.
+
+    The new tokens come after its last id, and no id moves.
+    """
+    if not isinstance(tokenizer, Tokenizer):
+        raise TypeError(f"extend takes what lexel.load gives, not a {type(tokenizer).__name__}")
+    if not isinstance(add, int):
+        raise TypeError(f"add must be an int, not {type(add).__name__}")
+    if not 1 <= add <= (room := MAX_VOCAB_SIZE - tokenizer.vocab_size):
+        raise InputError(f"the number of tokens to add must be from 1 to {room:,}, not {add:,}")
+    base = tokenizer._definition
+    if not base.rules.byte_level:
+        raise UnsupportedError("only a byte-level vocabulary can be extended, and this is not one")
+    stages = Stages(Path(out), progress or (lambda _: None))
+    cutter = Cutter(tokenizer)
+    corpus = Corpus("new", _names(inputs), field=field or "text", read_as=read_as)
+    workers = open_engine(engine, threads=threads, address=address)
+    (counted,), key = _count(stages, cutter, tokenizer.fingerprint, [corpus], 0, workers)
+    whole = int(add * _WHOLE_SHARE) if base.model.ignore_merges else 0
+    make = partial(add_range, base, cutter, expected([(counted, 1)]), add, whole)
+    definition = _learned(stages, "new range", key_of((key, add)), base, make)
+    if (found := definition.vocab_size - base.vocab_size) < add:
+        message = f"the corpus is too small: it gave {found:,} of the {add:,} new tokens"
+        warnings.warn(message, ShortRangeWarning, stacklevel=2)
+    if found and base.settings.domains:
+        domains = (*base.settings.domains, (base.vocab_size, "text"))
+        definition = replace(definition, settings=replace(base.settings, domains=domains))
+    return _saved(definition, stages)
+
+
+def _names(inputs: Inputs) -> tuple[str, ...]:
+    return tuple(map(os.fspath, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
+
+
+def _recipe_of(
+    names: tuple[str, ...], plain: bool, field: str | None, read_as: str | None
+) -> Recipe:
+    if read_as or not any(name.lower().endswith(".toml") for name in names):
+        return recipe_for(Corpus("english", names, 1, field or "text", None, read_as), plain)
+    if len(names) > 1 or plain or field:
+        raise InputError("a recipe names its own files and settings; give it alone")
+    return read_recipe(Path(names[0]))
+
+
+def _count(
+    stages: Stages,
+    cutter: Cutter,
+    cutter_key: str | None,
+    corpora: Sequence[Corpus],
+    sample_bytes: int,
+    workers: AbstractContextManager[Engine],
+) -> tuple[list[Tally], str]:
+    """Each corpus's tally, and a key that changes when any of them does."""
+    files = [_files_of(corpora, number, stages.out) for number in range(len(corpora))]
+    tallies, keys = [], []
+    with workers as engine:
+        for number, (corpus, found) in enumerate(zip(corpora, files, strict=True), 1):
+            inputs = (cutter_key, found, corpus.field, corpus.source_field, sample_bytes)
+            make = partial(tally, cutter, corpus, found, engine, sample_bytes)
+            tallies.append(stages.run(f"counts {number} {corpus.domain}", inputs, make, TALLY))
+            keys.append((inputs, corpus.domain, corpus.weight))
+            if not tallies[-1].size:
+                raise InputError(f"{found[0].name}: the corpus has no text to train on")
+    return tallies, key_of(keys)
+
+
+def _files_of(corpora: Sequence[Corpus], number: int, out: Path) -> list[Source]:
+    corpus, results = corpora[number], out.resolve()
+
+    def is_result(path: Path) -> bool:
+        folder = path.resolve().parent
+        return folder == results / FOLDER or (folder == results and path.name.startswith(_SAVED))
+
+    try:
+        return find_sources(corpus.files, read_as=corpus.read_as, ignore=is_result)
+    except LexelError as error:
+        if len(corpora) == 1:
+            raise
+        raise type(error)(f"corpus[{number + 1}].files: {error}") from None
+
+
+def _learned(
+    stages: Stages, name: str, key: str, base: Definition, make: Callable[[], Definition]
+) -> Definition:
+    def additions() -> object:
+        model = make().model
+        return model.tokens[base.vocab_size :], model.merges[len(base.model.merges) :]
+
+    tokens, merges = stages.run(name, key, additions, JSON)
+    return layout.grown(base, tokens, ((left, right) for left, right in merges))
+
+
+def _filled(definition: Definition, name: str, start: int, end: int) -> Definition:
+    if definition.vocab_size < end:
+        message = (
+            f"the corpus is too small to fill the {name} range: it gave "
+            f"{definition.vocab_size - start:,} of {end - start:,} tokens, and the rest are unused"
+        )
+        warnings.warn(message, ShortRangeWarning, stacklevel=3)
+    return layout.padded(definition, end)
+
+
+def _saved(definition: Definition, stages: Stages) -> Tokenizer:
+    stages.progress("saving")
+    tokenizer = Tokenizer._from_definition(definition)
+    tokenizer.save_pretrained(stages.out)
+    return tokenizer

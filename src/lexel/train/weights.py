@@ -1,0 +1,62 @@
+"""From what the corpora hold to how much each piece should count."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from lexel.train.counts import Tally
+from lexel.train.pieces import Counts, total
+from lexel.train.recipe import DOMAINS, Corpus
+
+UNIT = 64  # one occurrence, in the counts that this module gives
+_WORDS_SHARE = 0.25  # how much the other domains' words count in the English range
+_WORD = re.compile(rb"(?: |[!-@\[-`{-~]?)([A-Za-z]+)")
+
+
+def expected(tallies: Sequence[tuple[Tally, float]]) -> Counts:
+    """How often to expect each piece in new text, in `UNIT`s. Each tally comes with its scale.
+
+    Half of the figure is the count itself. The other half is a mean of square roots over the
+    sources, which equals the count for a piece that all use alike, and is small for one
+    source's own words.
+    """
+    parts = [(part, scale * UNIT) for tally, scale in tallies for part in tally.by_source]
+    if len(parts) == 1:
+        return parts[0][0].with_counts(parts[0][0].counts * parts[0][1])
+    summed = total(part.with_counts(part.counts * scale) for part, scale in parts)
+    sizes = [int(part.counts.sum()) * scale for part, scale in parts]
+    fine = 2.0**16  # keeps the fractions of a root in an integer
+    roots = total(
+        part.with_counts(np.sqrt(part.counts * (scale * size / max(sum(sizes), 1))) * fine)
+        for (part, scale), size in zip(parts, sizes, strict=True)
+    )
+    return summed.with_counts((summed.counts + (roots.counts / fine) ** 2) / 2)
+
+
+def by_domain(corpora: Sequence[Corpus], tallies: Sequence[Tally]) -> dict[str, Counts]:
+    """Each domain's counts. Its corpora take shares by weight, and none is scaled up."""
+    counts = {}
+    for domain in dict.fromkeys(corpus.domain for corpus in corpora):
+        pairs = zip(tallies, corpora, strict=True)
+        own = [(one, corpus.weight / one.size) for one, corpus in pairs if corpus.domain == domain]
+        largest = max(scale for _, scale in own)
+        counts[domain] = expected([(one, scale / largest) for one, scale in own])
+    return counts
+
+
+def with_shared_words(counts: dict[str, Counts], corpora: Sequence[Corpus]) -> Counts:
+    """The English counts, and a share of the words in the other domains: "_name" gives "name"."""
+
+    def scale(domain: str) -> float:
+        weight = sum(corpus.weight for corpus in corpora if corpus.domain == domain)
+        return weight / max(1, int(counts[domain].counts.sum()))
+
+    parts = [counts["english"]]
+    for domain in filter(counts.get, DOMAINS[1:]):
+        matches = [_WORD.fullmatch(piece) for piece in counts[domain].pieces()]
+        words = [m[0] if m[0].startswith(b" ") else m[1] for m in matches if m]
+        found = Counts.of(words, counts[domain].counts[[m is not None for m in matches]])
+        share = _WORDS_SHARE * scale(domain) / scale("english")
+        parts.append(found.with_counts(found.counts * share))
+    return total(parts) if len(parts) > 1 else parts[0]
