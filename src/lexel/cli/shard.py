@@ -55,7 +55,7 @@ def command(
     skip_bad: Annotated[bool, Option("--skip-bad", help="List bad records and go on.")] = False,
     engine: Annotated[str, Option(metavar="local|ray", help="Where the work runs.")] = "local",
     threads: Annotated[
-        int | None, Option(metavar="N", help="How many workers.  [default: every core]")
+        int | None, Option(metavar="N", help="How many workers.  [default: the cores, to 16]")
     ] = None,
     address: Annotated[
         str | None, Option(metavar="HOST:PORT", help="A Ray cluster.  [default: start one here]")

@@ -33,8 +33,7 @@ def line_parts(parse: Parse, source: Source, field: Field, size: int) -> Iterato
 
 
 def _can_seek(source: Source) -> bool:
-    # Not every web server answers a request for a range.
-    if source.codec or not source.size or source.path.startswith(("http://", "https://")):
+    if source.codec or not source.size or not source.seekable:
         return False
     with source.open() as file:
         return encoding_of(file.read(4)) == "utf-8-sig"

@@ -20,13 +20,14 @@ def parquet_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
     """Workers read the small row groups. The large ones are streamed, to bound the memory."""
     with _open(source) as file:
         columns = _columns(file, source, field)
-        rows_done, total = 0, file.metadata.num_rows
+        footer = file.metadata  # passed on, as parsing it for each group would be quadratic
+        rows_done, total = 0, footer.num_rows
         for index in range(file.num_row_groups):
-            group = file.metadata.row_group(index)
+            group = footer.row_group(index)
             stored = _stored_bytes(group, columns)
             if group.num_rows * _LEAST_ROW_BYTES <= stored <= 4 * size:
                 rows_done += group.num_rows
-                read = partial(_read_group, source, index, columns)
+                read = partial(_read_group, source, footer, index, columns)
                 yield Part(read, stored, source.size * rows_done // max(total, 1))
                 continue
             for batch in _batches(file, index, columns, size, stored / max(group.num_rows, 1)):
@@ -36,12 +37,12 @@ def parquet_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
 
 
 @contextmanager
-def _open(source: Source) -> Iterator[Any]:
+def _open(source: Source, footer: Any = None) -> Iterator[Any]:
     from pyarrow.parquet import ParquetFile
 
     with source.open() as file:
         try:
-            yield ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            yield ParquetFile(file, metadata=footer, buffer_size=1 << 20, pre_buffer=False)
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             if isinstance(error, LexelError) or getattr(error, "errno", None):
                 raise
@@ -79,8 +80,8 @@ def _batches(file: Any, group: int, columns: list[str], size: int, row_bytes: fl
     return ()
 
 
-def _read_group(source: Source, group: int, columns: list[str], field: Field) -> Records:
-    with _open(source) as file:
+def _read_group(source: Source, footer: Any, group: int, columns: list[str], field: Field) -> Records:
+    with _open(source, footer) as file:
         return parse_rows(file.read_row_group(group, columns, use_threads=False), field)
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from lexel._files import explained
 from lexel.corpus.encoding import Encoder
-from lexel.corpus.engines import Engine, open_engine
+from lexel.corpus.engines import Engine, open_engine, usable_cores
 from lexel.corpus.journal import Journal, is_output, open_journal
 from lexel.corpus.manifest import MANIFEST, Manifest, Settings
 from lexel.corpus.plan import check_same, choose_chat, choose_dtype, choose_prefix, choose_suffix
@@ -29,6 +29,7 @@ CHAT_UNIT_BYTES = 128 << 10  # templates run in Python, and Ctrl-C waits for the
 # A kill loses the units in hand, and at worst the work of two checkpoints.
 CHECKPOINT_UNITS = 4  # for each worker
 CHECKPOINT_SECONDS = 10
+_USEFUL_THREADS = 16  # more would cost memory and wait for the one writer
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,8 @@ def shard(
         chat=None,
     )
     sources = find_sources(inputs, read_as=read_as, ignore=lambda path: _is_output(path, folder))
-    if chat and engine == "local" and threads is None:
-        threads = 1  # templates hold the GIL
+    if engine == "local" and threads is None:
+        threads = 1 if chat else min(usable_cores(), _USEFUL_THREADS)  # templates hold the GIL
     try:
         with open_journal(folder) as journal:
             earlier = journal.plan()

@@ -48,11 +48,17 @@ class Source:
     def codec(self) -> str | None:
         return _CODEC_OF_SUFFIX.get(_file_name(self.path).suffix)
 
+    @property
+    def seekable(self) -> bool:
+        # Not every web server answers a request for a range, but Parquet cannot do without.
+        return self.kind == "parquet" or not self.path.startswith(("http://", "https://"))
+
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         if _is_remote(self.path):
             # Reads are large already; reading ahead would fetch other workers' bytes.
-            with _remote(self.path) as (system, path), system.open(path, cache_type="none") as file:
+            options = {"cache_type": "none"} if self.seekable else {"block_size": 0}
+            with _remote(self.path) as (system, path), system.open(path, **options) as file:
                 yield file
         else:
             with explained(self.name), open(self.path, "rb") as file:

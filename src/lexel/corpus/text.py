@@ -1,6 +1,7 @@
 """Plain text: a document for each file, or for each line."""
 
 import codecs
+import logging
 from collections.abc import Iterator
 from functools import partial
 
@@ -10,6 +11,8 @@ from lexel.corpus.streams import Stream, open_stream
 from lexel.errors import InputError
 
 MAX_DOCUMENT_BYTES = 16 << 20
+
+_log = logging.getLogger(__name__)
 
 
 def parse_lines(data: bytes | memoryview, field: Field) -> Records:
@@ -24,7 +27,10 @@ def text_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
         yield Part(partial(_read_whole, source), source.size, source.size)
         return
     with open_stream(source) as stream:
-        while data := _next_document(stream):
+        for number, data in enumerate(iter(partial(_next_document, stream), b"")):
+            if number == 1:
+                message = "%r becomes several documents, being over %d MiB; see --read-as lines"
+                _log.warning(message, source.name, MAX_DOCUMENT_BYTES >> 20)
             yield Part(partial(_parse_document, data), len(data), stream.position)
 
 
