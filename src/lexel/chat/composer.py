@@ -39,7 +39,6 @@ class Vocabulary:
     def __init__(self, tokenizer: "Tokenizer") -> None:
         self.tokenizer = tokenizer
         self.markers = Markers(tokenizer)
-        self.guard = Guard(self.markers.tokens)
         named = tokenizer._settings.named_ids
         self.named = {f"{name}_token": self._text(id) for name, id in named.items()}
         self.stop_texts = {self._text(id) for id in tokenizer.stop_ids}
@@ -65,6 +64,7 @@ class Voice:
         self.vocabulary = vocabulary
         self.template = Template(source)
         self.flags = Flags(source)
+        self.guard = Guard(vocabulary.markers.tokens, source)
         tested = re.findall(r"""['"](\w+)['"]""", " ".join(_ROLE_TEST.findall(source)))
         self.roles = dict.fromkeys([*ROLES, *tested])
         self._modes: dict[tuple[object, ...], Mode] = {}
@@ -102,7 +102,7 @@ class Voice:
         boundaries = vocabulary.boundaries | (framing.boundaries if framing else set())
         return Mode(
             dialect,
-            Guard(boundaries & vocabulary.markers.tokens.keys()),
+            Guard(boundaries & vocabulary.markers.tokens.keys(), self.template.source),
             TurnFinder(framing, vocabulary.stop_texts) if framing else None,
         )
 
@@ -178,7 +178,7 @@ class Composer:
             stage = Stage(
                 mode.dialect,
                 voice.flags,
-                vocabulary.guard,
+                voice.guard,
                 mode.turn_guard,
                 options.trusted,
                 self.call_style if TAGS[self.call_style][0] in voice.template.source else None,
@@ -196,19 +196,19 @@ class Composer:
 
     @cached_property
     def variables(self) -> Variables:
-        options, vocabulary = self.options, self.voice.vocabulary
-        plain: dict[str, Any] = {"tools": None, "documents": None, **vocabulary.named}
+        options, guard = self.options, self.voice.guard
+        plain: dict[str, Any] = {"tools": None, "documents": None, **self.voice.vocabulary.named}
         if options.thinking is not None:
             plain["enable_thinking"] = options.thinking
         for name, value in (options.variables or {}).items():
             if not isinstance(value, str):
-                plain[name] = vocabulary.guard.data(value)
+                plain[name] = guard.data(value)
             else:  # a setting, which the template may compare or build a marker from
                 is_token = str(name).endswith("_token")
-                plain[name] = value if is_token else vocabulary.guard.text(value, edges=False)
+                plain[name] = value if is_token else guard.text(value, edges=False)
         if options.tools:
             name = "python_tools" if options.tool_style == "python" else "tools"
-            plain[name] = vocabulary.guard.data(options.tools)
+            plain[name] = guard.data(options.tools)
 
         traced = dict(plain)
         keys: dict[str, str] = {}

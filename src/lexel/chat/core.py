@@ -186,11 +186,10 @@ class Chat:
         composer = self._composer(options)
         dialect = composer.setting([]).stage.dialect
         calling, source = dialect.calling, composer.voice.template.source
-        styles = [] if calling.written else [s for s in TAGS if TAGS[s][0] in source]
-        styles += ["xml"] * calling.as_json
+        is_foreign = calling.written and not calling.as_json
+        styles = [] if is_foreign else [s for s in TAGS if TAGS[s][0] in source]
         if (options.tools or style) and options.tool_style not in styles:
             raise UnsupportedError(unknown_syntax(calling.opener))
-        is_foreign = calling.written and not calling.as_json
         if style == "xml" or not (styles or is_foreign):
             styles = ["xml"]
 

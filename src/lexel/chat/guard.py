@@ -1,7 +1,6 @@
 """Keeping outside text from spelling a marker, or a word that switches a template's mode."""
 
 import re
-import string
 from collections.abc import Iterable
 from itertools import groupby, pairwise
 from typing import Any
@@ -10,6 +9,7 @@ from lexel.chat.tracing import SHIELD, VEIL, shared_start
 
 _NEVER = "(?!)"
 _FLAG_LITERAL = re.compile(r"""["'](/[a-z][a-z_]+)["']""")
+_LITERAL_EDGE = re.compile(r"""['"]|\s*\{\{-|-\}\}\s*|\{\{|\}\}""")
 # A template looks these up or compares with them, whatever markers they resemble.
 _SCHEMA_WORDS = """type function name description parameters properties required items enum default
     return arguments id content text title string number integer boolean array object null"""
@@ -28,9 +28,12 @@ def any_of(texts: Iterable[str]) -> str:
 
 
 class Guard:
-    """Shields the places where a text could give all or part of one of `markers`."""
+    """Shields the places where a text could give all or part of one of `markers`.
 
-    def __init__(self, markers: Iterable[str]) -> None:
+    `source` is the template that the text is for.
+    """
+
+    def __init__(self, markers: Iterable[str], source: str) -> None:
         markers = list(markers)
         self._whole = re.compile(any_of(markers))
         self._longest = max(map(len, markers), default=1)
@@ -38,8 +41,17 @@ class Guard:
         self._endings = {marker[n:] for marker in markers for n in range(1, len(marker))}
         self._first = re.compile(any_of(marker[0] for marker in markers))
         self._last = re.compile(any_of(marker[-1] for marker in markers))
-        self._cores = {marker.strip(string.punctuation) for marker in markers}
-        self._cores -= {"", *_SCHEMA_WORDS.split()}
+        # As in `'<' ~ key ~ '>'`, a template's source can supply both ends of a marker.
+        literals = _LITERAL_EDGE.split(source)
+        lengths = range(1, self._longest)
+        heads = self._openings & {literal[-n:] for literal in literals for n in lengths}
+        tails = self._endings & {literal[:n] for literal in literals for n in lengths}
+        self._middles = {
+            marker[len(head) : -len(tail)]
+            for marker in markers
+            for head in filter(marker.startswith, heads)
+            for tail in filter(marker.endswith, tails)
+        } - {"", *_SCHEMA_WORDS.split(), *_FLAG_LITERAL.findall(source)}
 
     def text(self, text: str, *, edges: bool = True) -> str:
         places = self._edges(text) if edges else []
@@ -67,7 +79,7 @@ class Guard:
         core = text.strip()
         start = text.find(core[:1])
         places = []
-        if len(core) <= self._longest and core.strip(string.punctuation) in self._cores:
+        if len(core) <= self._longest and core in self._middles:
             places.append(start + 1)
         if self._last.search(core, 0, self._longest):
             for match in self._last.finditer(core, 0, self._longest):

@@ -50,6 +50,11 @@ class Stage:
     call_style: str | None  # for the calls that the template does not write itself
     thinking: bool | None
 
+    @property
+    def passes_calls(self) -> bool:
+        """Whether the template is left to write calls; none writes them as Python."""
+        return self.dialect.calling.written and self.call_style != "python"
+
     def staged(self, message: Message, *, continued: bool = False) -> Staged:
         trusted = message.role in self.trusted
         fields = {"role": message.role}
@@ -64,10 +69,7 @@ class Stage:
             marked = _with_mark(result, keys[0])
             return Staged(message, plain, _traced(plain, content=marked), keys[:1])
 
-        text = message.content
-        if not trusted and text.strip() not in self.flags.words:  # "/think" is part of a marker
-            text = self.guard.text(text)
-        text = self.flags.veiled(text)
+        text = self.flags.veiled(message.content if trusted else self.guard.text(message.content))
         end = len(self.flags.before_trailing(text))
         start = min(end, len(text) - len(text.lstrip()))
         text += f"{CUT} " * continued
@@ -95,7 +97,7 @@ class Stage:
             opening = "" if thinking.opened_in_turn else f"{opening}\n"
             reasoning = own(message.reasoning).strip("\n")
             text = f"{opening}{reasoning}\n{closing}\n{text}"
-        if message.calls and not calling.written:
+        if message.calls and not self.passes_calls:
             calls = "\n".join(self._written(message, call, trusted) for call in message.calls)
             text += calls if not text or text.endswith("\n") else f"\n{calls}"
 
@@ -105,7 +107,7 @@ class Stage:
         text += f"{CUT} " * continued
         keys = key(message.index, OPEN), key(message.index, CLOSE)
         plain = {**fields, "content": text}
-        if not (message.calls and calling.written):
+        if not (message.calls and self.passes_calls):
             traced = _traced(plain, content=_marked(text, start, end, keys))
             return Staged(message, plain, traced, keys)
 

@@ -1,7 +1,15 @@
 """lexel count"""
 
 import json
+from functools import partial
+from typing import Any
 
+from lexel.cli._conversations import (
+    ChatOption,
+    assistant_share,
+    count_conversations,
+    read_conversations,
+)
 from lexel.cli._input import FilesArgument, RawOption, TextOption, read_texts
 from lexel.cli._options import (
     JsonOption,
@@ -21,20 +29,26 @@ def command(
     plain: PlainOption = False,
     no_special_tokens: NoSpecialTokensOption = False,
     raw: RawOption = False,
+    chat: ChatOption = False,
 ) -> None:
     """Count the tokens in text."""
-    texts = read_texts(files, text, raw=raw)
+    texts = (
+        read_conversations(files, text, plain, raw) if chat else read_texts(files, text, raw=raw)
+    )
     tok = open_tokenizer(tokenizer)
-    counts = [
-        (name, tok.count(data, add_special_tokens=not no_special_tokens, plain=plain))
-        for name, data in texts
-    ]
-    total = sum(count for _, count in counts)
+    count = partial(tok.count, add_special_tokens=not no_special_tokens, plain=plain)
+    counts: list[dict[str, Any]] = (
+        list(count_conversations(tok, texts))
+        if chat
+        else [{"source": name, "count": count(data)} for name, data in texts]
+    )
+    total = sum(one["count"] for one in counts)
     if as_json:
-        for name, count in counts:
-            print(json.dumps({"source": name, "count": count}))
+        for one in counts:
+            print(json.dumps(one))
     elif len(counts) == 1:
-        print(total)
+        print(f"{total}{assistant_share(counts)}")
     else:
-        for name, count in [*counts, ("total", total)]:
-            print(f"{count:>{len(str(total))}} {printable(name)}")
+        for one in counts:
+            print(f"{one['count']:>{len(str(total))}} {printable(one['source'])}")
+        print(f"{total} total{assistant_share(counts)}")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lexel.cli._conversations import ChatOption, encode_conversations, read_conversations
 from lexel.cli._input import FilesArgument, RawOption, TextOption, read_texts
 from lexel.cli._options import (
     JsonOption,
@@ -34,15 +35,21 @@ def command(
         int | None, typer.Option(min=0, metavar="N", help="Give only the first N ids.")
     ] = None,
     raw: RawOption = False,
+    chat: ChatOption = False,
 ) -> None:
     """Turn text into ids, one line for each input."""
-    texts = read_texts(files, text, raw=raw)
+    texts = (
+        read_conversations(files, text, plain, raw) if chat else read_texts(files, text, raw=raw)
+    )
     tok = open_tokenizer(tokenizer)
     lists: dict[str, Callable[[int], object]] = {"ids": int}
     if show_ids or show_domains:
         lists["tokens"] = lambda id: (tok.id_to_token(id) or b"").decode(errors="backslashreplace")
     if show_domains:
         lists["domains"] = tok.domain_of
+    if chat:
+        encode_conversations(tok, texts, lists=lists, as_json=as_json, max_tokens=max_tokens)
+        return
     for name, data in texts:
         ids = tok.encode_fast(
             data, add_special_tokens=not no_special_tokens, plain=plain, max_tokens=max_tokens
