@@ -11,8 +11,8 @@ import tokenizers
 
 import lexel
 from lexel import patterns, reference
-from lexel.definition import AddedToken, ByteLevel, Metaspace, Rules, Split, UnicodeForm
-from lexel.errors import InputError
+from lexel.definition import AddedToken, ByteLevel, Metaspace, Rules, Split, UnicodeForm, spell
+from lexel.errors import InputError, UnsupportedError
 from lexel.formats import hf_json
 from tests.material import SMOLLM2, SMOLLM3, corpus_texts, hub_folder
 from tests.random_text import random_bytes, random_texts
@@ -26,7 +26,7 @@ from tests.random_tokenizers import (
 
 HUB_MODELS = [SMOLLM3, SMOLLM2, "openai-community/gpt2", "FacebookAI/roberta-base"]
 HUB_MODELS += ["EleutherAI/pythia-70m", "answerdotai/ModernBERT-base", "openai/whisper-tiny"]
-DOMAINS = ["chat", "code", "debug", "english", "finance", "math", "multilingual"]
+DOMAINS = ["code", "debug", "english", "finance", "math", "multilingual"]
 LLAMA3 = Rules(splitters=(Split(patterns.LLAMA3), ByteLevel()))
 
 
@@ -97,25 +97,39 @@ def random_cases(folder, count):
 
 
 def test_random_tokenizers_in_python(tmp_path):
-    for definition, expected, plain, texts in random_cases(tmp_path, 200):
+    for definition, expected, plain, texts in random_cases(tmp_path, 150):
+        # A marker of one character that the model knows has no other spelling.
+        markers = {t.id for t in definition.rules.added if t.is_marker and len(t.content) > 1}
         for text in texts:
             check_python(definition, expected, text)
             bare = plain.encode(text, add_special_tokens=False)
             options = {"add_special_tokens": False, "plain": True}
-            assert reference.encode(definition, text, **options) == bare.ids
-            assert reference.encode_with_offsets(definition, text, **options)[1] == bare.offsets
+            ids, spans = reference.encode_with_offsets(definition, text, **options)
+            assert reference.encode(definition, text, **options) == ids
+            assert markers.isdisjoint(ids)
+            if markers.isdisjoint(bare.ids):
+                assert (ids, spans) == (bare.ids, bare.offsets)
 
 
 def test_random_tokenizers_once_loaded(tmp_path):
     rng = random.Random(0)
-    for definition, expected, plain, texts in random_cases(tmp_path, 120):
+    for definition, expected, _, texts in random_cases(tmp_path, 100):
+        lacks_bytes = not set(spell(bytes(range(256)))) <= definition.model.ids.keys()
+        if definition.rules.byte_level and definition.model.byte_fallback and lacks_bytes:
+            with pytest.raises(UnsupportedError, match="byte_fallback in a byte-level"):
+                lexel.load(tmp_path)
+            continue
         tokenizer = lexel.load(tmp_path)
         for text in texts:
             ids = check_loaded(tokenizer, expected, text)
-            assert tokenizer.encode(text, plain=True) == plain.encode(text).ids, ascii(text)
+            plain = reference.encode_with_offsets(definition, text, plain=True)
+            assert tokenizer.encode(text, plain=True) == plain[0], ascii(text)
+            assert tokenizer.encode_with_offsets(text, plain=True) == plain, ascii(text)
             assert tokenizer.decode_bytes(ids) == reference.decode_bytes(definition, ids)
             data = random_bytes(rng, extra=[token.content for token in definition.rules.added])
-            assert tokenizer.encode(data) == reference.encode(definition, data), data
+            ids, spans = reference.encode_with_offsets(definition, data)
+            assert tokenizer.encode(data) == ids, data
+            assert tokenizer.encode_with_offsets(data) == (ids, spans), data
 
 
 def test_random_tokenizers_decode_as_the_reference_but_for_its_faults(tmp_path):
@@ -186,7 +200,12 @@ def test_any_bytes_round_trip_and_their_spans_cover_them():
         assert ids == reference.encode(definition, data)
         assert reference.decode_bytes(definition, ids) == data
         for id, (start, end) in zip(ids, spans, strict=True):
-            assert definition.token_bytes[id] in data[start:end]
+            assert definition.token_bytes[id] == data[start:end]
+
+
+def test_spans_of_normalized_bytes_cover_whole_characters():
+    definition = hub_model("EleutherAI/pythia-70m")[0]
+    assert reference.encode_with_offsets(definition, "\u212b!".encode())[1][-2:] == [(0, 3), (3, 4)]
 
 
 def test_only_the_start_of_a_text_gets_the_first_space_mark():

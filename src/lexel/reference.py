@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import TypeVar
 
 from lexel.definition import (
@@ -32,6 +32,7 @@ from lexel.text.spans import Span, Traced, as_bytes, as_characters, part
 from lexel.text.splitters import Step, spelled, splitting_steps
 
 Ranks = dict[tuple[int, int], tuple[int, int]]  # a pair of ids -> its rank, and the id it makes
+PieceEncoder = Callable[[bytes], list[int]]
 Record = TypeVar("Record")
 Derived = TypeVar("Derived")
 
@@ -43,7 +44,7 @@ def encode(
     add_special_tokens: bool = True,
     plain: bool = False,
 ) -> list[int]:
-    merged = cache(partial(merge, definition))
+    merged = cache(_guarded(definition, partial(merge, definition), plain))
     ids: list[int] = []
     for piece in pieces(definition.rules, text, plain=plain):
         ids += [piece] if isinstance(piece, int) else merged(piece)
@@ -75,7 +76,7 @@ def merge(definition: Definition, piece: bytes) -> list[int]:
     if model.ignore_merges and word in model.ids:
         return [model.ids[word]]
     gone = -1  # a symbol that has joined the one before it; also the guard at both ends
-    ids = [gone, *(id for id, _ in _symbols(model, word)), gone]
+    ids = [gone, *(id for id, _ in symbols(model, word)), gone]
     before, after = list(range(-1, len(ids))), list(range(1, len(ids) + 1))
     queue = [(ranks[pair], left) for left, pair in enumerate(pairwise(ids)) if pair in ranks]
     heapq.heapify(queue)
@@ -112,20 +113,20 @@ def encode_with_offsets(
     *,
     add_special_tokens: bool = True,
     plain: bool = False,
-    encode_piece: Callable[[bytes], list[int]] | None = None,
+    encode_piece: PieceEncoder | None = None,
 ) -> tuple[list[int], list[Span]]:
     """The ids, and the span of `text` that each came from. `encode_piece` replaces `merge`."""
     model, rules, plan = definition.model, definition.rules, _plan(definition.rules)
-    merged = encode_piece or partial(merge, definition)
+    merged = _guarded(definition, encode_piece or partial(merge, definition), plain)
 
     @cache
     def placed(piece: str) -> list[tuple[int, int, int]]:
         """Each id of a piece, with the index of its first and last character."""
         ids, traced = merged(plan.to_bytes(piece)), (piece, range(len(piece)))
         word, sources = spelled(traced) if plan.spells_last else traced
-        if model.ignore_merges and word in model.ids:
+        if model.ignore_merges and ids == [model.ids.get(word)]:
             return [(ids[0], 0, len(piece) - 1)]
-        return offsets.place(model, ids, _symbols(model, word), (word, sources))
+        return offsets.place(model, ids, symbols(model, word), (word, sources))
 
     characters = as_characters(text)
     ids: list[int] = []
@@ -147,10 +148,17 @@ def encode_with_offsets(
         tokens = (texts.get(index) or model.tokens[id] or "" for index, id in enumerate(ids))
         spans = offsets.trim(spans, tokens, frame.trim_keeps_prefix_space)
     if isinstance(text, bytes) and len(text) != len(characters):
-        starts = [0, *accumulate(len(as_bytes(character)) for character in characters)]
-        spans = [(starts[start], starts[end]) for start, end in spans]
+        spans = offsets.in_bytes(definition, text, ids, spans)
     prefix, suffix = (frame.prefix, frame.suffix) if add_special_tokens else ((), ())
     return [*prefix, *ids, *suffix], [(0, 0)] * len(prefix) + spans + [(0, 0)] * len(suffix)
+
+
+def _guarded(definition: Definition, merged: PieceEncoder, plain: bool) -> PieceEncoder:
+    """Plain text gives no marker: one that merging makes is taken apart into its characters."""
+    if not plain:
+        return merged
+    spellings = _marker_spellings(definition)
+    return lambda piece: [new for id in merged(piece) for new in spellings.get(id, (id,))]
 
 
 def _stretches(
@@ -166,7 +174,7 @@ def _stretches(
             yield from ((token, rest, where) for token, where in normalized.cut(rest[0]))
 
 
-def _symbols(model: Model, word: str) -> Iterator[tuple[int, int]]:
+def symbols(model: Model, word: str) -> Iterator[tuple[int, int]]:
     """The ids that a word starts as, each with the number of its UTF-8 bytes that it covers."""
     unknown: tuple[int, int] | None = None  # held back, since the next one may fuse with it
     for character in word:
@@ -233,6 +241,15 @@ def _plan(rules: Rules) -> _Plan:
         spells_last=spells_last,
         to_bytes=(lambda piece: unspell(piece) or b"") if spells_early else as_bytes,
     )
+
+
+@_once_each
+def _marker_spellings(definition: Definition) -> dict[int, list[int]]:
+    model = definition.model
+    stand_ins = {model.unk_id, *(model.ids.get(byte_token(byte)) for byte in range(256))}
+    markers = {token.id for token in definition.rules.added if token.is_marker} - stand_ins
+    tokens = {id: model.tokens[id] for id in markers if id < len(model.tokens)}
+    return {id: [new for new, _ in symbols(model, text)] for id, text in tokens.items() if text}
 
 
 @_once_each

@@ -1,10 +1,11 @@
 """Where tokens lie in the text, as the reference reckons it."""
 
 from collections.abc import Iterable, Iterator
+from itertools import accumulate, pairwise
 
-from lexel.definition import Model, spell
+from lexel.definition import Definition, Model, spell
 from lexel.text import unicode
-from lexel.text.spans import Span, Traced, as_bytes
+from lexel.text.spans import Span, Traced, as_bytes, as_characters
 
 
 def place(
@@ -39,3 +40,12 @@ def trim(spans: Iterable[Span], tokens: Iterable[str], keep_prefix_space: bool) 
             start = min(start + leading, end)
         trimmed.append((start, max(end - trailing, start) if end >= trailing else end))
     return trimmed
+
+
+def in_bytes(definition: Definition, data: bytes, ids: list[int], spans: list[Span]) -> list[Span]:
+    """Spans of characters as spans of `data`: to the byte, if the tokens side by side are it."""
+    tokens = [definition.token_bytes[id] or b"" for id in ids]
+    if not definition.rules.frame.trim_offsets and b"".join(tokens) == data:
+        return list(pairwise(accumulate(map(len, tokens), initial=0)))
+    starts = [0, *accumulate(len(as_bytes(character)) for character in as_characters(data))]
+    return [(starts[start], starts[end]) for start, end in spans]
