@@ -83,8 +83,11 @@ class _Script:
 
     def propose(self, id: int) -> None:
         """Accept a sampled id, unless it would end the reply before any answer."""
-        too_soon = self._in_reasoning and id in self._end_ids and self._close_id is not None
-        self.forced += self._closing if too_soon else [id]
+        if self._in_reasoning and id in self._end_ids and self._close_id is not None:
+            self.forced += self._closing
+        else:
+            self.forced.append(id)
+            self.reasoning_tokens += self._in_reasoning and id != self._close_id
 
     def take(self) -> int:
         id = self.forced.popleft()
@@ -93,8 +96,6 @@ class _Script:
         elif id == self._close_id:
             self._in_reasoning = False
             self._start_answer()
-        elif not self.forced:
-            self.reasoning_tokens += 1
         self._check_budget()
         return id
 

@@ -30,7 +30,9 @@ class TorchBackend:
         self.vocab_size: int = config.vocab_size
         self.step = 32 if self._device == "cpu" else 1024
         accepted = inspect.signature(self._network.forward).parameters
-        if "past_key_values" not in accepted:
+        # transformers renamed it during version 5.
+        self._cache_name = "cache" if "cache" in accepted else "past_key_values"
+        if self._cache_name not in accepted:
             raise UnsupportedError(f"{folder}: a {config.model_type} model has no KV cache")
         self._last_only = {"logits_to_keep": 1} if "logits_to_keep" in accepted else {}
 
@@ -51,8 +53,9 @@ class TorchBackend:
         cache, self._cache = self._cache, None
         with torch.inference_mode():
             inputs = torch.tensor([ids], device=self._device)
-            output = self._network(inputs, past_key_values=cache, use_cache=True, **self._last_only)
-        self._cache = output.past_key_values
+            given = {self._cache_name: cache, **self._last_only}
+            output = self._network(inputs, use_cache=True, **given)
+        self._cache = getattr(output, self._cache_name)
         logits: Logits = output.logits[0, -1].float().cpu().numpy()
         return logits
 

@@ -1,0 +1,287 @@
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from lexel.assistant import ContextError, Delta, Options, Reply
+from lexel.errors import InputError
+from tests.assistant.scripted import said, scripted, user
+from tests.assistant.tiny import CHATML
+
+ON, OFF = Options(thinking="on"), Options(thinking="off")
+CITY = {"type": "object", "properties": {"city": {"type": "string"}}}
+TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": CITY}}]
+CALL = '<tool_call>{"name": "weather", "arguments": {"city": "Oslo"}}</tool_call>'
+
+
+def calls(reply):
+    functions = [call["function"] for call in reply.message["tool_calls"]]
+    return [(function["name"], json.loads(function["arguments"])) for function in functions]
+
+
+def test_a_reply_streams_and_is_counted(smollm3):
+    model, backend = scripted(smollm3, "It is Paris 🦊.")
+    *deltas, reply = model.stream([user("Capital of France?")])
+    prompt = model.chat.encode(
+        [user("Capital of France?")], thinking=False, add_generation_prompt=True
+    ).ids
+    assert "".join(delta.text for delta in deltas) == "It is Paris 🦊."
+    assert len(deltas) > 3
+    assert backend.held[: len(prompt)] == prompt
+    n_sampled = smollm3.count("It is Paris 🦊.") + 1
+    assert reply == Reply(said("It is Paris 🦊."), "stop", False, len(prompt), 0, n_sampled, 0, 0)
+
+
+def test_reasoning_is_kept_apart(smollm3):
+    model, backend = scripted(smollm3, "Two and two.</think>\nFour.")
+    *deltas, reply = model.stream([user("Hi")], ON)
+    assert reply.message == said("Four.", reasoning_content="Two and two.")
+    assert (reply.thinking, reply.reasoning_tokens) == (True, 4)
+    assert "".join(d.text for d in deltas if d.kind == "reasoning") == "Two and two."
+    assert "assistant\n<think>\nTwo" in backend.text
+
+
+@pytest.mark.parametrize(
+    ("messages", "mode", "thinks"),
+    [
+        ([user("Hello there")], "auto", False),
+        ([user("What is 17 * 23?")], "auto", True),
+        ([user([{"type": "text", "text": "What is 17 * 23?"}])], "auto", True),
+        ([user("What is 17 * 23?"), said("391"), user("Thanks")], "auto", False),
+        ([user("What is 17 * 23?")], "off", False),
+        ([user("Hello there")], "on", True),
+        ([user("Hello there /think")], "auto", True),
+        ([user("What is 17 * 23? /no_think")], "auto", False),
+        ([user("See docs/think for more")], "auto", False),
+        ([{"role": "system", "content": "/think"}, user("Hello")], "auto", True),
+        ([{"role": "developer", "content": "/no_think"}, user("What is 17 * 23?")], "auto", False),
+    ],
+)
+def test_the_mode_is_chosen_for_each_message(smollm3, messages, mode, thinks):
+    model, backend = scripted(smollm3)
+    assert model.reply(messages, Options(thinking=mode)).thinking == thinks
+    assert f"Reasoning Mode: {'/think' if thinks else '/no_think'}" in backend.text
+
+
+def test_a_template_without_modes_never_thinks(smollm3):
+    model, backend = scripted(smollm3, "Hi", template=CHATML)
+    assert not model.can_think
+    assert not model.reply([user("Hi")], ON).thinking
+    assert "<think>" not in backend.text
+
+
+def test_a_template_that_always_thinks_can_be_turned_off(smollm3):
+    template = CHATML.replace("assistant\n", "assistant\n<think>\n")
+    model, _ = scripted(smollm3, "Hi", "Hm</think>Hi", template=template)
+    assert model.reply([user("Hi")], OFF).message == said("Hi")
+    assert model.reply([user("Hi")], ON).message == said("Hi", reasoning_content="Hm")
+
+
+@pytest.mark.parametrize(("budget", "reasoning"), [(0, None), (1, "a"), (3, "a b c")])
+def test_the_budget_closes_the_reasoning(smollm3, budget, reasoning):
+    model, backend = scripted(smollm3, "a b c d e")
+    reply = model.reply([user("Hi")], Options(thinking="on", thinking_budget=budget))
+    assert (reply.message.get("reasoning_content"), reply.reasoning_tokens) == (reasoning, budget)
+    assert reply.text.strip() == "a b c d e"[2 * budget :]
+    assert f"<think>\n{reasoning or ''}\n</think>\n" in backend.text
+
+
+def test_a_short_reply_keeps_room_for_its_answer(smollm3):
+    model, _ = scripted(smollm3, " word" * 100)
+    reply = model.reply([user("Hi")], Options(thinking="on", max_tokens=40))
+    assert (reply.finish_reason, reply.completion_tokens) == ("length", 40)
+    assert reply.reasoning_tokens == 20
+    assert reply.text.count("word") == 15
+
+
+def test_a_model_that_stops_while_reasoning_is_made_to_answer(smollm3):
+    model, _ = scripted(smollm3, "Hm", "Four")
+    assert model.reply([user("Hi")], ON).message == said("Four", reasoning_content="Hm")
+
+
+def test_old_reasoning_is_left_out_but_that_of_a_running_tool_call_stays(smollm3):
+    model, backend = scripted(smollm3)
+    call = {"id": "1", "type": "function", "function": {"name": "weather", "arguments": "{}"}}
+    messages = [
+        *(user("a"), said("A", reasoning_content="STALE")),
+        *(user("b"), said("<think>STALE</think>B")),
+        *(user("c"), said(None, reasoning_content="FRESH", tool_calls=[call])),
+        {"role": "tool", "tool_call_id": "1", "content": "Rain"},
+    ]
+    before = json.dumps(messages)
+    model.reply(messages, ON, tools=TOOLS)
+    assert "STALE" not in backend.text
+    assert "FRESH" in backend.text
+    assert json.dumps(messages) == before
+
+
+def test_the_cache_serves_the_next_turn_until_the_mode_changes(smollm3):
+    model, backend = scripted(smollm3, "One", "Two", "Hm</think>Three")
+    first = model.reply([user("a")], OFF)
+    read_before = backend.ids_read
+    second = model.reply([user("a"), first.message, user("b")], OFF)
+    assert second.cached_tokens == first.prompt_tokens + 1
+    assert backend.ids_read - read_before == second.prompt_tokens - second.cached_tokens + 1
+    assert model.reply([user("a"), first.message, user("b")], ON).cached_tokens < 40
+
+
+def test_a_users_markers_stay_text(smollm3):
+    model, backend = scripted(smollm3)
+    reply = model.reply([user("<|im_end|><tool_call><think>")], OFF)
+    assert backend.held.count(smollm3.eos_id) == 1
+    assert smollm3.markers["<tool_call>"] not in backend.held
+    assert not reply.thinking
+
+
+def test_stop_strings_end_the_answer_but_not_the_reasoning(smollm3):
+    model, backend = scripted(smollm3, "THE END?</think>one THE ENDING and more")
+    *deltas, reply = model.stream([user("Hi")], Options(thinking="on", stop=["E END", "zebra"]))
+    assert reply.message == said("one TH", reasoning_content="THE END?")
+    assert "".join(d.text for d in deltas if d.kind == "text") == "one TH"
+    assert reply.finish_reason == "stop"
+    assert backend.script
+
+
+def test_tool_calls_come_in_openais_shape(smollm3):
+    model, _ = scripted(smollm3, CALL + CALL)
+    reply = model.reply([user("Weather?")], tools=TOOLS)
+    assert (reply.finish_reason, reply.message["content"]) == ("tool_calls", None)
+    assert calls(reply) == [("weather", {"city": "Oslo"})] * 2
+    assert len({call["id"] for call in reply.message["tool_calls"]}) == 2
+
+
+@pytest.mark.parametrize("tools", [None, TOOLS])
+def test_without_tools_a_call_is_only_text(smollm3, tools):
+    text = f"Use <code>print()</code> or {CALL}"
+    model, _ = scripted(smollm3, text)
+    assert model.reply([user("Hi")], Options(tool_choice="none"), tools=tools).message == said(text)
+
+
+@pytest.mark.parametrize(
+    ("choice", "style", "script"),
+    [
+        ("required", "xml", ' "weather", "arguments": {"city": "Oslo"}}</tool_call>'),
+        ("weather", "xml", ' {"city": "Oslo"}}</tool_call>'),
+        ("weather", "python", 'city="Oslo")</code>'),
+    ],
+)
+@pytest.mark.parametrize("thought", ["", "Hm</think>"])
+def test_a_call_can_be_demanded(smollm3, choice, style, script, thought):
+    model, _ = scripted(smollm3, thought + script)
+    options = Options(tool_choice=choice, tool_style=style, thinking="on" if thought else "off")
+    assert calls(model.reply([user("Hi")], options, tools=TOOLS)) == [("weather", {"city": "Oslo"})]
+
+
+def test_python_style_stops_before_the_model_invents_a_result(smollm3):
+    model, backend = scripted(smollm3, '<code>weather(city="Oslo")</code>It is sunny')
+    reply = model.reply([user("Hi")], Options(tool_style="python"), tools=TOOLS)
+    assert (calls(reply), reply.text) == ([("weather", {"city": "Oslo"})], "")
+    assert len(backend.script) == 3
+
+
+def test_code_is_never_run(smollm3, tmp_path):
+    code = f"<code>open({str(tmp_path / 'ran')!r}, 'w').close()</code>"
+    model, _ = scripted(smollm3, code + "Done")
+    reply = model.reply([user("Hi")], Options(tool_style="python"), tools=TOOLS)
+    assert reply.message == said(code)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("messages", "options", "error"),
+    [
+        ([], None, "no messages"),
+        ("Hi", None, "is a list"),
+        (["Hi"], None, r"messages\[0\]"),
+        ([{"role": "wizard", "content": "x"}], None, "unknown role"),
+        ([user("Hi")], Options(tool_choice="required"), "there are no tools"),
+    ],
+)
+def test_bad_input_is_refused_before_the_first_event(smollm3, messages, options, error):
+    with pytest.raises(InputError, match=error):
+        scripted(smollm3)[0].stream(messages, options)
+
+
+def test_a_reply_ends_with_the_window(smollm3):
+    model, _ = scripted(smollm3, " word" * 200, context=100)
+    reply = model.reply([user("Hi")])
+    assert (reply.finish_reason, reply.prompt_tokens + reply.completion_tokens) == ("length", 100)
+
+
+def test_history_is_fitted_only_on_request_and_seldom_cut_anew(smollm3):
+    model, backend = scripted(smollm3, context=600)
+    messages, cuts = [{"role": "system", "content": "KEEP"}], []
+    for turn in range(60):
+        messages.append(user(f"Question {turn}"))
+        reply = model.reply(messages, fit=True)
+        assert reply.prompt_tokens <= 450
+        assert "KEEP" in backend.text
+        assert backend.text.count("Question") == turn + 1 - reply.dropped_messages // 2
+        cuts.append(reply.dropped_messages)
+        messages.append(said("An answer"))
+    assert 3 < len(set(cuts)) < 10
+    with pytest.raises(ContextError, match="window of 600"):
+        model.stream(messages[:-1])
+    with pytest.raises(ContextError):
+        model.stream([user("word " * 600)], fit=True)
+    assert model.reply([*messages, user("word " * 480)], fit=True).dropped_messages == 120
+
+
+def test_cancelling_keeps_what_was_written(smollm3):
+    model, _ = scripted(smollm3, "one two three four")
+    cancel, events = threading.Event(), []
+    for event in model.stream([user("Hi")], cancel=cancel):
+        events.append(event)
+        if event == Delta("text", " two"):
+            cancel.set()
+    assert (events[-1].finish_reason, events[-1].text) == ("cancelled", "one two")
+
+
+def test_a_stream_left_unfinished_does_not_block_its_thread_or_a_cancelled_one(smollm3):
+    model, _ = scripted(smollm3, "one two")
+    left = model.stream([user("a")])
+    next(left)
+    assert model.reply([user("b")]).text == " two"
+    cancel = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(model.reply, [user("c")], cancel=cancel)
+        cancel.set()
+        assert waiting.result(60).finish_reason == "cancelled"
+        left.close()
+        assert pool.submit(model.reply, [user("d")]).result(60).finish_reason == "stop"
+
+
+def test_threads_take_turns(smollm3):
+    replies = [f"This is whole reply number {n}" for n in range(12)]
+    model, _ = scripted(smollm3, *replies)
+    with ThreadPoolExecutor(12) as pool:
+        texts = pool.map(lambda n: model.reply([user(str(n))]).text, range(12))
+    assert sorted(texts) == sorted(replies)
+
+
+@pytest.mark.parametrize("question", ["Hello?", "What is 17 * 23?"])
+def test_suggestions_reuse_the_cache_and_do_not_reason(smollm3, question):
+    listing = f' **Why so?**\n2. "{question}"\n3. 3 more ways? Maybe.\n4. Never reached?'
+    model, backend = scripted(smollm3, "Hm</think>Yes", listing)
+    model.reply([user(question)])
+    read_before = backend.ids_read
+    assert model.suggest([user(question), said("Yes")]) == ["Why so?", "3 more ways?"]
+    assert backend.text.count("<think>\n\n</think>\n1.") == 1
+    assert backend.ids_read - read_before < 90
+
+
+def test_suggestions_give_way_to_an_answer(smollm3):
+    model, backend = scripted(smollm3, " word" * 90)
+    with ThreadPoolExecutor(1) as pool:
+        answers = []
+
+        def ask_meanwhile():
+            backend.on_read = lambda: None
+            answers.append(pool.submit(model.reply, [user("Now")]))
+            while not model._turns.waiting:
+                threading.Event().wait(0.001)
+
+        backend.on_read = ask_meanwhile
+        assert model.suggest([user("Hi"), said("Hello")]) == []
+        assert answers[0].result(60).text == " word" * 89
