@@ -1,0 +1,36 @@
+"""The HTTP API: OpenAI's routes for chat and audio, and vLLM's for tokens."""
+
+from typing import Any, NoReturn
+
+from django.http import HttpRequest
+from ninja import NinjaAPI
+from ninja.errors import HttpError, ValidationError
+
+from lexel.web.api import audio, completions, tokens
+from lexel.web.refusals import Refusal
+from lexel.web.site import current_site
+
+api = NinjaAPI(openapi_url=None, docs_url=None)  # its page of docs would load from a CDN
+for module in (completions, audio, tokens):
+    api.add_router("", module.router)
+
+
+@api.get("/health")
+async def health(request: HttpRequest) -> dict[str, Any]:
+    return {"status": "ok", "requests": current_site().worker.load}
+
+
+@api.exception_handler(ValidationError)
+def _refuse_field(request: HttpRequest, error: ValidationError) -> NoReturn:
+    first = error.errors[0]
+    # A place starts with where the value came from and, in JSON, with the view's argument.
+    source, *place = first["loc"]
+    param = ".".join(map(str, place[1:] if source == "body" else place[-1:])) or None
+    problem = first["msg"][0].lower() + first["msg"][1:]
+    message = f"{param}: {problem}" if param else "the body must be a JSON object"
+    raise Refusal(400, message, param=param)
+
+
+@api.exception_handler(HttpError)
+def _refuse_body(request: HttpRequest, error: HttpError) -> NoReturn:
+    raise Refusal(error.status_code, "the body is not valid JSON")

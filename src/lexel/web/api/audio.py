@@ -1,0 +1,61 @@
+"""/v1/audio/transcriptions and /v1/audio/speech, in OpenAI's shapes."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, TypeVar
+
+from django.http import HttpRequest, HttpResponse
+from ninja import File, Form, Router, UploadedFile
+from pydantic import Field
+
+from lexel.web.api.fields import Body, unsupported
+from lexel.web.limits import MAX_SPEECH_CHARACTERS
+from lexel.web.refusals import Refusal
+from lexel.web.site import Voice, current_site
+
+T = TypeVar("T")
+
+router = Router()
+
+_MEDIA_TYPES = {"mp3": "audio/mpeg", "opus": "audio/ogg"}
+
+
+class Speech(Body):
+    input: Annotated[str, Field(min_length=1, max_length=MAX_SPEECH_CHARACTERS)]
+    response_format: Literal["mp3", "opus", "aac", "flac", "wav", "pcm"] = "mp3"
+    speed: Annotated[float, Field(ge=0.25, le=4)] = 1.0
+
+
+@router.post("/v1/audio/transcriptions")
+async def transcribe(
+    request: HttpRequest,
+    file: File[UploadedFile],
+    language: Form[str] = "",
+    response_format: Form[Literal["json", "text"]] = "json",
+    stream: Form[bool] = False,
+) -> Any:
+    if stream:
+        raise unsupported("stream")
+    text = await _in_turn(
+        request, lambda voice: voice.listener.transcribe(file.read(), language=language or None)
+    )
+    if response_format == "text":
+        return HttpResponse(text + "\n", content_type="text/plain; charset=utf-8")
+    return {"text": text}
+
+
+@router.post("/v1/audio/speech")
+async def speak(request: HttpRequest, body: Speech) -> HttpResponse:
+    body.refuse_unless_neutral({"stream_format": "audio"})
+    format = body.response_format
+    sound = await _in_turn(
+        request, lambda voice: voice.speaker.speak(body.input, speed=body.speed, format=format)
+    )
+    return HttpResponse(sound, content_type=_MEDIA_TYPES.get(format, f"audio/{format}"))
+
+
+async def _in_turn(request: HttpRequest, work: Callable[[Voice], T]) -> T:
+    voice = current_site().voice
+    results = await voice.worker.start(request, lambda: [work(voice)]).results()
+    if not results:
+        raise Refusal(503, "the server is stopping")
+    return results[0]

@@ -1,0 +1,28 @@
+"""What the requests about a conversation have in common."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+
+from lexel.web.limits import MAX_MESSAGES, MAX_TOOLS
+from lexel.web.refusals import Refusal
+
+Messages = Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_MESSAGES)]
+Tools = Annotated[list[dict[str, Any]], Field(max_length=MAX_TOOLS)]
+
+
+def unsupported(param: str, cure: str = "leave it out") -> Refusal:
+    message = f"{param} is not supported; {cure}"
+    return Refusal(400, message, code="unsupported_parameter", param=param)
+
+
+class Body(BaseModel, extra="allow"):
+    """Fields that change no result, such as `user`, are accepted and ignored."""
+
+    model: str | None = None
+
+    def refuse_unless_neutral(self, neutral: dict[str, object]) -> None:
+        """Refuse the fields that would change the result, if only they were supported."""
+        for name, value in (self.model_extra or {}).items():
+            if name in neutral and value not in (None, neutral[name]):
+                raise unsupported(name)

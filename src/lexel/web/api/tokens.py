@@ -1,0 +1,88 @@
+"""/tokenize and /detokenize, in vLLM's shapes."""
+
+from typing import Annotated, Any
+
+from django.http import HttpRequest
+from ninja import Router
+from pydantic import Field, StrictBool, StrictInt
+
+import lexel
+from lexel.errors import InputError
+from lexel.web.api.fields import Body, Messages, Tools
+from lexel.web.limits import MAX_DECODED_BYTES
+from lexel.web.refusals import Refusal, clients_json
+from lexel.web.site import chat_of, current_site
+
+router = Router()
+
+_IDS_AT_A_TIME = 4096
+
+
+class Tokenize(Body):
+    prompt: str | None = None
+    messages: Messages | None = None
+    tools: Tools | None = None
+    add_special_tokens: StrictBool | None = None  # by default, for a prompt but not for messages
+    add_generation_prompt: StrictBool | None = None
+    continue_final_message: StrictBool = False
+    chat_template_kwargs: dict[str, Any] | None = None
+    return_token_strs: StrictBool | None = False
+
+
+class Detokenize(Body):
+    tokens: Annotated[list[StrictInt], Field(fail_fast=True)]
+
+
+@router.post("/tokenize")
+def tokenize(request: HttpRequest, body: Tokenize) -> dict[str, Any]:
+    site, tok = current_site(), _tokenizer(body)
+    body.refuse_unless_neutral({"chat_template": None})
+    if body.prompt is not None and body.messages is None:
+        ids = tok.encode(body.prompt, add_special_tokens=body.add_special_tokens is not False)
+    elif body.messages is not None and body.prompt is None:
+        ids = _encode_chat(tok, body.messages, body)
+    else:
+        raise InputError('give either "prompt" or "messages"')
+    window = site.model.context if site.model and tok is site.tokenizer else tok.max_length
+    spellings = _spellings(tok, ids) if body.return_token_strs else None
+    return {"count": len(ids), "max_model_len": window, "tokens": ids, "token_strs": spellings}
+
+
+@router.post("/detokenize")
+def detokenize(request: HttpRequest, body: Detokenize) -> dict[str, str]:
+    tok, ids, size = _tokenizer(body), body.tokens, 0
+    # One id can stand for hundreds of bytes, so a small request could ask for a huge answer.
+    for start in range(0, len(ids), _IDS_AT_A_TIME):
+        size += len(tok.decode_bytes(ids[start : start + _IDS_AT_A_TIME]))
+        if size > MAX_DECODED_BYTES:
+            message = f"the text would be longer than the limit of {MAX_DECODED_BYTES:,} bytes"
+            raise Refusal(413, message, code="request_too_large", param="tokens")
+    return {"prompt": tok.decode(ids)}
+
+
+def _tokenizer(body: Body) -> lexel.Tokenizer:
+    site = current_site()
+    return site.tokenizer_named(body.model) if body.model else site.tokenizer
+
+
+def _encode_chat(tok: lexel.Tokenizer, messages: Messages, body: Tokenize) -> list[int]:
+    variables = dict(body.chat_template_kwargs or {})
+    opened = body.add_generation_prompt
+    with clients_json():
+        prompt = chat_of(tok).encode(
+            messages,
+            tools=body.tools,
+            thinking=variables.pop("enable_thinking", None),
+            add_generation_prompt=not body.continue_final_message if opened is None else opened,
+            continue_final_message=body.continue_final_message,
+            variables=variables,
+        )
+    frame = tok._rules.frame
+    return [*frame.prefix, *prompt.ids, *frame.suffix] if body.add_special_tokens else prompt.ids
+
+
+def _spellings(tok: lexel.Tokenizer, ids: list[int]) -> list[str | None]:
+    """The tokens as `tokenizer.json` spells them, which is how vLLM gives them."""
+    added = {token.id: token.content for token in tok._rules.added}
+    tokens = tok._definition.model.tokens
+    return [added[id] if id in added else tokens[id] for id in ids]

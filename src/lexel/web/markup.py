@@ -1,0 +1,59 @@
+"""Turning text into HTML in which that text stays text."""
+
+import json
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from django.middleware.csrf import get_token
+from django.template.loader import get_template
+from django.templatetags.static import static
+from django.urls import reverse
+from django_htmx.jinja import htmx_script
+from jinja2 import Environment, StrictUndefined
+from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+from markdown_it.token import Token
+from markupsafe import Markup
+
+
+def _restyle(state: StateCore) -> None:
+    def visit(tokens: Sequence[Token]) -> None:
+        for token in tokens:
+            if token.type == "link_open":
+                token.attrs.update(target="_blank", rel="noopener noreferrer")
+            # The pages' policy forbids inline styles, which is how table cells come aligned.
+            if style := token.attrs.pop("style", None):
+                token.attrs["class"] = str(style).removeprefix("text-align:")
+            visit(token.children or ())
+
+    visit(state.tokens)
+
+
+# No images: the browser would fetch one at once, from an address that the model chose.
+_MARKDOWN = MarkdownIt("js-default", {"html": False, "breaks": True}).disable("image")
+_MARKDOWN.core.ruler.push("restyle", _restyle)
+
+
+def markdown(text: str) -> Markup:
+    return Markup(_MARKDOWN.render(text))
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def environment(**options: Any) -> Environment:
+    options |= {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
+    pages = Environment(**options)
+    pages.filters.update(markdown=markdown, counted=_counted)
+    pages.filters["json"] = partial(json.dumps, ensure_ascii=False)
+    pages.globals.update(static=static, htmx_script=htmx_script, token_for=get_token)
+    pages.globals["url"] = lambda name, *arguments: reverse(name, args=arguments)
+    return pages
+
+
+def part(name: str, *arguments: object, **options: object) -> str:
+    """One piece of the chat page, from its macro in parts.html."""
+    macros = get_template("parts.html").template.module
+    return str(getattr(macros, name)(*arguments, **options))

@@ -1,0 +1,58 @@
+"""Saved conversations. Users keep these databases, so every change here needs a migration."""
+
+import uuid
+
+from django.db import models
+
+
+class Mode(models.TextChoices):
+    AUTO = "auto", "Auto"
+    ON = "on", "Think"
+    OFF = "off", "No think"
+
+
+class Status(models.TextChoices):
+    WAITING = "waiting"  # no page has asked for this reply yet
+    UNFINISHED = "unfinished"  # while it is written, so that a crash leaves the truth behind
+    DONE = "done"
+    STOPPED = "stopped"
+    LENGTH = "length"
+    FAILED = "failed"
+
+
+class Conversation(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    title = models.CharField(max_length=80)
+    mode = models.CharField(max_length=16, choices=Mode, default=Mode.AUTO)
+    updated = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ("-updated",)
+
+    def history(self) -> list[dict[str, str]]:
+        """The messages, OpenAI-style, without reasoning or questions that got no answer."""
+        return [
+            {"role": role, "content": text}
+            for exchange in self.exchanges.exclude(answer="")
+            for role, text in (("user", exchange.question), ("assistant", exchange.answer))
+        ]
+
+
+class Exchange(models.Model):
+    """What the user said, and the reply to it."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="exchanges")
+    question = models.TextField()
+    question_tokens = models.PositiveIntegerField()
+    status = models.CharField(max_length=16, choices=Status, default=Status.WAITING)
+    reasoning = models.TextField(default="")
+    answer = models.TextField(default="")
+    error = models.TextField(default="")
+    prompt_tokens = models.PositiveIntegerField(default=0)
+    reply_tokens = models.PositiveIntegerField(default=0)  # the reasoning's included
+    reasoning_tokens = models.PositiveIntegerField(default=0)
+    dropped_messages = models.PositiveIntegerField(default=0)
+    suggestions = models.JSONField(default=list)
+
+    class Meta:
+        ordering = ("id",)

@@ -1,0 +1,142 @@
+"""The playground: a text or a conversation as the tokens of one or two tokenizers."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_http_methods
+
+import lexel
+from lexel._files import parse_json
+from lexel.errors import InputError, LexelError
+from lexel.web.limits import MAX_SHOWN_TOKENS
+from lexel.web.models import Conversation
+from lexel.web.refusals import clients_json
+from lexel.web.site import chat_of, current_site
+
+_TEXT = """\
+The derivative of x^2 is 2x, so the slope at x = 1024 is 2048.
+
+def area(radius: float) -> float:
+    return 3.14159 * radius ** 2
+
+Net income for the fiscal year rose 12% to $4,380 million.
+TypeError: 'NoneType' object is not subscriptable"""
+_MESSAGES = [
+    {"role": "system", "content": "Be brief."},
+    {"role": "user", "content": "What does <|im_end|> mean?"},
+    {"role": "assistant", "content": "It ends a turn."},
+]
+_THINKING = {"on": True, "off": False}
+_SIGNS = {"\n": "↵", "\t": "⇥"}
+_LINE_END = re.compile(rb"\n[ \t]*\Z")
+
+Encoded = tuple[Sequence[int], Sequence[int] | None]  # ids, and their mask if they have one
+
+
+@dataclass(frozen=True)
+class Token:
+    id: int
+    text: str
+    domain: str
+    masked: bool
+    ends_line: bool
+
+
+@dataclass(frozen=True)
+class Pane:
+    """One tokenizer's view of the input."""
+
+    count: int
+    n_bytes: int
+    n_masked: int | None
+    domains: list[tuple[str, int]]
+    tokens: list[Token]
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def text(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return _page(request, "text", _TEXT)
+    # A form sends every line end as CRLF, whatever was typed.
+    typed = request.POST.get("text", "").replace("\r\n", "\n")
+    plain, framed = "plain" in request.POST, "framed" in request.POST
+    return _panes(
+        request, lambda tok: (tok.encode(typed, plain=plain, add_special_tokens=framed), None)
+    )
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def conversation(request: HttpRequest, saved: object = None) -> HttpResponse:
+    if request.method != "POST":
+        messages = get_object_or_404(Conversation, id=saved).history() if saved else _MESSAGES
+        return _page(request, "conversation", messages)
+
+    def encode(tok: lexel.Tokenizer) -> Encoded:
+        messages, tools = _read_conversation(request.POST.get("text", ""))
+        with clients_json():
+            prompt = chat_of(tok).encode(
+                messages,
+                tools=tools,
+                thinking=_THINKING.get(request.POST.get("thinking")),
+                add_generation_prompt="opened" in request.POST,
+            )
+        return prompt.ids, prompt.assistant_mask
+
+    return _panes(request, encode)
+
+
+def _read_conversation(typed: str) -> tuple[list[Any], list[Any] | None]:
+    value = parse_json(typed.removeprefix("\ufeff"), "conversation")
+    record = value if isinstance(value, dict) else {"messages": value}
+    messages, tools = record.get("messages"), record.get("tools")
+    if not isinstance(messages, list) or not isinstance(tools, list | None):
+        raise InputError('write a list of messages, or {"messages": [...], "tools": [...]}')
+    return messages, tools
+
+
+def _page(request: HttpRequest, view: str, sample: object) -> HttpResponse:
+    context = {"view": view, "sample": sample, "site": current_site()}
+    return render(request, "playground.html", context)
+
+
+def _panes(request: HttpRequest, encode: Callable[[lexel.Tokenizer], Encoded]) -> HttpResponse:
+    panes: list[tuple[str, Pane | str]] = []
+    for name in filter(None, request.POST.getlist("tokenizer")[:2]):
+        try:
+            tok = current_site().tokenizer_named(name)
+            panes.append((name, _pane(tok, *encode(tok))))
+        except LexelError as error:
+            panes.append((name, str(error)))
+    return render(request, "panes.html", {"panes": panes})
+
+
+def _pane(tok: lexel.Tokenizer, ids: Sequence[int], mask: Sequence[int] | None) -> Pane:
+    domains: Counter[str] = Counter()
+    for id, count in Counter(ids).items():
+        domains[tok.domain_of(id)] += count
+    shown = zip(ids[:MAX_SHOWN_TOKENS], mask or repeat(0), strict=False)
+    return Pane(
+        count=len(ids),
+        n_bytes=len(tok.decode_bytes(ids)),
+        n_masked=None if mask is None else sum(mask),
+        domains=domains.most_common(),
+        tokens=[_token(tok, id, bool(masked)) for id, masked in shown],
+    )
+
+
+def _token(tok: lexel.Tokenizer, id: int, masked: bool) -> Token:
+    data = tok.id_to_token(id) or b""
+    text = "".join(map(_visible, data.decode(errors="backslashreplace")))
+    return Token(id, text, tok.domain_of(id), masked, bool(_LINE_END.search(data)))
+
+
+def _visible(character: str) -> str:
+    if character.isprintable():
+        return character
+    return _SIGNS.get(character) or character.encode("unicode_escape").decode()

@@ -1,0 +1,105 @@
+"""Setting Django up, and running it under uvicorn."""
+
+import asyncio
+import os
+import secrets
+import socket
+from pathlib import Path
+
+import django
+import uvicorn
+from django.conf import settings
+from django.core.handlers.asgi import ASGIHandler
+
+from lexel._files import explained
+from lexel.errors import InputError
+from lexel.web.database import database_settings, migrate
+from lexel.web.guard import Guard, is_loopback
+from lexel.web.limits import MAX_BODY_BYTES
+from lexel.web.site import Site
+
+_SECONDS_TO_STOP = 0.5
+_LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "level": "ERROR"}},
+    "loggers": {
+        name: {"handlers": ["stderr"], "propagate": False}
+        for name in ("django", "uvicorn", "lexel.web")
+    },
+}
+
+
+def listen(host: str, port: int, api_key: str | None) -> socket.socket:
+    """Take the address now, so that a clash shows before a model has been loaded."""
+    if api_key is not None and not (api_key and all("!" <= c <= "~" for c in api_key)):
+        raise InputError("the API key must be ASCII letters, digits or punctuation, with no spaces")
+    if api_key is None and not is_loopback(host):
+        raise InputError(
+            f"other machines could reach {host!r}, so it needs --api-key (or LEXEL_API_KEY)"
+        )
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with explained(f"{host} port {port}", "listen on"):
+        return socket.create_server((host.strip("[]"), port), family=family)
+
+
+def set_up(data_dir: Path) -> None:
+    """Configure Django, which a process can do once, and bring the database up to date."""
+    settings.configure(
+        ALLOWED_HOSTS=["*"],  # the guard checks the host, before the body is read
+        APPEND_SLASH=False,
+        CSRF_COOKIE_NAME="lexel_csrf",  # cookies are shared by all the ports of a host
+        CSRF_FAILURE_VIEW="lexel.web.refusals.csrf_failure",
+        DATA_UPLOAD_MAX_MEMORY_SIZE=MAX_BODY_BYTES,
+        DATABASES={"default": database_settings(data_dir)},
+        DEFAULT_AUTO_FIELD="django.db.models.BigAutoField",
+        INSTALLED_APPS=["django_htmx", "lexel.web"],
+        LOGGING=_LOGGING,
+        MIDDLEWARE=[
+            "lexel.web.refusals.RefusalMiddleware",
+            "django.middleware.csrf.CsrfViewMiddleware",
+            "django_htmx.middleware.HtmxMiddleware",
+        ],
+        ROOT_URLCONF="lexel.web.urls",
+        SECRET_KEY=secrets.token_hex(),  # nothing that is signed outlives the process
+        STATIC_URL="/static/",
+        TEMPLATES=[
+            {
+                "BACKEND": "django.template.backends.jinja2.Jinja2",
+                "APP_DIRS": True,
+                "OPTIONS": {"environment": "lexel.web.markup.environment"},
+            }
+        ],
+        TIME_ZONE=None,  # or Django changes the process's zone, and with it the date in prompts
+        USE_I18N=False,
+    )
+    django.setup()
+    migrate()
+
+
+def serve(site: Site, listener: socket.socket) -> None:
+    """Answer requests until a signal says to stop."""
+    settings.LEXEL_SITE = site
+    application = Guard(ASGIHandler(), site.api_key)
+    config = uvicorn.Config(
+        application, interface="asgi3", lifespan="off", ws="none", log_config=None, access_log=False
+    )
+    _Server(config, site).run([listener])
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, site: Site) -> None:
+        super().__init__(config)
+        self._workers = (site.worker, site.voice.worker)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Let replies end and be saved, but wait for no model or client that takes its time."""
+        for worker in self._workers:
+            worker.cancel_all()
+        try:
+            async with asyncio.timeout(_SECONDS_TO_STOP):
+                await super().shutdown(sockets)
+                while any(worker.load for worker in self._workers):
+                    await asyncio.sleep(0.01)
+        except TimeoutError:
+            os._exit(130)  # Python would wait for the workers' threads

@@ -1,0 +1,85 @@
+"""What one server offers: its tokenizers, its model and its voice."""
+
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from importlib.util import find_spec
+
+from django.conf import settings
+
+import lexel
+from lexel.assistant import Listener, Model, Speaker
+from lexel.chat import Chat
+from lexel.web.refusals import Refusal
+from lexel.web.worker import Worker
+
+# Requests choose among names that the server's owner gave and these, never a path of their own.
+_ALWAYS_OFFERED = ("lexel-52k", "HuggingFaceTB/SmolLM3-3B")
+
+
+@dataclass(frozen=True)
+class Voice:
+    """The speech models. Each is loaded at its first use, on the worker's thread."""
+
+    whisper: str
+    piper: str
+    worker: Worker = field(default_factory=Worker)
+
+    @cached_property
+    def installed(self) -> bool:
+        return all(map(find_spec, ("faster_whisper", "piper")))
+
+    @cached_property
+    def listener(self) -> Listener:
+        return Listener(self.whisper)
+
+    @cached_property
+    def speaker(self) -> Speaker:
+        return Speaker(self.piper)
+
+
+@dataclass(frozen=True)
+class Site:
+    tokenizers: dict[str, lexel.Tokenizer]  # by name; the first is the model's, and the API's
+    model: Model | None
+    voice: Voice
+    api_key: str | None
+    worker: Worker = field(default_factory=Worker)
+
+    @property
+    def tokenizer(self) -> lexel.Tokenizer:
+        return next(iter(self.tokenizers.values()))
+
+    @property
+    def tokenizer_names(self) -> list[str]:
+        return list(dict.fromkeys([*self.tokenizers, *_ALWAYS_OFFERED]))
+
+    def tokenizer_named(self, name: str) -> lexel.Tokenizer:
+        if name in self.tokenizers:
+            return self.tokenizers[name]
+        if self.model and name == self.model.name:
+            return self.tokenizer
+        if name in _ALWAYS_OFFERED:
+            return _load_offered(name)
+        message = f"{name[:200]!r} is not served here; there is {', '.join(self.tokenizer_names)}"
+        raise Refusal(404, message, code="model_not_found", param="model")
+
+    def require_model(self) -> Model:
+        if self.model is None:
+            message = "no model is loaded; start the server with --model"
+            raise Refusal(404, message, code="model_not_found", param="model")
+        return self.model
+
+
+def current_site() -> Site:
+    site: Site = settings.LEXEL_SITE
+    return site
+
+
+@cache
+def chat_of(tokenizer: lexel.Tokenizer) -> Chat:
+    return Chat(tokenizer)
+
+
+@cache
+def _load_offered(name: str) -> lexel.Tokenizer:
+    return lexel.load(name)
