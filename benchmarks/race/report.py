@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.race.heats import Cell, Table, lead, ranked_peers
-from benchmarks.race.rows import Job
+from benchmarks.race.rows import LONG, Job
 
 
 def summarize(job: Job, table: Table) -> dict[str, Any]:
@@ -98,6 +98,9 @@ def _notes(report: dict[str, Any]) -> list[str]:
     if unchecked := [row["name"] for row in report["rows"] if not row["checked"]]:
         notes.append(f"The 100 MB are documents from {report['bulk_text']}.")
         notes.append(f"Not checked against the reference: {', '.join(unchecked)}.")
+    for row in report["rows"]:
+        if row["name"] in ("long", "offsets") and row["input_bytes"] < LONG:
+            notes.append(f"{row['name']} ran on only {row['input_bytes']:,} bytes of text.")
     notes += [f"{name} did not race: {reason}" for name, reason in report["left_out"].items()]
     for row in report["rows"]:
         for name, result in row["results"].items():

@@ -16,7 +16,8 @@ from benchmarks.race.worker import GREETING
 from lexel._files import read_json, write_bytes, write_json
 
 MB = 1_000_000
-_SHORT, _SHORT_CALLS, _LONG = 200, 5000, 550_000
+LONG = 550_000
+_SHORT, _SHORT_CALLS = 200, 5000
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def all_rows(files: dict[str, Path], bulk_files: Sequence[Path], folder: Path) -
         key, measure = (name, "batch") if cores == 1 else (f"{name}-{cores}", "threaded_batch")
         return Row(key, title, "MB/s", measure, lambda: texts.documents(files[name]), cores)
 
-    def head(n: int | None) -> str:
+    def head(n: int) -> str:
         return "\n\n".join(texts.documents(files[first]))[:n]
 
     def short() -> list[str]:
@@ -72,7 +73,7 @@ def all_rows(files: dict[str, Path], bulk_files: Sequence[Path], folder: Path) -
         return [text[start : start + _SHORT] for start in range(0, len(text), _SHORT)]
 
     def long() -> list[str]:
-        return ["".join(texts.mixture([files[first]], 4 * _LONG))[:_LONG]]
+        return [head(LONG)]
 
     def ids() -> list[int]:
         reference = _reference(folder)
