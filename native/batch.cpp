@@ -12,7 +12,7 @@
 namespace lexel {
 namespace {
 
-constexpr size_t kBlockUnits = 16 << 10;  // a block's UTF-8 stays in the first-level cache
+constexpr size_t kBlockUnits = 16 << 10;  // about one run of pieces
 constexpr size_t kTaskUnits = 64 << 10;   // a task outlasts the start of a thread
 constexpr size_t kRowUnits = 32;          // what a row costs besides its text
 

@@ -11,6 +11,8 @@
 #endif
 
 #define LEXEL_INLINE inline __attribute__((always_inline))
+// A loop in a function of its own has all the registers, and a line in a profile.
+#define LEXEL_APART __attribute__((noinline))
 
 namespace lexel {
 
@@ -46,8 +48,8 @@ constexpr u64 kMix[4] = {0x9e3779b97f4a7c15, 0xb7e151628aed2a6b, 0x243f6a8885a30
                          0x6a09e667f3bcc909};
 
 // Four independent lanes keep the multiplier busy, so a file is checked at memory speed.
-inline u64 hash_bytes(const u8* data, size_t size, u64 seed = 0) {
-  u64 lanes[4] = {seed, size, ~seed, ~size};
+inline u64 checksum(const u8* data, size_t size) {
+  u64 lanes[4] = {size, size, size, size};
   const auto absorb = [&](const u8* block) {
     for (int i = 0; i < 4; ++i) {
       const u64 a = load<u64>(block + 16 * i), b = load<u64>(block + 16 * i + 8);

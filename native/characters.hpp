@@ -73,9 +73,10 @@ struct Characters {
   const u16* index = nullptr;  // the block of each 64 code points
   const u8* blocks = nullptr;
 
-  LEXEL_INLINE u8 traits(u32 code) const {
-    return blocks[index[code / 64] % kBlocks * 64 + code % 64];
+  LEXEL_INLINE u8 traits(u32 block, u32 place) const {
+    return blocks[index[block] % kBlocks * 64 + place];
   }
+  LEXEL_INLINE u8 traits(u32 code) const { return traits(code / 64, code % 64); }
   LEXEL_INLINE Kind kind(u32 code) const { return Kind(traits(code) & kKindBits); }
   LEXEL_INLINE bool is(u32 kinds, u32 code) const { return kinds >> kind(code) & 1; }
 

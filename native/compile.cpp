@@ -19,7 +19,8 @@ bool find_shifts(const std::vector<u64>& hashes, size_t slots, std::vector<u16>&
   std::vector<u32> starts(shifts.size() + 1), homes(hashes.size()), order(shifts.size());
   for (u64 hash : hashes) ++starts[hash >> unused_bits];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  for (u64 hash : hashes) homes[--starts[hash >> unused_bits]] = hash & (slots - 1);
+  for (u64 hash : hashes)
+    homes[--starts[hash >> unused_bits]] = PairTable::home(hash) & (slots - 1);
   const auto bucket = [&](u32 i) {
     return Span<u32>{homes.data() + starts[i], starts[i + 1] - starts[i]};
   };
@@ -54,7 +55,8 @@ std::string build_perfect_hash(const std::vector<Entry>& entries, Entry empty, H
     const unsigned unused_bits = 64 - lowest_bit(shifts.size());
     std::vector<Entry> placed(slots, empty);
     for (size_t i = 0; i < entries.size(); ++i)
-      placed[(hashes[i] + shifts[hashes[i] >> unused_bits]) & (slots - 1)] = entries[i];
+      placed[(Table::home(hashes[i]) + shifts[hashes[i] >> unused_bits]) & (slots - 1)] =
+          entries[i];
     return stored(placed) + stored(shifts) + stored(std::vector{seed});
   }
   throw std::invalid_argument("a token or a merge is listed twice");
@@ -80,7 +82,7 @@ class ModelCompiler {
     std::vector<u32> byte_merges(1 << 16, kNoSymbol);
     for (const Triple& merge : merges_)
       if ((merge.left | merge.right) < 256)
-        byte_merges[merge.left << 8 | merge.right] = merge.value;
+        byte_merges[merge.left | merge.right << 8] = merge.value;
     std::string long_words;
     const std::string words = word_table(long_words);
     return {{"words", words},
@@ -171,7 +173,7 @@ class ModelCompiler {
     return build_perfect_hash(entries, Word{~u64{0}, 0}, [&](Word entry, u64 seed) {
       entry.high &= bits_below(Word::kIdShift);
       if (entry.high >> Word::kSizeShift != Word::kLong) return WordTable::hash(entry, seed);
-      return hash_bytes(bytes_of(long_words) + u32(entry.low), entry.low >> 32, seed);
+      return WordTable::long_hash({bytes_of(long_words) + u32(entry.low), entry.low >> 32}, seed);
     });
   }
 

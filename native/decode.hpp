@@ -21,6 +21,7 @@ inline Span<u8> spelling_of(const Tables& tables, u64 id) {
 inline size_t decode(const Tables& tables, Span<u64> ids, bool skip_special, Buffer<u8>& text) {
   const Span<Spelling> spellings = tables.spellings;
   u8* out = text.room(ids.size * sizeof(Spelling));
+  for (u64 id : ids) __builtin_prefetch(spellings.data + std::min<u64>(id, spellings.size));
   for (size_t i = 0; i < ids.size; ++i) {
     const u64 id = ids[i];
     if (id < spellings.size && spellings[id].tag <= Spelling::kSizeBits) {
@@ -37,6 +38,25 @@ inline size_t decode(const Tables& tables, Span<u64> ids, bool skip_special, Buf
   }
   text.size = out - text.data();
   return ids.size;
+}
+
+// Writes one unit for each character. False if the text is not valid UTF-8.
+template <class Unit>
+bool widen(Span<u8> text, Unit* out) {
+  for (const u8 *at = text.data, *end = text.end(); at < end;) {
+    if (end - at >= 16 && !((load<u64>(at) | load<u64>(at + 8)) & 0x8080808080808080)) {
+      u8 ascii[16];
+      std::memcpy(ascii, at, 16);
+      out = std::copy_n(ascii, 16, out), at += 16;
+      continue;
+    }
+    for (const u8* stop = at + std::min<size_t>(16, end - at); at < stop;) {
+      const Character next = read_character(at, end);
+      if (next.code == kStrayByte) return false;
+      *out++ = next.code, at += next.size;
+    }
+  }
+  return true;
 }
 
 }  // namespace lexel

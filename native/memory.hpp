@@ -17,18 +17,27 @@ constexpr size_t kHugePage = 2 << 20;
 
 constexpr size_t round_up(size_t n, size_t step) { return (n + step - 1) / step * step; }
 
+// Faulting in small pages costs more than encoding the text whose ids fill them.
+inline void prefer_huge_pages([[maybe_unused]] const void* untouched,
+                              [[maybe_unused]] size_t bytes) {
+#ifdef __linux__
+  const size_t start = reinterpret_cast<size_t>(untouched), first = round_up(start, kHugePage);
+  if (first + kHugePage <= start + bytes)
+    madvise(reinterpret_cast<void*>(first), (start + bytes - first) & -kHugePage, MADV_HUGEPAGE);
+#endif
+}
+
 // Zeroed memory, aligned to a cache line, that costs nothing until it is touched.
 class Pages {
  public:
   Pages() = default;
   explicit Pages(size_t bytes) {
 #if defined(__linux__) && !defined(LEXEL_SANITIZED)
-    // Faulting in small pages costs more than encoding the text whose ids fill them.
     if (bytes >= kHugePage / 2) {
       mapped_ = round_up(bytes, kHugePage) + kHugePage;
       base_ = mmap(nullptr, mapped_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
       if (base_ == MAP_FAILED) throw std::bad_alloc();
-      madvise(base_, mapped_, MADV_HUGEPAGE);
+      prefer_huge_pages(base_, mapped_);
       data_ = aligned(kHugePage);
       return;
     }
@@ -89,7 +98,7 @@ class Buffer {
   }
 
  private:
-  __attribute__((noinline)) void grow(size_t needed) {
+  LEXEL_APART void grow(size_t needed) {
     const size_t capacity = std::max(needed, 2 * capacity_);
     Pages larger(capacity * sizeof(T));
     if (size) std::memcpy(larger.data(), data(), size * sizeof(T));

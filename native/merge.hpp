@@ -47,7 +47,8 @@ struct Links {
   }
 };
 
-// A piece of fewer than N symbols, merged one step at a time without a branch.
+// A piece of fewer than N symbols, merged a step at a time without a branch. A step sets `best` to
+// the least offer, then calls `take_best` and `update_offers`.
 template <size_t N>
 struct alignas(64) Merger {
   static constexpr u32 kNoOffer = kNoSymbol << 8;
@@ -56,31 +57,59 @@ struct alignas(64) Merger {
   u32 offers[N];   // what each symbol makes with the next, above its place: the least goes first
   u32 symbols[N];  // `kNoSymbol` after the last, which closes the links into a ring
   Links<N> links;
-  u32 size, best;
+  PairTable::Probe with_after, with_before;
+  u32 size, best, before;
 
+  LEXEL_INLINE void start(const Tables& tables, Span<u8> text) {
+    if (!tables.options.has_every_byte)
+      return start(tables, initial_symbols(tables, text.data, text.size, symbols));
+    link(text.size);
+    const u32* byte_merges = tables.byte_merges;
+    // A fixed count has no branch to miss, and its surplus is overwritten below.
+    for (u32 i = 0; i < (N == 16 ? N : text.size); ++i) {
+      symbols[i] = text[i];
+      offers[i] = byte_merges[load<u16>(text.data + i)] << 8 | i | -u32(i + 1 >= text.size);
+    }
+    symbols[text.size] = kNoSymbol;
+  }
+
+  // From the first `count` of `symbols`.
   LEXEL_INLINE void start(const Tables& tables, size_t count) {
-    size = count;
-    symbols[count] = kNoSymbol;
-    links = kInOrder;
-    links.previous[0] = count;
-    std::memset(offers, 0xFF, sizeof offers);
+    link(count);
     for (u32 i = 0; i + 1 < count; ++i) {
       const u32 left = symbols[i], right = symbols[i + 1];
-      const u32 merged = (left | right) < 256 ? tables.byte_merges[left << 8 | right]
+      const u32 merged = (left | right) < 256 ? tables.byte_merges[left | right << 8]
                                               : tables.merges.find(left, right);
       offers[i] = merged << 8 | i;
     }
+    symbols[count] = kNoSymbol;
   }
 
   LEXEL_INLINE void take_best(const PairTable& merges) {
     const u32 at = best & 0xFF, merged = best >> 8;
-    const u32 before = links.previous[at], taken = links.next[at], after = links.next[taken];
+    const u32 left = links.previous[at], taken = links.next[at], right = links.next[taken];
+    const u32 after_symbol = symbols[right], before_symbol = symbols[left];
     symbols[at] = merged;
     symbols[taken] = offers[taken] = kNoSymbol;
-    links.next[at] = after;
-    links.previous[after] = at;
-    offers[at] = merges.find(merged, symbols[after]) << 8 | at;
-    offers[before] = merges.find(symbols[before], merged) << 8 | before;
+    links.next[at] = right;
+    links.previous[right] = at;
+    before = left;
+    __builtin_prefetch((with_after = merges.locate(merged, after_symbol)).entry);
+    __builtin_prefetch((with_before = merges.locate(before_symbol, merged)).entry);
+  }
+
+  LEXEL_INLINE void update_offers() {
+    const u32 at = best & 0xFF;
+    offers[at] = with_after.value() << 8 | at;
+    offers[before] = with_before.value() << 8 | before;
+  }
+
+ private:
+  LEXEL_INLINE void link(size_t count) {
+    size = count;
+    links = kInOrder;
+    links.previous[0] = count;
+    std::memset(offers, 0xFF, sizeof offers);
   }
 };
 

@@ -59,7 +59,7 @@ class LongMerger {
       std::copy_n(symbols, count, merger.symbols);
       merger.start(tables, count);
       while ((merger.best = Simd::least(merger.offers)) < merger.kNoOffer)
-        merger.take_best(tables.merges);
+        merger.take_best(tables.merges), merger.update_offers();
       collect({merger.symbols, count});
     } else {
       std::vector<u32> merged(symbols, symbols + count);

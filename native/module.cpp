@@ -124,9 +124,11 @@ class Kernel {
   }
 
   nb::tuple encode_with_offsets(nb::handle text, bool framed, bool plain, size_t max_tokens) {
-    const size_t before = framed * tables_.prefix_ids.size, after = framed * tables_.suffix_ids.size;
+    const size_t before = framed * tables_.prefix_ids.size,
+                 after = framed * tables_.suffix_ids.size;
     // With this many more, any suffix among the ids that are kept is whole, and so is the last.
-    const nb::object ids = encode(text, framed, plain, std::max(max_tokens, max_tokens + after), 0, true);
+    const nb::object ids =
+        encode(text, framed, plain, std::max(max_tokens, max_tokens + after), 0, true);
     const size_t all = Py_SIZE(ids.ptr()), count = std::min(all, max_tokens);
     const bool in_bytes = PyBytes_Check(text.ptr());
     nb::object spans = checked(PyList_New(count)), end = nb::int_(0);
@@ -155,10 +157,8 @@ class Kernel {
                                                         : decode_array(ids, skip_special, text);
     const size_t stripped =
         at_start && tables_.options.strip_first_space && text.size && text[0] == ' ';
-    const char* data = reinterpret_cast<const char*>(text.room(0) - text.size) + stripped;
-    const size_t size = text.size - stripped;
-    return checked(as_text ? PyUnicode_DecodeUTF8(data, size, "replace")
-                           : PyBytes_FromStringAndSize(data, size));
+    const Span<u8> bytes{text.data() + stripped, text.size - stripped};
+    return as_text ? make_str(bytes) : bytes_object(bytes);
   }
 
   nb::object spelling(size_t id) const {
@@ -201,6 +201,9 @@ class Kernel {
     for (Py_ssize_t first = 0; first < Py_SIZE(ids); first += kDecodeStep) {
       u64 step[kDecodeStep];
       size_t count = 0;
+      for (Py_ssize_t i = first + kDecodeStep;
+           i < std::min<Py_ssize_t>(first + 2 * kDecodeStep, Py_SIZE(ids)); ++i)
+        __builtin_prefetch(PySequence_Fast_GET_ITEM(ids, i));
       for (; count < kDecodeStep && first + Py_ssize_t(count) < Py_SIZE(ids); ++count)
         step[count] = read_id(PySequence_Fast_GET_ITEM(ids, first + count));
       if (const size_t done = decode(tables_, {step, count}, skip_special, text); done < count)
@@ -268,7 +271,7 @@ NB_MODULE(_kernel, module) {
   module.def("checksum", [](nb::handle data) {
     Views views;
     const Span<u8> bytes = views.hold<u8>(data);
-    return hash_bytes(bytes.data, bytes.size);
+    return checksum(bytes.data, bytes.size);
   });
   module.def("pair_table", [](nb::handle triples) {
     Views views;

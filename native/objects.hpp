@@ -8,6 +8,7 @@
 #include <memory>
 #include <vector>
 
+#include "decode.hpp"
 #include "text.hpp"
 
 namespace lexel {
@@ -95,6 +96,33 @@ LEXEL_INLINE u64 read_id(PyObject* object) {
   return id;
 }
 
+// Python's own decoder guesses that the text is ASCII, and copies it each time that proves wrong.
+inline nb::object make_str(Span<u8> text) {
+  size_t length = 0;
+  u8 largest = 0;
+  for (size_t first = 0; first < text.size; first += 240) {
+    u8 leads = 0;  // a count of one byte lets the compiler use vectors
+    for (u8 byte : Span<u8>{text.data + first, std::min<size_t>(240, text.size - first)})
+      leads += !continues(byte), largest = std::max(largest, byte);
+    length += leads;
+  }
+  if (text.size > 1) {  // Python shares its strings of one character
+    const u32 limit = largest < 0x80   ? 0x7F
+                      : largest < 0xC4 ? 0xFF
+                      : largest < 0xF0 ? 0xFFFF
+                                       : 0x10FFFF;
+    nb::object str = checked(PyUnicode_New(length, limit));
+    void* data = PyUnicode_DATA(str.ptr());
+    prefer_huge_pages(data, length * PyUnicode_KIND(str.ptr()));
+    if (limit <= 0xFF     ? widen(text, static_cast<u8*>(data))
+        : limit <= 0xFFFF ? widen(text, static_cast<u16*>(data))
+                          : widen(text, static_cast<u32*>(data)))
+      return str;
+  }
+  return checked(
+      PyUnicode_DecodeUTF8(reinterpret_cast<const char*>(text.data), text.size, "replace"));
+}
+
 // One int object for each id, made when first needed: a list of them then costs no allocations.
 class IdObjects {
  public:
@@ -105,17 +133,31 @@ class IdObjects {
 
   nb::object list(Span<u32> ids) {
     nb::object list = checked(PyList_New(ids.size));
-    for (size_t i = 0; i < ids.size; ++i) {
-      if (ids[i] >= count_) raise_input_error(nb::str("the tokenizer's tables are damaged"));
-      PyObject*& object = objects()[ids[i]];
-      if (!object) object = checked(PyLong_FromLong(ids[i])).release().ptr();
-      PyList_SET_ITEM(list.ptr(), i, Py_NewRef(object));
-      if (i % (1 << 22) == (1 << 22) - 1) check_signals();
+    PyObject** items = PySequence_Fast_ITEMS(list.ptr());
+    prefer_huge_pages(items, ids.size * sizeof(PyObject*));
+    for (size_t first = 0; first < ids.size; first += kStep) {
+      fill({ids.data + first, std::min(kStep, ids.size - first)}, items + first);
+      if (first && first % (1 << 22) == 0) check_signals();
     }
     return list;
   }
 
  private:
+  static constexpr size_t kStep = 256;
+
+  // The table and then the objects are asked for from memory before they are needed.
+  void fill(Span<u32> ids, PyObject** items) {
+    u32 largest = 0;
+    for (u32 id : ids) largest = std::max(largest, id);
+    if (largest >= count_) raise_input_error(nb::str("the tokenizer's tables are damaged"));
+    for (u32 id : ids) __builtin_prefetch(objects()[id]);
+    for (u32 id : ids) {
+      PyObject*& object = objects()[id];
+      if (!object) object = checked(PyLong_FromLong(id)).release().ptr();
+      *items++ = Py_NewRef(object);
+    }
+  }
+
   PyObject** objects() const { return reinterpret_cast<PyObject**>(pages_.data()); }
 
   const size_t count_;

@@ -34,8 +34,9 @@ struct PerfectHash {
     return true;
   }
 
-  LEXEL_INLINE const Entry& probe(u64 hash) const {
-    return entries[(hash + shifts[hash >> unused_bits]) & slot_mask];
+  static LEXEL_INLINE u64 home(u64 hash) { return hash >> 24; }
+  LEXEL_INLINE const Entry& slot(u64 hash) const {
+    return entries[(home(hash) + shifts[hash >> unused_bits]) & slot_mask];
   }
 };
 
@@ -48,13 +49,21 @@ struct PairTable : PerfectHash<u64> {
   static LEXEL_INLINE u64 key(u32 left, u32 right) {
     return u64(std::int32_t(left)) | u64(std::int32_t(right)) << 21;
   }
-  static LEXEL_INLINE u64 hash(u64 key, u64 seed) { return fold(key ^ kMix[0], seed); }
+  static LEXEL_INLINE u64 hash(u64 key, u64 seed) { return key * seed; }
   static u64 entry(u32 left, u32 right, u32 value) { return key(left, right) << 21 | value; }
 
-  LEXEL_INLINE u32 find(u32 left, u32 right) const {
-    const u64 wanted = key(left, right), found = probe(hash(wanted, seed));
-    return u32(found & kLargest) | -u32(found >> 21 != wanted);
+  // A look-up in two halves, so that the entry can be fetched from memory between them.
+  struct Probe {
+    u64 key;
+    const u64* entry;
+
+    LEXEL_INLINE u32 value() const { return u32(*entry & kLargest) | -u32(*entry >> 21 != key); }
+  };
+
+  LEXEL_INLINE Probe locate(u32 left, u32 right) const {
+    return {key(left, right), &slot(hash(key(left, right), seed))};
   }
+  LEXEL_INLINE u32 find(u32 left, u32 right) const { return locate(left, right).value(); }
 };
 
 // A short word holds 13 bytes, 4 bits of size and 20 of id. A long one has, in place of the bytes,
@@ -92,19 +101,23 @@ struct WordTable : PerfectHash<Word> {
     return fold(key.low ^ seed, key.high ^ kMix[1]);
   }
 
-  LEXEL_INLINE u32 find_short(const u8* text, size_t size) const {
-    const Word wanted = key(text, size), &found = probe(hash(wanted, seed));
-    const u64 difference = (found.low ^ wanted.low) | (found.high ^ wanted.high)
-                                                          << (64 - Word::kIdShift);
+  static LEXEL_INLINE u64 long_hash(Span<u8> text, u64 seed) {
+    for (size_t at = 0; at + 8 < text.size; at += 8)
+      seed += fold(load<u64>(text.data + at) ^ seed, kMix[0]);
+    return fold(load<u64>(text.end() - 8) ^ seed, text.size ^ kMix[1]);
+  }
+
+  static LEXEL_INLINE u32 short_id(Word found, Word key) {
+    const u64 difference = (found.low ^ key.low) | (found.high ^ key.high) << (64 - Word::kIdShift);
     return u32(found.high >> Word::kIdShift) | -u32(difference != 0);
   }
 
-  u32 find_long(const u8* text, size_t size) const {
-    const Word& found = probe(hash_bytes(text, size, seed));
+  u32 long_id(Word found, Span<u8> text) const {
+    const size_t size = text.size;
     const size_t offset = u32(found.low);
     const bool same = (found.high >> Word::kSizeShift & 15) == Word::kLong &&
                       found.low >> 32 == size && offset + size <= long_words.size &&
-                      std::memcmp(long_words.data + offset, text, size) == 0;
+                      std::memcmp(long_words.data + offset, text.data, size) == 0;
     return same ? u32(found.high >> Word::kIdShift) : kAbsent;
   }
 };

@@ -1,7 +1,8 @@
 // From a run of pieces to their ids: the word table, then the cache, then merging.
 //
 // Each stage is a loop over the whole run that hands on what it could not settle. A mispredicted
-// branch costs as much as two look-ups, so the loops select by arithmetic.
+// branch costs as much as two look-ups, so the loops select by arithmetic; a read from main memory
+// costs as much as fifty, so one loop asks for each entry and the next one reads it.
 // Included once per instruction set; see vectorised.hpp.
 
 namespace lexel {
@@ -37,15 +38,25 @@ class Run {
     return Cache::key(text.data, std::min(text.size, Cache::kMaxBytes));
   }
 
-  __attribute__((noinline)) void look_up_words(size_t count) {
+  LEXEL_APART void look_up_words(size_t count) {
     const WordTable words = tables_.words;
     const u32* edges = worker_.edges;
     u32* ids = worker_.piece_ids;
-    for (size_t i = 0; i < count; ++i)
-      ids[i] = words.find_short(text_ + edges[i], edges[i + 1] - edges[i]);
+    constexpr size_t kAhead = 256;
+    Word keys[kAhead];
+    const Word* entries[kAhead];
+    for (const u8* text = text_; count; edges += kAhead, ids += kAhead) {
+      const size_t step = std::min(count, kAhead);
+      for (size_t i = 0; i < step; ++i) {
+        const Word key = keys[i] = words.key(text + edges[i], edges[i + 1] - edges[i]);
+        __builtin_prefetch(entries[i] = &words.slot(words.hash(key, words.seed)));
+      }
+      for (size_t i = 0; i < step; ++i) ids[i] = words.short_id(*entries[i], keys[i]);
+      count -= step;
+    }
   }
 
-  __attribute__((noinline)) size_t list_misses(size_t count) {
+  LEXEL_APART size_t list_misses(size_t count) {
     size_t miss_count = 0;
     for (size_t i = 0; i < count; i += 64) {
       const u64 absent = Simd::top_bits(worker_.piece_ids + i) & bits_below(count - i);
@@ -62,7 +73,7 @@ class Run {
   }
 
   // Selects the misses that the cache lacks too, and returns their number.
-  __attribute__((noinline)) size_t look_up_cache(size_t miss_count) {
+  LEXEL_APART size_t look_up_cache(size_t miss_count) {
     worker_.merged.size = 0;
     u32* merged = worker_.merged.room(miss_count * Cache::kMaxIds);
     size_t lacking = 0;
@@ -77,9 +88,16 @@ class Run {
     return lacking;
   }
 
-  __attribute__((noinline)) void merge(size_t count) {
-    worker_.small.count = worker_.medium.count = worker_.large.count = 0;
-    for (u32 i : Span<u32>{worker_.selected, count}) {
+  LEXEL_APART void merge(size_t count) {
+    const Span<u32> lacking{worker_.selected, count};
+    const WordTable& words = tables_.words;
+    for (u32 i : lacking) {
+      Miss& miss = worker_.misses[i];
+      if (const Span<u8> text = piece(miss); text.size > Word::kMaxShort)
+        __builtin_prefetch(miss.long_word = &words.slot(words.long_hash(text, words.seed)));
+    }
+    empty_pools();
+    for (u32 i : lacking) {
       Miss& miss = worker_.misses[i];
       const Span<u8> text = piece(miss);
       if (text.size > Word::kMaxShort && take_long_word(miss)) continue;
@@ -93,16 +111,16 @@ class Run {
         merge_long(miss);
       }
     }
-    drain(worker_.small), drain(worker_.medium), drain(worker_.large);
+    drain_pools();
+    for (u32 i : lacking) remember(worker_.misses[i]);
     worker_.cache->count_writes(count);
   }
 
   bool take_long_word(Miss& miss) {
-    const u32 id = tables_.words.find_long(piece(miss).data, piece(miss).size);
+    const u32 id = tables_.words.long_id(*miss.long_word, piece(miss));
     if (id == WordTable::kAbsent) return false;
-    miss.first_id = worker_.merged.size;
+    miss.first_id = worker_.merged.size, miss.id_count = 1;
     worker_.merged.push(id);
-    settle(miss);
     return true;
   }
 
@@ -112,48 +130,68 @@ class Run {
     const size_t count = initial_symbols(tables_, text.data, text.size, symbols);
     miss.first_id = worker_.merged.size;
     LongMerger<Simd>(worker_, {symbols, count}).merge_into(worker_.merged);
-    settle(miss);
+    miss.id_count = worker_.merged.size - miss.first_id;
   }
 
   template <class Pool>
   LEXEL_INLINE void add(Pool& pool, Miss& miss) {
-    const Span<u8> text = piece(miss);
-    auto& merger = pool.mergers[pool.count];
-    merger.start(tables_, initial_symbols(tables_, text.data, text.size, merger.symbols));
+    (pool.active[pool.count] = &pool.mergers[pool.count])->start(tables_, piece(miss));
     pool.misses[pool.count] = &miss;
-    if (++pool.count == pool.kCapacity) drain(pool);
+    pool.active_count = ++pool.count;
+    if (pool.count == pool.kCapacity) drain_pools();
+  }
+
+  void empty_pools() {
+    worker_.small.count = worker_.medium.count = worker_.large.count = 0;
+    worker_.small.active_count = worker_.medium.active_count = worker_.large.active_count = 0;
   }
 
   // One merge waits on memory for most of its time, so every piece takes one step in turn.
-  template <class Pool>
-  __attribute__((noinline)) void drain(Pool& pool) {
-    const PairTable merges = tables_.merges;
-    decltype(&pool.mergers[0]) active[Pool::kCapacity];
-    for (size_t i = 0; i < pool.count; ++i) active[i] = &pool.mergers[i];
-    for (size_t count = pool.count; count;) {
-      const size_t before = std::exchange(count, 0);
-      for (size_t i = 0; i < before; ++i) {
-        auto* merger = active[count] = active[i];
-        count += (merger->best = Simd::least(merger->offers)) < merger->kNoOffer;
-      }
-      for (size_t i = 0; i < count; ++i) active[i]->take_best(merges);
-    }
-    const Span<u32> symbol_ids = tables_.symbol_ids;
-    for (size_t i = 0; i < pool.count; ++i) {
-      const auto& merger = pool.mergers[i];
-      u32 *const first = worker_.merged.room(merger.size), *out = first;
-      for (u32 at = 0; at < merger.size; at = merger.links.next[at])
-        *out++ = symbol_ids.clamped(merger.symbols[at]);
-      pool.misses[i]->first_id = worker_.merged.size;
-      worker_.merged.size += out - first;
-      settle(*pool.misses[i]);
-    }
-    pool.count = 0;
+  LEXEL_APART void drain_pools() {
+    auto& small = worker_.small;
+    auto& medium = worker_.medium;
+    auto& large = worker_.large;
+    while (take_best(small) + take_best(medium) + take_best(large))
+      update_offers(small), update_offers(medium), update_offers(large);
+    collect(small), collect(medium), collect(large);
+    empty_pools();
   }
 
-  // The miss's ids are the last of `merged`.
-  LEXEL_INLINE void settle(Miss& miss) {
-    miss.id_count = worker_.merged.size - miss.first_id;
+  // Returns how many pieces had a merge left.
+  template <class Pool>
+  LEXEL_APART size_t take_best(Pool& pool) {
+    size_t count = 0;
+    for (size_t i = 0, before = pool.active_count; i < before; ++i) {
+      auto* merger = pool.active[count] = pool.active[i];
+      count += (merger->best = Simd::least(merger->offers)) < merger->kNoOffer;
+    }
+    const PairTable merges = tables_.merges;
+    for (size_t i = 0; i < count; ++i) pool.active[i]->take_best(merges);
+    return pool.active_count = count;
+  }
+
+  template <class Pool>
+  LEXEL_INLINE void update_offers(Pool& pool) {
+    for (size_t i = 0; i < pool.active_count; ++i) pool.active[i]->update_offers();
+  }
+
+  template <class Pool>
+  LEXEL_INLINE void collect(const Pool& pool) {
+    const Span<u32> symbol_ids = tables_.symbol_ids;
+    Buffer<u32>& merged = worker_.merged;
+    u32 *const first = merged.room(pool.count * pool.kMaxSymbols), *out = first;
+    for (size_t i = 0; i < pool.count; ++i) {
+      const auto& merger = pool.mergers[i];
+      Miss& miss = *pool.misses[i];
+      miss.first_id = out - merged.data();
+      for (u32 at = 0; at < merger.size; at = merger.links.next[at]) *out++ = merger.symbols[at];
+      miss.id_count = out - merged.data() - miss.first_id;
+    }
+    for (u32* symbol = first; symbol < out; ++symbol) *symbol = symbol_ids.clamped(*symbol);
+    merged.size += out - first;
+  }
+
+  LEXEL_INLINE void remember(const Miss& miss) {
     if (miss.id_count <= Cache::kMaxIds && piece(miss).size <= Cache::kMaxBytes)
       Cache::write(*miss.entry, cache_key(miss), &worker_.merged[miss.first_id], miss.id_count);
   }
@@ -167,7 +205,7 @@ class Run {
     return out + count;
   }
 
-  __attribute__((noinline)) void splice(size_t count, size_t miss_count, Buffer<u32>& ids) {
+  LEXEL_APART void splice(size_t count, size_t miss_count, Buffer<u32>& ids) {
     const u32 *words = worker_.piece_ids, *merged = worker_.merged.data();
     u32* out = ids.room(count + worker_.merged.size);
     size_t next = 0;

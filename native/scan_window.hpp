@@ -17,7 +17,10 @@ class Window {
     space_ = bytes_.equal(' ');
     newline_ = bytes_.equal('\n') | bytes_.equal('\r');
     white_ = space_ | bytes_.between('\t', '\r');
-    if (const u64 high = bytes_.high() & known) known &= classify(tables.characters, high);
+    if (u64 high = bytes_.high() & known) {
+      if (style != Style::kCased) high &= ~classify_common(tables.characters, high);
+      if (high) known &= classify(tables.characters, high);
+    }
     if (style == Style::kCased)
       if (const u64 slash = newline_ << 1 & bytes_.equal('/')) known &= (slash & -slash) - 1;
     solid_ = known & ~white_;
@@ -36,11 +39,39 @@ class Window {
  private:
   static LEXEL_INLINE u64 firsts(u64 runs) { return runs & ~(runs << 1); }
 
-  // Gives all the bytes of a wide character its kind. The masks take digits and whitespace to be
-  // one byte each, so the window stops at a wide one; returns the bytes before that stop.
+  // The masks take digits and whitespace to be one byte each, so a window stops at a wide one.
+  static constexpr u32 kStops =
+      1 << kNumber | kWhitespace | (style == Style::kCased ? 1 << kCaseless | 1 << kMark : 0);
+
+  // Characters of two and three bytes, checked as masks and then looked up without a branch.
+  // Returns their bytes, or none if the window must stop at one.
+  LEXEL_INLINE u64 classify_common(const Characters characters, u64 high) {
+    const u64 lower_half = bytes_.between(0x80, 0x9F), tail = high & bytes_.between(0x80, 0xBF);
+    const u64 illegal =
+        (bytes_.equal(0xE0) & lower_half >> 1) | (bytes_.equal(0xED) & ~(lower_half >> 1));
+    const u64 twos = bytes_.between(0xC2, 0xDF) & tail >> 1;
+    const u64 threes = bytes_.between(0xE0, 0xEF) & ~illegal & tail >> 1 & tail >> 2;
+    u64 letters = 0;
+    u32 kinds = 0;
+    for (u64 rest = twos; rest; rest &= rest - 1) {
+      const u8* at = at_ + lowest_bit(rest);
+      const u32 kind = 1 << (characters.traits(at[0] & 0x1F, at[1] & 0x3F) & kKindBits);
+      kinds |= kind, letters |= u64((kind & kLetters) != 0) << lowest_bit(rest);
+    }
+    for (u64 rest = threes; rest; rest &= rest - 1) {
+      const u8* at = at_ + lowest_bit(rest);
+      const u32 block = (at[0] & 0x0F) << 6 | (at[1] & 0x3F);
+      const u32 kind = 1 << (characters.traits(block, at[2] & 0x3F) & kKindBits);
+      kinds |= kind, letters |= u64((kind & kLetters) != 0) << lowest_bit(rest);
+    }
+    if (kinds & kStops) return 0;
+    inner_ = (twos | threes) << 1 | threes << 2;
+    letter_ |= letters | letters << 1 | (letters & threes) << 2;
+    return twos | threes | inner_;
+  }
+
+  // Gives all the bytes of each character its kind. Returns the bytes before the first stop.
   LEXEL_INLINE u64 classify(const Characters& characters, u64 high) {
-    constexpr u32 kStops =
-        1 << kNumber | kWhitespace | (style == Style::kCased ? 1 << kCaseless | 1 << kMark : 0);
     do {
       const unsigned i = lowest_bit(high);
       const Character character = read_character(at_ + i, end_);

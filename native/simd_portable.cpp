@@ -22,13 +22,14 @@ struct Portable {
     }
     return bits;
   }
-  // For a range within ASCII.
+  // For a range within ASCII, or wholly past it.
   u64 between(u8 first, u8 last) const {
     u64 bits = 0;
     for (int i = 0; i < 8; ++i) {
       const u64 low = words[i] & ~kTops;
-      const u64 reaches = low + kOnes * (0x80 - first), passes = low + kOnes * (0x7F - last);
-      bits |= gather_tops(reaches & ~passes & ~words[i]) << 8 * i;
+      const u64 reaches = low + kOnes * (0x80 - first % 0x80),
+                passes = low + kOnes * (0x7F - last % 0x80);
+      bits |= gather_tops(reaches & ~passes & (first < 0x80 ? ~words[i] : words[i])) << 8 * i;
     }
     return bits;
   }

@@ -14,7 +14,7 @@
 namespace lexel {
 
 // Raise this with any change to a table's layout or meaning: older files then rebuild theirs.
-constexpr u32 kLayout = 1;
+constexpr u32 kLayout = 3;
 constexpr u32 kNoId = ~u32{0};
 
 enum class Style : u32 { kGeneral, kGpt2, kLlama, kCased, kSentencePiece };
@@ -30,6 +30,7 @@ struct Options {
   Prefix prefix;             // where a space is put in front
   u32 nfc;
   u32 by_character;  // merging starts from characters, not bytes
+  u32 has_every_byte;
   u32 fuse_unk;
   u32 has_markers_to_spell;
   u32 strip_first_space;

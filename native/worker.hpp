@@ -9,9 +9,9 @@
 
 namespace lexel {
 
-// Pieces go through each stage in runs of about this many: enough for look-ups to overlap, few
-// enough to stay in the first-level cache.
-constexpr size_t kRunPieces = 1024, kRunRoom = kRunPieces + kPadding;
+// Pieces go through each stage in runs of about this many: enough that some dozens need merging,
+// few enough to stay in the second-level cache.
+constexpr size_t kRunPieces = 4096, kRunRoom = kRunPieces + kPadding;
 
 struct Worker;
 
@@ -33,6 +33,7 @@ struct Miss {
   u32 piece;
   u32 first_id, id_count;  // in `Worker::merged`
   Cache::Entry* entry;
+  const Word* long_word;
 };
 
 // Pieces that are merged side by side.
@@ -41,7 +42,8 @@ struct MergerPool {
   static constexpr size_t kMaxSymbols = N - 1, kCapacity = Capacity;
   Merger<N> mergers[Capacity];
   Miss* misses[Capacity];
-  size_t count = 0;
+  Merger<N>* active[Capacity];
+  size_t count, active_count;
 };
 
 struct Worker {
@@ -55,8 +57,8 @@ struct Worker {
   u32 piece_ids[kRunRoom];
   u32 selected[kRunRoom];
   Miss misses[kRunRoom];
-  MergerPool<16, 64> small;
-  MergerPool<64, 32> medium;
+  MergerPool<16, 96> small;
+  MergerPool<64, 48> medium;
   MergerPool<256, 16> large;
   Buffer<u32> merged, symbols, ids;
   Buffer<u8> text, normalized;

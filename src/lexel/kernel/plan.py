@@ -83,13 +83,17 @@ def choose(definition: Definition) -> Plan:
     return replace(plan, nfc=bool(normalizers)) if plan.style else plan
 
 
+def missing_bytes(definition: Definition) -> int:
+    """How many of the 256 bytes have no token."""
+    model = definition.model
+    if definition.rules.byte_level:
+        return sum(character not in model.ids for character in spell(bytes(range(256))))
+    return sum(not model.byte_fallback or byte_token(byte) not in model.ids for byte in range(256))
+
+
 def losses(definition: Definition, plan: Plan) -> list[str]:
     """The ways in which decoding the ids may not give the text back."""
-    model, rules = definition.model, definition.rules
-    if rules.byte_level:
-        missing = sum(character not in model.ids for character in spell(bytes(range(256))))
-    else:
-        missing = sum(not model.byte_fallback or byte_token(b) not in model.ids for b in range(256))
+    rules, missing = definition.rules, missing_bytes(definition)
     spaces = any(
         isinstance(step, Metaspace) or (isinstance(step, ByteLevel) and step.add_prefix_space)
         for step in rules.splitters
@@ -142,7 +146,7 @@ def _phrase_plan(pattern: str, model: Model) -> Plan | None:
 def _sentencepiece_plan(definition: Definition) -> Plan:
     model, rules = definition.model, definition.rules
     # The kernel cuts the text into words, which these would notice.
-    if not model.byte_fallback or any(byte_token(byte) not in model.ids for byte in range(256)):
+    if missing_bytes(definition):
         return Plan(obstacle="its byte fallback does not cover every byte")
     if model.ignore_merges:
         return Plan(obstacle="it sets ignore_merges without being byte-level")

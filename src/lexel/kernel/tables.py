@@ -11,14 +11,13 @@ from lexel.definition import (
     AddedToken,
     Definition,
     byte_token,
-    spell,
     unspell,
 )
 from lexel.errors import FormatError, LexelError, UnsupportedError
 from lexel.kernel.automata import added_token_tables, phrase_tables
 from lexel.kernel.characters import character_tables
 from lexel.kernel.packing import NO_ID, adjacent_bytes, bit_set, byte_pairs, numbers, pair_table
-from lexel.kernel.plan import Plan, Prefix, Style, choose, losses
+from lexel.kernel.plan import Plan, Prefix, Style, choose, losses, missing_bytes
 from lexel.text.normalizers import normalize
 
 _SHORT_SPELLING = 15
@@ -45,6 +44,7 @@ def _build(definition: Definition) -> dict[str, bytes]:
     bridged = _bridged(words, plan)
     options = [plan.style, plan.digit_group, plan.integers, plan.contractions]
     options += [plan.whole_trailing_space, plan.prefix, plan.nfc, not rules.byte_level]
+    options += [rules.byte_level and not missing_bytes(definition)]
     options += [model.fuse_unk, bool(markers), rules.decoding.strip_first_space]
     options += [bool(plan.style) and not rules.frame.trim_offsets and not losses(definition, plan)]
     return {
@@ -105,8 +105,7 @@ def _stand_ins(definition: Definition) -> list[int]:
     fallbacks = [model.ids.get(byte_token(byte), NO_ID) for byte in _EVERY_BYTE]
     if not model.byte_fallback:
         fallbacks = [NO_ID] * 256
-    lacks_bytes = any(character not in model.ids for character in spell(bytes(_EVERY_BYTE)))
-    if definition.rules.byte_level and lacks_bytes and set(fallbacks) != {NO_ID}:
+    if definition.rules.byte_level and missing_bytes(definition) and set(fallbacks) != {NO_ID}:
         raise UnsupportedError("byte_fallback in a byte-level vocabulary that lacks some bytes")
     return [*fallbacks, NO_ID if model.unk_id is None else model.unk_id]
 
