@@ -11,13 +11,14 @@ from tests.material import SMOLLM2, SMOLLM3, hub_folder
 
 GPT2 = "openai-community/gpt2"
 ROBERTA = "FacebookAI/roberta-base"
+PYTHIA = "EleutherAI/pythia-70m"
 MODERNBERT = "answerdotai/ModernBERT-base"
 MODELS = [
     SMOLLM3,
     SMOLLM2,
     GPT2,
     ROBERTA,
-    "EleutherAI/pythia-70m",
+    PYTHIA,
     MODERNBERT,
     "openai/whisper-tiny",
 ]
@@ -25,13 +26,14 @@ MODELS = [
 
 @cache
 def _loaded(model):
-    # transformers' class for SmolLM2 drops the step that splits digits; the file is what counts.
-    theirs = (
-        transformers.PreTrainedTokenizerFast if model == SMOLLM2 else transformers.AutoTokenizer
-    )
-    return AutoTokenizer.from_pretrained(hub_folder(model)), theirs.from_pretrained(
-        hub_folder(model)
-    )
+    folder = hub_folder(model)
+    # These two classes replace what the file says of digits and of offsets; the file counts.
+    if model in (SMOLLM2, PYTHIA):
+        options = {"pad_token": "<|padding|>"} if model == PYTHIA else {}
+        theirs = transformers.PreTrainedTokenizerFast.from_pretrained(folder, **options)
+    else:
+        theirs = transformers.AutoTokenizer.from_pretrained(folder)
+    return AutoTokenizer.from_pretrained(folder), theirs
 
 
 def both(model, **attributes):

@@ -45,10 +45,15 @@ def random_call(rng):
         options.setdefault("max_length", 24)
     if "return_overflowing_tokens" in options:
         options.pop("return_token_type_ids", None)  # the reference forgets the template there
+        options["max_length"] = max(options.get("max_length", 0), 8)
+    if options.get("return_tensors") == "pt" and rng.random() < 0.9:
+        options.setdefault("padding", True)
     words = rng.random() < 0.15
 
     def text():
         texts = [random_text(rng, 3 if words else 14, MARKERS) for _ in range(rng.randint(1, 5))]
+        if options.get("return_tensors") == "pt":
+            texts[0] += "x"  # after an empty first row, torch drops the others without a word
         return texts if words else texts[0]
 
     size = rng.choice([0, 1, 4])
@@ -60,8 +65,10 @@ def random_call(rng):
     return texts, options | ({"is_split_into_words": True} if words else {})
 
 
+@pytest.mark.filterwarnings("ignore:`max_length` is ignored")
 @pytest.mark.parametrize("model", MODELS)
-def test_random_calls(model):
+def test_random_calls(model, monkeypatch):
+    monkeypatch.setenv("RUST_BACKTRACE", "0")  # the reference panics on a stride that is too long
     rng, answered = random.Random(model), 0
     for side in ("right", "left"):
         tokenizers = both(
@@ -84,7 +91,7 @@ def test_attributes_tokens_and_decoding(model):
     ]
     names += ["special_tokens_map", "all_special_tokens", "all_special_ids", "extra_special_tokens"]
     names += ["vocab_size", "model_max_length", "model_input_names", "padding_side", "is_fast"]
-    for name in [*names, "added_tokens_encoder", "chat_template"]:
+    for name in [*names, "added_tokens_encoder", "chat_template", "max_len_sentences_pair"]:
         assert getattr(ours, name) == getattr(theirs, name), name
     assert (len(ours), ours.get_vocab()) == (len(theirs), theirs.get_vocab())
     assert_same(tokenizers, lambda t: [t.num_special_tokens_to_add(pair) for pair in (False, True)])
@@ -151,6 +158,7 @@ def test_targets_and_special_tokens_as_text():
     assert assert_same(both(SMOLLM3), lambda t: t("<think><|im_end|>", split_special_tokens=True))
 
 
+@pytest.mark.filterwarnings("ignore:`max_length` is ignored")
 def test_pad():
     rng, answered = random.Random(0), 0
     tokenizers = both(ROBERTA)
@@ -282,3 +290,22 @@ tokenizer.apply_chat_template([dict(role="user", content="Hi")], return_tensors=
 print(sorted({{"transformers", "tokenizers", "tiktoken", "torch"}} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+def test_a_sentencepiece_folder_with_names_of_its_own(tmp_path):
+    vocabulary = ["<unk>", "<s>", "</s>", *(f"<0x{n:02X}>" for n in range(256)), "▁", "a", "▁a"]
+    ids = {token: id for id, token in enumerate(vocabulary)}
+    names = {"pad_token": "</s>", "extra_special_tokens": {"image_token": "<image>"}}
+    made = transformers.LlamaTokenizer(vocab=ids, merges=[("▁", "a")], add_bos_token=True, **names)
+    made.save_pretrained(tmp_path)
+    texts = ["a a<image> é", " a"]
+
+    def state(tokenizer):
+        rows = tokenizer(texts, padding=True).input_ids
+        text = tokenizer.convert_tokens_to_string(tokenizer.tokenize(texts[0]))
+        return rows, text, tokenizer.batch_decode(rows, True), tokenizer.image_token_id
+
+    ours = AutoTokenizer.from_pretrained(tmp_path)
+    assert state(ours) == state(made)
+    ours.save_pretrained(tmp_path / "again")
+    assert state(transformers.AutoTokenizer.from_pretrained(tmp_path / "again")) == state(made)

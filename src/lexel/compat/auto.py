@@ -9,7 +9,7 @@ from typing import Any, Self
 from lexel.compat import chat_template as chats
 from lexel.compat import columns, pretrained
 from lexel.compat.batch_encoding import BatchEncoding, Origin
-from lexel.compat.rows import Padding, Request, Row, Sample, Truncation, rows_of
+from lexel.compat.rows import Padding, Request, Row, Sample, Side, Truncation, rows_of
 from lexel.compat.vocabulary import NO_MAX_LENGTH, Vocabulary, as_lists, warn_once
 from lexel.errors import InputError
 from lexel.tokenizer import Tokenizer
@@ -61,6 +61,8 @@ class AutoTokenizer(Vocabulary):
         if max_length is not None and padding is False and truncation is None:
             truncation = True
         cut = self._truncation(truncation, max_length, stride)
+        if verbose and padding is True and max_length is not None and not cut:
+            warn_once('max_length does nothing with padding=True; use padding="max_length"')
         fill = self._padding(padding, max_length, pad_to_multiple_of, padding_side)
         if cut and fill and cut.length % (pad_to_multiple_of or 1):
             raise InputError(f"max_length={cut.length} is not a multiple of {pad_to_multiple_of}")
@@ -170,6 +172,14 @@ class AutoTokenizer(Vocabulary):
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
         frame = self._rules.frame
         return len(frame.pair) - 2 if pair else len(frame.prefix + frame.suffix)
+
+    @property
+    def max_len_single_sentence(self) -> int:
+        return self.model_max_length - self.num_special_tokens_to_add()
+
+    @property
+    def max_len_sentences_pair(self) -> int:
+        return self.model_max_length - self.num_special_tokens_to_add(pair=True)
 
     def get_special_tokens_mask(
         self, token_ids_0: Any, token_ids_1: None = None, already_has_special_tokens: bool = False
@@ -318,10 +328,10 @@ def _chosen(name: str, choice: Any, choices: Mapping[Any, str | None]) -> str | 
     return choices[choice]
 
 
-def _side(name: str, side: str) -> str:
+def _side(name: str, side: str) -> Side:
     if side not in ("left", "right"):
         raise InputError(f'{name} must be "left" or "right", not {side!r}')
-    return side
+    return "left" if side == "left" else "right"
 
 
 def _count(name: str, value: int) -> int:

@@ -5,7 +5,6 @@ import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from lexel.compat.batch_encoding import BatchEncoding
 from lexel.compat.control_tokens import ControlTokens
 from lexel.compat.rows import Span
 from lexel.compat.tool_schema import tool_schema
@@ -79,9 +78,12 @@ def apply_chat_template(
         spans.append(rendered.generation_spans)
     if not tokenize:
         return texts if is_batch else texts[0]
-    options = {"padding": padding, "truncation": truncation, "max_length": max_length}
+    options: dict[str, Any] = {
+        "padding": padding,
+        "truncation": truncation,
+        "max_length": max_length,
+    }
     options = dict(**options, return_tensors=return_tensors, **(tokenizer_kwargs or {}))
-    encoded: BatchEncoding
     if guard:
         encoded = guard.encoded(texts, is_batch, **options)
     else:

@@ -54,10 +54,9 @@ def from_texts(
             lengths = batch.row_offsets[1:] - batch.row_offsets[:-1]
             longest = int(lengths.max())
             if longest <= (width := padding.width(longest)):
-                side = "left" if padding.side == "left" else "right"
-                ids, mask = batch.padded(length=width, side=side, pad_id=padding.id)
+                ids, mask = batch.padded(length=width, side=padding.side, pad_id=padding.id)
                 if suffix and longest == limit:
-                    end = width if side == "left" else longest
+                    end = width if padding.side == "left" else longest
                     ids[lengths == limit, end - len(suffix) : end] = suffix
                 return dict(zip(names, (ids, mask), strict=False))
         rows = batch.tolist()

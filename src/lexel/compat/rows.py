@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from lexel.definition import AddedToken, Frame
 from lexel.errors import InputError
 from lexel.tokenizer import Tokenizer
 
+Side = Literal["left", "right"]
 Span = tuple[int, int]
 Words = Sequence[str]  # a text that is not split into words is its only word
 Sample = Sequence[Words]  # one text or two
@@ -19,7 +20,7 @@ class Padding(NamedTuple):
     id: int
     length: int | None  # None for that of the longest row
     multiple: int | None
-    side: str
+    side: Side
 
     def width(self, longest: int) -> int:
         length = longest if self.length is None else self.length
@@ -30,7 +31,7 @@ class Truncation(NamedTuple):
     strategy: str
     length: int
     stride: int
-    side: str
+    side: Side
 
 
 class Request(NamedTuple):

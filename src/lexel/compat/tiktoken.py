@@ -16,8 +16,7 @@ from lexel.formats.tiktoken import from_ranks, read_ranks
 from lexel.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+    from lexel.arrays import Ids
 
 __all__ = ["Encoding", "load_tiktoken_bpe"]
 
@@ -109,7 +108,7 @@ class Encoding:
         *,
         allowed_special: Allowed = frozenset(),
         disallowed_special: Disallowed = "all",
-    ) -> "NDArray[np.uint32]":
+    ) -> "Ids":
         import numpy as np
 
         allowed = self._checked((text,), allowed_special, disallowed_special)
@@ -155,7 +154,9 @@ class Encoding:
         while stable and self._is_blank(ids[stable]) and self._is_blank(ids[stable - 1]):
             stable -= 1
         rest = self.decode_bytes(ids[stable:])
-        ways = {(self._mergeable_ranks[token],) for token in self._starting_with(rest)}
+        ways: set[tuple[int, ...]] = {
+            (self._mergeable_ranks[token],) for token in self._starting_with(rest)
+        }
         for cut in range(1, len(rest)):
             for token in self._starting_with(rest[cut:]):
                 longer = rest[:cut] + token

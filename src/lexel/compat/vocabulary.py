@@ -30,7 +30,6 @@ SAVED_OPTIONS = (
 )
 
 _INPUT_NAMES = ("input_ids", "attention_mask")
-_FLAGS = ("lstrip", "rstrip", "single_word")
 
 
 @dataclass(frozen=True)
@@ -63,12 +62,12 @@ class Vocabulary:
         for name, id in settings.named_ids.items():
             self._named[name] = self._convert_id_to_token(id)
         config = dict(settings.config)
-        extras = next(filter(None, map(config.get, TOKEN_LISTS)), [])
-        self.extra_special_tokens = list(map(_content, extras)) if isinstance(extras, list) else []
+        extras: Any = next(filter(None, map(config.get, TOKEN_LISTS)), [])
+        self.extra_special_tokens = list(map(_stored, extras)) if isinstance(extras, list) else []
         # A model can name tokens of its own, such as "image_token".
         for key, token in (config | (extras if isinstance(extras, dict) else {})).items():
             if key.endswith("_token") and isinstance(token, str | dict):
-                self._named[key.removesuffix("_token")] = _content(token)
+                self._named[key.removesuffix("_token")] = _stored(token)
         self.name_or_path = name_or_path
         self.model_max_length: int = settings.max_length or NO_MAX_LENGTH
         self.model_input_names = list(config.get("model_input_names") or _INPUT_NAMES)
@@ -240,7 +239,7 @@ class Vocabulary:
         self, special_tokens_dict: Mapping[str, Any], replace_extra_special_tokens: bool = True
     ) -> int:
         keys = [*(f"{name}_token" for name in self._named), *TOKEN_LISTS]
-        tokens = []
+        tokens: list[Any] = []
         for key, value in special_tokens_dict.items():
             if key not in keys:
                 raise InputError(f"{key!r} names no special token; use one of {', '.join(keys)}")
@@ -324,25 +323,24 @@ def warn_once(message: str) -> None:
 
 
 def _content(token: Any) -> str:
-    content = token.get("content") if isinstance(token, dict) else getattr(token, "content", token)
+    content = getattr(token, "content", token)
     if not isinstance(content, str):
         raise TypeError(f"a token is a str or an AddedToken, not {type(token).__name__}")
     return content
 
 
+def _stored(token: Any) -> str:
+    return str(token.get("content") if isinstance(token, dict) else token)
+
+
 def _record(id: int, given: Any, special: bool) -> definition.AddedToken:
-    if special and hasattr(given, "__setstate__"):
-        given.special = True  # as transformers does; its `normalized` follows unless it was set
-    special = special or getattr(given, "special", False)
-    normalized = getattr(given, "normalized", None)
-    flags = {flag: getattr(given, flag, False) for flag in _FLAGS}
-    return definition.AddedToken(
-        id,
-        _content(given),
-        special,
-        normalized=not special if normalized is None else normalized,
-        **flags,
-    )
+    token = AddedToken(given) if isinstance(given, str) else given
+    if special and not isinstance(token, AddedToken):
+        token.special = True  # as transformers does; its `normalized` follows unless it was set
+    special = special or token.special
+    normalized = not special if token.normalized is None else token.normalized
+    flags = token.lstrip, token.rstrip, token.single_word
+    return definition.AddedToken(id, token.content, special, *flags, normalized)
 
 
 def _stamps(folder: Path) -> set[tuple[Path, int]]:

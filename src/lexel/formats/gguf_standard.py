@@ -270,8 +270,8 @@ def _frame(metadata: Metadata, family: Family, named: dict[str, int]) -> Frame:
 
 def frame_around(prefix: tuple[int, ...], suffix: tuple[int, ...]) -> Frame:
     """Each text of a pair is framed as a single one is."""
-    texts = enumerate("AB")
-    pair = tuple((item, side) for side, text in texts for item in (*prefix, text, *suffix))
+    framed: list[tuple[int | str, ...]] = [(*prefix, text, *suffix) for text in "AB"]
+    pair = tuple((item, side) for side, items in enumerate(framed) for item in items)
     return Frame(prefix, suffix, pair)
 
 

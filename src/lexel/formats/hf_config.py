@@ -122,6 +122,8 @@ def read_settings(config: Config, definition: Definition) -> Settings:
     stops = _ids(own["stop_ids"]) + _ids(optional_node(config.folder, GENERATION)["eos_token_id"])
     rest = {k: config.main[k].checked() for k in config.main.names() if k not in _NOT_KEPT}
     rest |= {key: value for key in TOKEN_LISTS if (value := config.entry(key).checked())}
+    if config.family in ("llama", "codellama", "gemma", "cohere"):  # these classes' default
+        rest.setdefault("padding_side", "left")
     return Settings(
         named_ids=named,
         stop_ids=tuple(i for i in dict.fromkeys(stops) if 0 <= i < size and i != named.get("eos")),
