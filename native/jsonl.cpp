@@ -16,254 +16,260 @@ namespace {
 
 using Byte = unsigned char;
 
-constexpr size_t kSlack = 8;  // text is copied a word at a time, so a write may overshoot
+constexpr size_t kSlack = 16;  // text is copied this much at a time, so a write may overshoot
 constexpr int kMaxDepth = 64;
 constexpr ptrdiff_t kMaxDigits = 600;  // Python may refuse an integer of over 640
 
-constexpr uint64_t each(Byte byte) { return 0x0101010101010101u * byte; }
-
-// How many of a little-endian word's bytes come before a quote, backslash, control or high byte.
-int plain_bytes(uint64_t word) {
-    uint64_t stops = (word | (word - each(0x20)) | ((word ^ each('"')) - each(1)) |
-                      ((word ^ each('\\')) - each(1))) & each(0x80);
-    if (!stops) return 8;
-    uint64_t first = (stops & (0 - stops)) >> 7;
-    return static_cast<int>(first * 0x0001020304050607u >> 56);
+// Copies kSlack bytes. Gives how many of them come before a quote, backslash, control or high byte.
+NB_INLINE size_t copy_plain(const Byte* from, Byte* to) {
+  using Lanes = signed char __attribute__((vector_size(kSlack)));  // SSE2 or NEON
+  Lanes bytes;
+  std::memcpy(&bytes, from, kSlack);
+  std::memcpy(to, &bytes, kSlack);
+  const auto stops = (bytes < 0x20) | (bytes == '"') | (bytes == '\\');
+  uint64_t halves[2];
+  std::memcpy(halves, &stops, kSlack);
+  if (!(halves[0] | halves[1])) return kSlack;
+  const bool late = !halves[0];
+  return 8 * late + __builtin_ctzll(halves[late]) / 8;
 }
 
 // Reads one line. No method reads past `end` or moves past a newline.
 struct Parser {
-    const Byte* at;
-    const Byte* end;
-    Byte* out;  // never further into its buffer than `at` is, since no escape grows
+  const Byte* at;
+  const Byte* end;
+  Byte* out;  // never further into its buffer than `at` is, since no escape grows
 
-    int peek() const { return at < end ? *at : -1; }
+  int peek() const { return at < end ? *at : -1; }
 
-    bool take(int byte) { return peek() == byte && (++at, true); }
+  bool take(int byte) { return peek() == byte && (++at, true); }
 
-    bool take(std::string_view word) {
-        if (size_t(end - at) < word.size() || std::memcmp(at, word.data(), word.size())) return false;
-        at += word.size();
-        return true;
+  bool take(std::string_view word) {
+    if (size_t(end - at) < word.size() || std::memcmp(at, word.data(), word.size())) return false;
+    at += word.size();
+    return true;
+  }
+
+  void skip_space() {
+    while (take(' ') || take('\t') || take('\r')) {
     }
+  }
 
-    void skip_space() {
-        while (take(' ') || take('\t') || take('\r')) {}
+  bool at_line_end() {
+    skip_space();
+    return at == end || *at == '\n';
+  }
+
+  bool digits() {
+    const Byte* start = at;
+    while (peek() >= '0' && peek() <= '9') ++at;
+    return at > start && at - start < kMaxDigits;
+  }
+
+  bool number() {
+    take('-');
+    if (!take('0') && !digits()) return false;
+    if (take('.') && !digits()) return false;
+    if (!take('e') && !take('E')) return true;
+    if (!take('+')) take('-');
+    return digits();
+  }
+
+  NB_INLINE bool hex(uint32_t& code) {
+    code = 0;
+    for (int i = 0; i < 4; ++i, ++at) {
+      int digit = peek() - '0', letter = (peek() | 0x20) - 'a';
+      if (digit >= 0 && digit < 10)
+        code = code << 4 | digit;
+      else if (letter >= 0 && letter < 6)
+        code = code << 4 | (letter + 10);
+      else
+        return false;
     }
+    return true;
+  }
 
-    bool at_line_end() {
-        skip_space();
-        return at == end || *at == '\n';
+  // After "\u". A lone surrogate is left to Python.
+  NB_INLINE bool unicode_escape() {
+    uint32_t code, low;
+    if (!hex(code)) return false;
+    if (code >= 0xD800 && code < 0xE000) {
+      if (code >= 0xDC00 || !take("\\u") || !hex(low) || low >> 10 != 0x37) return false;
+      code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
     }
+    static constexpr Byte leads[] = {0, 0xC0, 0xE0, 0xF0};
+    int rest = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    *out++ = Byte(leads[rest] | code >> 6 * rest);
+    while (rest--) *out++ = Byte(0x80 | (code >> 6 * rest & 0x3F));
+    return true;
+  }
 
-    bool digits() {
-        const Byte* start = at;
-        while (peek() >= '0' && peek() <= '9') ++at;
-        return at > start && at - start < kMaxDigits;
+  // After a backslash.
+  NB_INLINE bool escape() {
+    switch (peek()) {
+      case 'n': *out++ = '\n'; break;
+      case 't': *out++ = '\t'; break;
+      case 'r': *out++ = '\r'; break;
+      case 'b': *out++ = '\b'; break;
+      case 'f': *out++ = '\f'; break;
+      case '"':
+      case '\\':
+      case '/': *out++ = *at; break;
+      case 'u': ++at; return unicode_escape();
+      default: return false;
     }
+    ++at;
+    return true;
+  }
 
-    bool number() {
-        take('-');
-        if (!take('0') && !digits()) return false;
-        if (take('.') && !digits()) return false;
-        if (!take('e') && !take('E')) return true;
-        if (!take('+')) take('-');
-        return digits();
+  // A character of two to four bytes, if it is well formed by table 3-7 of the Unicode standard.
+  NB_INLINE bool wide_character() {
+    if (end - at < 4) return false;  // too near the end to be in a closed string and object
+    Byte lead = at[0], second = at[1];
+    auto continues = [this](int i) { return (at[i] & 0xC0) == 0x80; };
+    if (lead < 0xC2 || lead > 0xF4 || !continues(1)) return false;
+    int length = 2;
+    if (lead >= 0xF0) {
+      if (!continues(2) || !continues(3)) return false;
+      if (lead == 0xF0 ? second < 0x90 : lead == 0xF4 && second > 0x8F) return false;
+      length = 4;
+    } else if (lead >= 0xE0) {
+      if (!continues(2)) return false;
+      if (lead == 0xE0 ? second < 0xA0 : lead == 0xED && second > 0x9F) return false;
+      length = 3;
     }
+    std::memcpy(out, at, 4);
+    at += length, out += length;
+    return true;
+  }
 
-    bool hex(uint32_t& code) {
-        code = 0;
-        for (int i = 0; i < 4; ++i, ++at) {
-            int digit = peek() - '0', letter = (peek() | 0x20) - 'a';
-            if (digit >= 0 && digit < 10) code = code << 4 | digit;
-            else if (letter >= 0 && letter < 6) code = code << 4 | (letter + 10);
-            else return false;
+  // Appends a string's text to the output.
+  bool string() {
+    Parser local = *this;  // a write through `out` could alias `this`, but not a local
+    bool closed = local.take('"') && local.rest_of_string();
+    *this = local;
+    return closed;
+  }
+
+  NB_INLINE bool rest_of_string() {
+    for (;;) {
+      while (size_t(end - at) >= kSlack) {
+        const size_t plain = copy_plain(at, out);
+        if (plain < kSlack) {
+          at += plain, out += plain;
+          break;
         }
-        return true;
+        at += kSlack, out += kSlack;  // not `plain`, which the next load would wait for
+      }
+      if (take('"')) return true;
+      if (take('\\')) {
+        if (!escape()) return false;
+      } else if (peek() >= 0x80) {
+        while (peek() >= 0x80)
+          if (!wide_character()) return false;
+      } else if (peek() >= 0x20) {
+        *out++ = *at++;
+      } else {
+        return false;
+      }
     }
+  }
 
-    // After "\u". A lone surrogate is left to Python.
-    bool unicode_escape() {
-        uint32_t code, low;
-        if (!hex(code)) return false;
-        if (code >= 0xD800 && code < 0xE000) {
-            if (code >= 0xDC00 || !take("\\u") || !hex(low) || low >> 10 != 0x37) return false;
-            code = 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
-        }
-        static constexpr Byte leads[] = {0, 0xC0, 0xE0, 0xF0};
-        int rest = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-        *out++ = Byte(leads[rest] | code >> 6 * rest);
-        while (rest--) *out++ = Byte(0x80 | (code >> 6 * rest & 0x3F));
-        return true;
-    }
+  // Items between commas, up to the bracket `close`.
+  template <typename Item>
+  bool items(int close, Item item) {
+    skip_space();
+    if (take(close)) return true;
+    do {
+      skip_space();
+      if (!item()) return false;
+      skip_space();
+    } while (take(','));
+    return take(close);
+  }
 
-    // After a backslash.
-    bool escape() {
-        switch (peek()) {
-            case 'n': *out++ = '\n'; break;
-            case 't': *out++ = '\t'; break;
-            case 'r': *out++ = '\r'; break;
-            case 'b': *out++ = '\b'; break;
-            case 'f': *out++ = '\f'; break;
-            case '"': case '\\': case '/': *out++ = *at; break;
-            case 'u': ++at; return unicode_escape();
-            default: return false;
-        }
-        ++at;
-        return true;
-    }
+  // A member's name and its colon. The name lasts until more is written.
+  bool name(std::string_view& text) {
+    Byte* start = out;
+    if (!string()) return false;
+    text = {reinterpret_cast<char*>(start), size_t(out - start)};
+    out = start;
+    skip_space();
+    if (!take(':')) return false;
+    skip_space();
+    return true;
+  }
 
-    // A character of two to four bytes, if it is well formed by table 3-7 of the Unicode standard.
-    bool wide_character() {
-        if (end - at < 4) return false;  // too near the end to be in a closed string and object
-        Byte lead = at[0], second = at[1];
-        auto continues = [this](int i) { return (at[i] & 0xC0) == 0x80; };
-        if (lead < 0xC2 || lead > 0xF4 || !continues(1)) return false;
-        int length = 2;
-        if (lead >= 0xF0) {
-            if (!continues(2) || !continues(3)) return false;
-            if (lead == 0xF0 ? second < 0x90 : lead == 0xF4 && second > 0x8F) return false;
-            length = 4;
-        } else if (lead >= 0xE0) {
-            if (!continues(2)) return false;
-            if (lead == 0xE0 ? second < 0xA0 : lead == 0xED && second > 0x9F) return false;
-            length = 3;
-        }
-        std::memcpy(out, at, 4);
-        at += length, out += length;
-        return true;
-    }
+  bool skip_value(int depth) {
+    if (depth > kMaxDepth) return false;
+    std::string_view unused;
+    if (take('{')) return items('}', [&] { return name(unused) && skip_value(depth + 1); });
+    if (take('[')) return items(']', [&] { return skip_value(depth + 1); });
+    if (peek() != '"') return take("true") || take("false") || take("null") || number();
+    Byte* start = out;
+    bool closed = string();
+    out = start;
+    return closed;
+  }
 
-    // Appends a string's text to the output.
-    bool string() {
-        Parser local = *this;  // a write through `out` could alias `this`, but not a local
-        bool closed = local.take('"') && local.rest_of_string();
-        *this = local;
-        return closed;
-    }
-
-    NB_INLINE bool rest_of_string() {
-        for (;;) {
-            while (end - at >= 8) {
-                uint64_t word;
-                std::memcpy(&word, at, 8);
-                std::memcpy(out, &word, 8);
-                int plain = plain_bytes(word);
-                if (plain < 8) {
-                    at += plain, out += plain;
-                    break;
-                }
-                at += 8, out += 8;
-            }
-            if (take('"')) return true;
-            if (take('\\')) {
-                if (!escape()) return false;
-            } else if (peek() >= 0x80) {
-                while (peek() >= 0x80)
-                    if (!wide_character()) return false;
-            } else if (peek() >= 0x20) {
-                *out++ = *at++;
-            } else {
-                return false;
-            }
-        }
-    }
-
-    // Items between commas, up to the bracket `close`.
-    template <typename Item>
-    bool items(int close, Item item) {
-        skip_space();
-        if (take(close)) return true;
-        do {
-            skip_space();
-            if (!item()) return false;
-            skip_space();
-        } while (take(','));
-        return take(close);
-    }
-
-    // A member's name and its colon. The name lasts until more is written.
-    bool name(std::string_view& text) {
-        Byte* start = out;
-        if (!string()) return false;
-        text = {reinterpret_cast<char*>(start), size_t(out - start)};
-        out = start;
-        skip_space();
-        if (!take(':')) return false;
-        skip_space();
-        return true;
-    }
-
-    bool skip_value(int depth) {
-        if (depth > kMaxDepth) return false;
-        std::string_view unused;
-        if (take('{')) return items('}', [&] { return name(unused) && skip_value(depth + 1); });
-        if (take('[')) return items(']', [&] { return skip_value(depth + 1); });
-        if (peek() != '"') return take("true") || take("false") || take("null") || number();
-        Byte* start = out;
-        bool closed = string();
-        out = start;
-        return closed;
-    }
-
-    // An object that has `field` exactly once, as a string.
-    bool record(std::string_view field) {
-        int found = 0;
-        auto member = [&] {
-            std::string_view text;
-            return name(text) && (text == field ? ++found && string() : skip_value(0));
-        };
-        return take('{') && items('}', member) && at_line_end() && found == 1;
-    }
+  // An object that has `field` exactly once, as a string.
+  bool record(std::string_view field) {
+    int found = 0;
+    auto member = [&] {
+      std::string_view text;
+      return name(text) && (text == field ? ++found && string() : skip_value(0));
+    };
+    return take('{') && items('}', member) && at_line_end() && found == 1;
+  }
 };
 
 struct PassedOver {
-    size_t line, documents_before, start, end;
+  size_t line, documents_before, start, end;
 };
 
 struct View : Py_buffer {
-    View(nb::handle object, int flags) {
-        if (PyObject_GetBuffer(object.ptr(), this, flags)) throw nb::python_error();
-    }
-    View(const View&) = delete;
-    ~View() { PyBuffer_Release(this); }
+  View(nb::handle object, int flags) {
+    if (PyObject_GetBuffer(object.ptr(), this, flags)) throw nb::python_error();
+  }
+  View(const View&) = delete;
+  ~View() { PyBuffer_Release(this); }
 };
 
 nb::tuple extract(nb::handle data, nb::bytes field, nb::handle text) {
-    View input(data, PyBUF_SIMPLE), output(text, PyBUF_WRITABLE);
-    if (size_t(output.len) < size_t(input.len) + kSlack) throw nb::value_error("no room for text");
-    std::string_view name(field.c_str(), field.size());
-    std::vector<int64_t> offsets{0};
-    std::vector<PassedOver> passed_over;
-    size_t line = 0;
-    {
-        nb::gil_scoped_release unlocked;
-        const Byte* first = static_cast<const Byte*>(input.buf);
-        Byte* written = static_cast<Byte*>(output.buf);
-        for (Parser parser{first, first + input.len, written}; parser.at < parser.end; ++line) {
-            size_t start = parser.at - first;
-            if (parser.at_line_end()) {
-                // A blank line holds no document.
-            } else if (parser.record(name)) {
-                offsets.push_back(parser.out - written);
-            } else {
-                const void* newline = std::memchr(parser.at, '\n', parser.end - parser.at);
-                parser.at = newline ? static_cast<const Byte*>(newline) : parser.end;
-                parser.out = written + offsets.back();
-                passed_over.push_back({line, offsets.size() - 1, start, size_t(parser.at - first)});
-            }
-            parser.take('\n');
-        }
+  View input(data, PyBUF_SIMPLE), output(text, PyBUF_WRITABLE);
+  if (size_t(output.len) < size_t(input.len) + kSlack) throw nb::value_error("no room for text");
+  std::string_view name(field.c_str(), field.size());
+  std::vector<int64_t> offsets{0};
+  std::vector<PassedOver> passed_over;
+  size_t line = 0;
+  {
+    nb::gil_scoped_release unlocked;
+    const Byte* first = static_cast<const Byte*>(input.buf);
+    Byte* written = static_cast<Byte*>(output.buf);
+    for (Parser parser{first, first + input.len, written}; parser.at < parser.end; ++line) {
+      size_t start = parser.at - first;
+      if (parser.at_line_end()) {
+        // A blank line holds no document.
+      } else if (parser.record(name)) {
+        offsets.push_back(parser.out - written);
+      } else {
+        const void* newline = std::memchr(parser.at, '\n', parser.end - parser.at);
+        parser.at = newline ? static_cast<const Byte*>(newline) : parser.end;
+        parser.out = written + offsets.back();
+        passed_over.push_back({line, offsets.size() - 1, start, size_t(parser.at - first)});
+      }
+      parser.take('\n');
     }
-    nb::list others;
-    for (const PassedOver& other : passed_over)
-        others.append(nb::make_tuple(other.line, other.documents_before, other.start, other.end));
-    return nb::make_tuple(nb::bytes(offsets.data(), offsets.size() * sizeof(int64_t)), line, others);
+  }
+  nb::list others;
+  for (const PassedOver& other : passed_over)
+    others.append(nb::make_tuple(other.line, other.documents_before, other.start, other.end));
+  return nb::make_tuple(nb::bytes(offsets.data(), offsets.size() * sizeof(int64_t)), line, others);
 }
 
 }  // namespace
 
 NB_MODULE(_jsonl, module) {
-    module.attr("SLACK") = kSlack;
-    module.def("extract", &extract);
+  module.attr("SLACK") = kSlack;
+  module.def("extract", &extract);
 }

@@ -92,7 +92,8 @@ def _end(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
 
 def _line_end(head: bytes) -> bytes:
     """What to read as LF. A CR in a cell is text, unless every line of the file ends that way."""
-    if b"\n" not in head:
+    unquoted = b"".join(head.split(b'"')[::2])
+    if b"\r" in unquoted and b"\n" not in unquoted:
         return b"\r"
     return b"\r\n" if head.count(b"\r\n") == head.count(b"\n") else b"\n"
 
@@ -121,6 +122,11 @@ def _header(head: bytes, source: Source, field: str) -> tuple[Layout, int]:
             ]
             if len(columns) > 1:
                 raise FormatError(f'{source.name}: two columns are named "{field}"')
+            if columns and columns[0] and field not in names and _are_spaced(names):
+                raise FormatError(
+                    f"{source.name}: a space follows each separator, and would start each text; "
+                    f'remove those spaces, or keep them with --field "{names[columns[0]]}"'
+                )
             if columns and (len(names) > 1 or not first):
                 return Layout(delimiter, len(names), columns[0]), min(start, len(head))
         filled = [name for name in readings[0][1] if name.strip()]
@@ -128,6 +134,10 @@ def _header(head: bytes, source: Source, field: str) -> tuple[Layout, int]:
         if len(filled) > 1 and len(filled) == len(readings[0][1]):
             break
     raise FormatError(f"{source.name}: {no_field(field, dict.fromkeys(first or []))}")
+
+
+def _are_spaced(names: list[str]) -> bool:
+    return all(name == " " + name.strip() for name in names[1:])
 
 
 def _fault(layout: Layout, data: bytes, start: int) -> tuple[int, str]:

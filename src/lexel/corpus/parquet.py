@@ -80,7 +80,9 @@ def _batches(file: Any, group: int, columns: list[str], size: int, row_bytes: fl
     return ()
 
 
-def _read_group(source: Source, footer: Any, group: int, columns: list[str], field: Field) -> Records:
+def _read_group(
+    source: Source, footer: Any, group: int, columns: list[str], field: Field
+) -> Records:
     with _open(source, footer) as file:
         return parse_rows(file.read_row_group(group, columns, use_threads=False), field)
 
