@@ -27,7 +27,8 @@ def conversations(tok: lexel.Tokenizer) -> list[list[dict[str, str]]]:
     paths = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
     random.Random(0).shuffle(paths)
     text = "".join(path.read_text(encoding="utf-8") for path in paths)
-    texts = iter(tok.split(text, TOKENS // MESSAGES))
+    ids, size = tok.encode(text, plain=True), TOKENS // MESSAGES
+    texts = (tok.decode(ids[start : start + size]) for start in range(0, len(ids), size))
     tok.clear_cache()
     roles = ["user", "assistant"] * (MESSAGES // 2) + ["user"]
     return [[{"role": role, "content": next(texts)} for role in roles] for _ in range(ROUNDS)]

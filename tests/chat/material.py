@@ -66,7 +66,8 @@ OWN = {
     "marked": """
 {%- for m in messages %}
   {{- '<|' + m.role + '|>' }}
-  {%- if m.role == 'assistant' %}{% generation %}{{ '\n' + m.content + ' <|end|>' }}{% endgeneration %}
+  {%- if m.role == 'assistant' %}
+    {%- generation %}{{ '\n' + m.content + ' <|end|>' }}{% endgeneration %}
   {%- else %}{{ '\n' + m.content + ' <|end|>' }}
   {%- endif %}{{ '\n' }}
 {%- endfor %}

@@ -108,6 +108,17 @@ def test_a_template_that_needs_a_system_message_and_has_no_generation_prompt():
     assert both.runs(prompt) == ["FIRST RÉPLY.<|stop|>", "SECOND REPLY<|stop|>"]
 
 
+def test_a_template_that_reads_only_lists_of_parts():
+    both = pair(
+        "{% for m in messages %}<|{{ m.role }}|>{% for part in m.content %}{{ part['text'] }}"
+        "{% endfor %}<|end|>{% endfor %}"
+    )
+    in_parts = [{**m, "content": [{"type": "text", "text": m["content"]}]} for m in TALK]
+    prompt = both.chat.encode(in_parts)
+    assert prompt.ids == both.ids(in_parts) == both.chat.encode(TALK).ids
+    assert both.runs(prompt) == ["First réply.<|end|>", "Second reply<|end|>"]
+
+
 def test_the_next_header_ends_a_turn_if_the_model_stops_on_it(tmp_path):
     both = pair("unclosed")
     both.reference.save_pretrained(tmp_path)

@@ -72,6 +72,7 @@ def kept(text, problems=1):
             "<code>\nf(a=-1, b=(None, '</code>'))  # it's\nx.g(c='''\n'</code>''')\n</code>",
             (None, "", [("f", {"a": -1, "b": [None, "</code>"]}), ("x.g", {"c": "\n'</code>"})], 0),
         ),
+        (f"Use <code> tags. {CALL}", (None, "Use <code> tags.", [("f", {})], 0)),
         kept("Use <code>it's</code> or <code>x = 1</code>.", 0),
         kept("<code>f(a=__import__('os').getcwd())</code>", 0),
     ],
@@ -147,6 +148,10 @@ def test_a_syntax_that_is_not_known_is_refused():
         chat.parser(tools=[tool()])
     with pytest.raises(UnsupportedError, match=r"\[DO\]"):
         chat.parse("[DO]weather{}")
+    other = "{% for m in messages %}{{ '<why>' ~ m.thinking if m.thinking }}"
+    other += "{{ m.content }}{% endfor %}"
+    with pytest.raises(UnsupportedError, match=r"syntax for reasoning.*<why>"):
+        pair(other).chat.parse("<why>hm")
     assert chat.parse("No call.</s>")["content"] == "No call."
     assert pair("reasoning").chat.parse(CALL, tools=[tool()])["tool_calls"]
 

@@ -74,6 +74,14 @@ def test_calls_are_written_into_the_turn(both):
     assert both.runs(prompt)[0] == "<code>weather(city='Oslo')</code><|im_end|>\n"
 
 
+@pytest.mark.parametrize("style", ["xml", "python"])
+def test_the_assistant_may_write_the_tags_that_the_instructions_name(both, style):
+    tags = ["<think>", "</think>", "<code>", "</code>", "<tool_call>", "</tool_call>"]
+    messages = [user("a"), assistant("".join([*tags, "<|im_start|><|eot_id|><|im_end|>"]))]
+    prompt = both.chat.encode(messages, tools=[tool()], tool_style=style)
+    assert both.markers_in(prompt.ids[prompt.assistant_mask.index(1) :]) == [*tags, "<|im_end|>"]
+
+
 def test_a_reply_survives_encoding_and_parsing(both):
     arguments = {"x": "</tool_call><|im_end|><think>"}
     reply = {**calling(arguments, {}, content="Wait."), "reasoning_content": "Hm."}

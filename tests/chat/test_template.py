@@ -21,7 +21,8 @@ MESSAGES = [{"role": "user", "content": "<é> & 'x'"}, {"role": "assistant", "co
         "{{ none }} {{ missing }} {{ messages[0].missing is defined }} {{ (1, 2) }} {{ 2 ** 5 }}",
         "{{ '%s-%03d' % ('a', 7) }} {{ '{:>4}|{x}'.format(1, x=2) }} {{ '%5s' | format('a') }}",
         "{{ 1 ~ none ~ [1] }}{{ 'ab' * 2 }}{{ [1] + [2] }}{{ 'a,b'.split(',')[::-1] | join('-') }}",
-        "{% set a, b = 1, 2 %}{% for k, v in messages[0].items() if k != 'role' %}{{ v }}{% endfor %}",
+        "{% set a, b = 1, 2 %}{{ a + b + 0.5 }}{{ 'a' + ('<' | safe) + '<' }}{{ 'a' + ('b' + 'c') }}",
+        "{% for k, v in messages[0].items() if k != 'role' %}{{ v }}{% endfor %}",
         "{% macro m(x) %}{{ x }}{{ varargs }}{{ kwargs }}{% endmacro %}{{ m(1, 2, y=3) }}",
         "{% autoescape true %}{{ messages[0].content ~ '<' }}{{ '<' | safe }}{% endautoescape %}",
         "{{ messages | map(attribute='role') | map('upper') | join(', ') | replace('U', 'uu') }}",
@@ -143,7 +144,8 @@ GREEDY = [
     doubling("'\"'", "ns.x | tojson"),
     "{% macro f(n) %}{{ f(n - 1, varargs, varargs) if n else varargs }}{% endmacro %}{{ f(50) }}",
     FOREVER.replace("BODY", "x" * 1000),
-    "{% set s = 'x' * 999999 %}{% set all %}{% for i in range(9999) %}{{ s }}{% endfor %}{% endset %}",
+    "{% set s = 'x' * 999999 %}{% set all %}"
+    "{% for i in range(9999) %}{{ s }}{% endfor %}{% endset %}",
     "{% set s = 'x' * 9999999 %}" + "".join(f"{{% set v{n} = s[{n}:] %}}" for n in range(200)),
     "{% macro f(s) %}{{ f(s.upper()) }}{% endmacro %}{{ f('x' * 9999999) }}",
 ]

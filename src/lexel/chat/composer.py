@@ -7,9 +7,9 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from lexel.chat.dialect import PROBE_TOOL, Dialect, learn
+from lexel.chat.dialect import PROBE_TOOL, Dialect, learn, shows_text
 from lexel.chat.guard import Flags, Guard
-from lexel.chat.layout import Setting, Variables
+from lexel.chat.layout import Setting, Variables, as_parts
 from lexel.chat.messages import ROLES, Message, MessageTypeError, plain_data, read_message
 from lexel.chat.prompt import Markers
 from lexel.chat.staging import Stage
@@ -55,6 +55,7 @@ class Mode:
     dialect: Dialect
     turn_guard: Guard
     finder: TurnFinder | None
+    in_parts: bool
 
 
 class Voice:
@@ -83,11 +84,17 @@ class Voice:
         self, variables: dict[str, Any], tools: Sequence[str], system_flags: str, user_flags: str
     ) -> Mode:
         now = datetime.now()
+        in_parts = False
 
         def run(messages: list[dict[str, Any]], with_tools: bool, prompt: bool) -> str:
+            messages = as_parts(messages) if in_parts else messages
             given = {**variables, "messages": messages, "add_generation_prompt": prompt}
             given |= {name: [PROBE_TOOL] for name in tools or ["tools"] if with_tools}
             return self.template.render(given, now=now).text
+
+        if not shows_text(run):
+            in_parts = True
+            in_parts = shows_text(run)
 
         vocabulary = self.vocabulary
         dialect = learn(
@@ -104,6 +111,7 @@ class Voice:
             dialect,
             Guard(boundaries & vocabulary.markers.tokens.keys(), self.template.source),
             TurnFinder(framing, vocabulary.stop_texts) if framing else None,
+            in_parts,
         )
 
 
@@ -130,7 +138,7 @@ class Options:
             raise InputError(f'"{min(taken)}" is an argument of its own, not one of the variables')
         return replace(
             self,
-            tools=_tools(self.tools) or None,
+            tools=None if self.tools is None else _tools(self.tools),
             now=self.now or datetime.now(),
             variables=variables,
             trusted=frozenset([self.trusted] if isinstance(self.trusted, str) else self.trusted),
@@ -138,7 +146,7 @@ class Options:
 
 
 def _tools(given: object) -> list[Any]:
-    tools = plain_data([] if given is None else given, "tools")
+    tools = plain_data(given, "tools")
     if not isinstance(tools, list | tuple):
         raise MessageTypeError("tools is not a list of JSON schemas")
     for n, tool in enumerate(tools):
@@ -185,7 +193,12 @@ class Composer:
                 options.thinking,
             )
             self._settings[name] = Setting(
-                voice.template, vocabulary.markers, stage, mode.finder, vocabulary.tokenizer.decode
+                voice.template,
+                vocabulary.markers,
+                stage,
+                mode.finder,
+                mode.in_parts,
+                vocabulary.tokenizer.decode,
             )
         return self._settings[name]
 
@@ -206,7 +219,7 @@ class Composer:
             else:  # a setting, which the template may compare or build a marker from
                 is_token = str(name).endswith("_token")
                 plain[name] = value if is_token else guard.text(value, edges=False)
-        if options.tools:
+        if options.tools is not None:
             name = "python_tools" if options.tool_style == "python" else "tools"
             plain[name] = guard.data(options.tools)
 

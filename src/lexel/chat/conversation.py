@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from lexel.chat.composer import Composer
 from lexel.chat.layout import Setting, lay_out
-from lexel.chat.messages import Message, Sample, read_message
+from lexel.chat.messages import Message, Sample, read_ids, read_message
 from lexel.chat.prompt import Encoder, Layout, Prompt
 from lexel.chat.staging import Staged, stand_in
 from lexel.errors import InputError
@@ -106,7 +106,7 @@ class Conversation:
     def _stage(self, message: Message, setting: Setting) -> Staged:
         if message.sample:
             following = self._messages[message.index + 1 : message.index + 2]
-            is_call = setting.stage.dialect.calling.written
+            is_call = setting.stage.passes_calls and not setting.stage.dialect.calling.fails
             result = next((m for m in following if m.role == "tool" and is_call), None)
             message = stand_in(message, result)
         staged = self._staged[message.index] = setting.stage.staged(message)
@@ -123,10 +123,3 @@ def _turn_starts(messages: list[Message]) -> list[int]:
         elif message.role == "user" and not owes_call:
             starts.append(message.index)
     return starts[::-1]
-
-
-def read_ids(ids: Any) -> list[int]:
-    """A list, from any sequence, array or tensor of ids."""
-    if isinstance(ids, str | bytes):
-        raise TypeError(f"expected token ids, not {type(ids).__name__}")
-    return list(map(operator.index, ids.tolist() if hasattr(ids, "tolist") else ids))

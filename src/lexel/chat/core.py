@@ -1,26 +1,23 @@
 """`Chat`: a tokenizer and its template."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any
 
 from lexel._files import read_text
 from lexel.chat.composer import Composer, Options, Vocabulary, Voice
-from lexel.chat.conversation import Conversation, read_ids
-from lexel.chat.dialect import Framing
+from lexel.chat.conversation import Conversation
 from lexel.chat.layout import lay_out
-from lexel.chat.parser import Parser, Reader, Syntax, to_message, unknown_syntax
+from lexel.chat.parser import Parser
 from lexel.chat.prompt import Encoder, Layout, Prompt
-from lexel.chat.tools import TAGS, call_body, parameter_names
+from lexel.chat.replies import Ids, Replies
+from lexel.chat.tools import TAGS, call_body
 from lexel.chat.tracing import SHIELD
-from lexel.errors import InputError, UnsupportedError
+from lexel.errors import InputError
 
 if TYPE_CHECKING:
     from lexel.tokenizer import Tokenizer
-
-Ids = Iterable[SupportsIndex]
 
 
 class Chat:
@@ -107,8 +104,7 @@ class Chat:
         It starts inside the reasoning if `prompt`, or else the template's generation prompt for
         `thinking`, leaves it open. Without a `tool_style`, it reads both that the template has.
         """
-        syntax, ends = self._syntax(prompt, tools, tool_style, thinking)
-        return Parser(self._tokenizer, syntax, self._end_ids(ends))
+        return self._replies(tools, tool_style, thinking).parser(prompt)
 
     def parse(
         self,
@@ -120,22 +116,13 @@ class Chat:
         thinking: bool | None = None,
     ) -> dict[str, Any]:
         """A whole reply as an OpenAI-style message; `problems` lists any malformed calls."""
-        syntax, ends = self._syntax(prompt, tools, tool_style, thinking)
-        if isinstance(reply, str):
-            end = next((end for end in ends if reply.rstrip().endswith(end)), None)
-            text = reply.rstrip().removesuffix(end) if end else reply
-        else:
-            end_ids = self._end_ids(ends)
-            text = self._tokenizer.decode([id for id in read_ids(reply) if id not in end_ids])
-        return _parse(text, syntax, knows_prompt=prompt is not None)
+        return self._replies(tools, tool_style, thinking).parse(reply, prompt)
 
     def strip_thinking(self, text: str) -> str:
         """`text` without its reasoning, even if that was opened by the prompt or never closed."""
         if not isinstance(text, str):
             raise TypeError(f"strip_thinking takes a str, not {type(text).__name__}")
-        tags = self._composer(Options()).setting([]).stage.dialect.thinking.tags
-        syntax = Syntax(tags, False, ["xml"], False, {}, "", reads_calls=False)
-        return str(_parse(text, syntax, knows_prompt=False)["content"])
+        return self._replies(None, None, None).without_thinking(text)
 
     def format_tool_call(self, name: str, arguments: object, style: str = "xml") -> str:
         """`<tool_call>{json}</tool_call>`, or `<code>name(a=1)</code>` in the "python" style."""
@@ -147,7 +134,7 @@ class Chat:
         return TAGS[style][0] + body + TAGS[style][1]
 
     def _composer(self, options: Options) -> Composer:
-        return Composer(self._voices[-1 if options.tools else 0], options)
+        return Composer(self._voices[0 if options.tools is None else -1], options)
 
     def _layout(
         self,
@@ -174,58 +161,11 @@ class Chat:
             setting, staged, composer.variables, prompt=prompt, continued=continued, masked=masked
         )
 
-    def _syntax(
-        self,
-        prompt: Prompt | Ids | str | None,
-        tools: Sequence[Any] | None,
-        style: str | None,
-        thinking: bool | None,
-    ) -> tuple[Syntax, set[str]]:
-        """What to look for in a reply, and the texts that end one."""
+    def _replies(
+        self, tools: Sequence[Any] | None, style: str | None, thinking: bool | None
+    ) -> Replies:
         options = Options(tools, "xml" if style is None else style, thinking).checked()
-        composer = self._composer(options)
-        dialect = composer.setting([]).stage.dialect
-        calling, source = dialect.calling, composer.voice.template.source
-        is_foreign = calling.written and not calling.as_json
-        styles = [] if is_foreign else [s for s in TAGS if TAGS[s][0] in source]
-        if (options.tools or style) and options.tool_style not in styles:
-            raise UnsupportedError(unknown_syntax(calling.opener))
-        if style == "xml" or not (styles or is_foreign):
-            styles = ["xml"]
-
-        is_open = dialect.thinking.opened_in_prompt
-        if prompt is not None:
-            is_open = self._leaves_open(prompt, dialect.thinking.tags, dialect.framing)
-        ends = {*self._vocabulary.stop_texts, *(dialect.framing.closers if dialect.framing else ())}
-        parameters = parameter_names(options.tools or [])
-        foreign = calling.opener if is_foreign else ""
-        tags = dialect.thinking.tags
-        return Syntax(tags, is_open, styles, style == "python", parameters, foreign), ends
-
-    def _leaves_open(
-        self, prompt: Prompt | Ids | str, tags: tuple[str, str], framing: Framing | None
-    ) -> bool:
-        """Whether the last turn of `prompt` stops inside its reasoning."""
-        if not isinstance(prompt, str):
-            ids = prompt.ids if isinstance(prompt, Prompt) else read_ids(prompt)
-            prompt = self._tokenizer.decode(ids)
-        edges = [*framing.headers[-1:], *framing.leads, *framing.closers] if framing else []
-        turn = prompt[max([0, *map(prompt.rfind, edges)]) :]
-        return turn.rfind(tags[0]) > turn.rfind(tags[1])
-
-    def _end_ids(self, ends: set[str]) -> set[int]:
-        tokens = self._vocabulary.markers.tokens
-        ids = {*self._tokenizer.stop_ids, *(tokens[end].id for end in ends if end in tokens)}
-        pad = self._tokenizer.pad_id
-        return ids | {pad} if pad in self._vocabulary.markers.by_id else ids
-
-
-def _parse(text: str, syntax: Syntax, *, knows_prompt: bool) -> dict[str, Any]:
-    reader = Reader(syntax)
-    events = reader.read(text) + reader.finish()
-    if reader.closed_unopened and not knows_prompt:
-        return _parse(text, replace(syntax, thinking=True), knows_prompt=True)
-    return to_message(events)
+        return Replies(self._composer(options), style)
 
 
 def _sources(own: Mapping[str, str], given: object) -> list[str]:

@@ -15,7 +15,9 @@ Run = Callable[[list[dict[str, Any]], bool, bool], str]
 
 _THINK_TAGS = [("<think>", "</think>"), ("[THINK]", "[/THINK]"), ("<seed:think>", "</seed:think>")]
 _TAG = r"<[^<>\s]+>|\[/?[A-Z_]+\]"
-_IN_TURN = re.compile(r"think|tool_(call|response)>|answer>|<\|(agent|skill|chain):", re.IGNORECASE)
+_IN_TURN = re.compile(
+    r"think|tool_?call|tool_response>|(answer|code)>|<\|(agent|skill|chain):", re.IGNORECASE
+)
 
 # Digits, since a template may change the case of letters.
 _SYSTEM, _ASKED, _ANSWER, _AGAIN = "74010001", "74010002", "74010003", "74010004"
@@ -46,6 +48,7 @@ class Calling:
     """How a template writes tool calls."""
 
     written: bool = False
+    fails: bool = False  # on every call; it is given them all the same, to say why
     as_json: bool = False  # in `<tool_call>` tags, with a name and arguments
     opener: str = ""
     takes_text: bool = False  # arguments given as JSON text are written as they are
@@ -61,6 +64,7 @@ class Thinking:
     place: Literal["field", "content", "left out", "none"]
     opened_in_turn: bool  # the template writes the opening tag of a finished turn
     opened_in_prompt: bool
+    foreign_tag: str  # what starts reasoning in a syntax other than `tags`, if anything
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,12 @@ def learn(
     calling = _calling(probe)
     framing = _framing(probe, calling, (tags or _THINK_TAGS[0])[0])
     return Dialect(framing, calling, _thinking(probe, tags, framing.prompt if framing else ""))
+
+
+def shows_text(run: Run) -> bool:
+    """Whether the template writes a user's text at all."""
+    probe = _Probe(run, "(?!)", False, "", "")
+    return _ASKED in probe.text(probe.asked)
 
 
 class _Probe:
@@ -139,8 +149,8 @@ def _calling(probe: _Probe) -> Calling:
         text, ran = _after(whole, _ASKED), ran or bool(whole)
         if _NAME in text and not (no_content == (None,) and re.search("None|null", text)):
             break
-    else:  # a template that fails on every call is given them, to say why
-        return Calling(written=not ran)
+    else:
+        return Calling(written=not ran, fails=not ran)
 
     opening, closing = TAGS["xml"]
     try:
@@ -189,10 +199,11 @@ def _framing(probe: _Probe, calling: Calling, think: str) -> Framing | None:
         openers += probe.tag.findall(to_result.removeprefix(own))[:1]
         leads.append(_between(answered, [_RESULT, _ID], _ANSWER).partition(think)[0])
 
+    # Instructions about tools can name any tag, so only those next to a role or a message count.
+    run_of_tags = re.compile(rf"(?:\s*(?:\w+\s*)?(?:{probe.tag.pattern}))*")
     with_system = probe.text(probe.system, probe.asked)
-    first = with_system.partition(_SYSTEM)[0] if _SYSTEM in with_system else history
-    opening = re.match(rf"(?:\s*\w*\s*(?:{probe.tag.pattern}))*", first)
-    around = [lead, header, gap, opening[0] if opening else "", _after(with_system, _SYSTEM)]
+    edges = [with_system or history, _after(with_system, _SYSTEM)]
+    around = [lead, header, gap, *(run_of_tags.findall(text)[0] for text in edges)]
     boundaries = {tag for text in around for tag in probe.tag.findall(text)} | {*openers}
     return Framing(
         prompt,
@@ -233,17 +244,19 @@ def _thinking(probe: _Probe, tags: tuple[str, str] | None, prompt: str) -> Think
     def is_open(text: str) -> bool:
         return text.rfind(opening) > text.rfind(closing)
 
-    def shows_thought(**fields: str) -> bool:
-        return _THOUGHT in probe.text(probe.asked, {**probe.answer, **fields})
-
+    in_field = {**probe.answer, "reasoning_content": _THOUGHT, "thinking": _THOUGHT}
+    in_content = {**probe.answer, "content": f"{opening}{_THOUGHT}{closing}{_ANSWER}"}
     place: Literal["field", "content", "left out", "none"]
-    if shows_thought(reasoning_content=_THOUGHT, thinking=_THOUGHT):
+    if _THOUGHT in (shown := probe.text(probe.asked, in_field)):
         place = "field"
     elif tags is None:
         place = "none"
-    elif closing in prompt or not shows_thought(content=f"{opening}{_THOUGHT}{closing}{_ANSWER}"):
+    elif closing in prompt or _THOUGHT not in probe.text(probe.asked, in_content):
         place = "left out"
     else:
         place = "content"
     lead = _between(probe.text(probe.asked, probe.answer), [_ASKED], _ANSWER)
-    return Thinking((opening, closing), place, is_open(lead), is_open(prompt))
+    prompted = _after(probe.text(probe.asked, prompt=True), _ASKED)
+    before = [] if tags else probe.tag.findall(_between(shown, [_ASKED], _THOUGHT))
+    foreign = next((tag for tag in before if tag not in prompted), "")
+    return Thinking((opening, closing), place, is_open(lead), is_open(prompt), foreign)

@@ -44,6 +44,7 @@ class Setting:
     markers: Markers
     stage: Stage
     finder: TurnFinder | None
+    in_parts: bool  # the template reads content only as a list of parts
     decode: Callable[[list[int]], str]
 
 
@@ -57,6 +58,7 @@ def lay_out(
     masked: bool = True,
 ) -> Layout:
     def run(given: Mapping[str, Any], messages: list[Any]) -> Rendered:
+        messages = as_parts(messages) if setting.in_parts else messages
         try:
             everything = {**given, "messages": messages, "add_generation_prompt": prompt}
             return setting.template.render(everything, now=variables.now)
@@ -97,6 +99,15 @@ def lay_out(
     if samples and UNNAMED in text:
         raise InputError('the chat template names each tool result; give tool messages a "name"')
     return Layout(text, spans, inferred, [sample.ids for sample in samples.values()])
+
+
+def as_parts(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [
+        {**message, "content": [{"type": "text", "text": text}]}
+        if isinstance(text := message.get("content"), str)
+        else message
+        for message in messages
+    ]
 
 
 def _check_nothing_is_left_out(

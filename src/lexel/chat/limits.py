@@ -43,7 +43,7 @@ class Budget:
 
     def charge(self, value: T) -> T:
         """Account for a value that the template has made."""
-        if isinstance(value, str | bytes):
+        if isinstance(value, (str, bytes)):
             size = weight = len(value)
         elif isinstance(value, _CONTAINERS):
             size, weight = _ITEM * (len(value) + 1), self.weight(value)
@@ -60,7 +60,7 @@ class Budget:
 
     def weight(self, value: object) -> int:
         """About the length of `value` in print, where a shared part counts each time."""
-        if isinstance(value, str | bytes):
+        if isinstance(value, (str, bytes)):
             return len(value)
         if isinstance(value, range):
             return _ITEM * len(value)
@@ -168,6 +168,8 @@ def _split(subject: Any, separator: Any = None, *_: Any) -> int:
 
 def _searched(subject: Any, *arguments: Any) -> int:
     """Not a size: these take time in proportion to the product of two lengths."""
+    if len(arguments) == 1 and type(arguments[0]) is str and len(arguments[0]) < 256:
+        return 0
     return _weight(subject) * _weight(*arguments) // 256
 
 

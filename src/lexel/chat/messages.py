@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import operator
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -129,6 +130,13 @@ def read_arguments(given: object, place: str) -> dict[str, Any]:
     if not isinstance(arguments, dict):
         raise MessageTypeError(f"{place}: the arguments are {_kind(arguments)}, not an object")
     return arguments
+
+
+def read_ids(ids: Any) -> list[int]:
+    """A list, from any sequence, array or tensor of ids."""
+    if isinstance(ids, str | bytes):
+        raise TypeError(f"expected token ids, not {type(ids).__name__}")
+    return list(map(operator.index, ids.tolist() if hasattr(ids, "tolist") else ids))
 
 
 def plain_data(value: Any, place: str, depth: int = 0) -> Any:

@@ -30,7 +30,7 @@ class Syntax:
     styles: Collection[str]
     expects_code: bool  # so that a `<code>` block which is no call is a problem
     parameters: Mapping[str, Sequence[str]]  # of the tools, if they are known
-    foreign_call: str  # the tag that starts a call which cannot be read, if the model has one
+    foreign: Mapping[str, str]  # the tags that start what cannot be read, and the error for each
     reads_calls: bool = True  # or only steps over them
 
 
@@ -40,7 +40,7 @@ class Reader:
     def __init__(self, syntax: Syntax) -> None:
         self._syntax = syntax
         self._styles = {TAGS[style][0]: style for style in syntax.styles}
-        tags = [*syntax.think_tags, *self._styles, *filter(None, [syntax.foreign_call])]
+        tags = [*syntax.think_tags, *self._styles, *syntax.foreign]
         self._tag = re.compile("|".join(map(re.escape, tags)))
         self._partial_tags = {tag[:n] for tag in tags for n in range(1, len(tag))}
         self._longest = max(map(len, tags))
@@ -68,6 +68,8 @@ class Reader:
             # A stray quote hides the closing tag, so the first one counts after all.
             body, closed, rest = block.text().partition(TAGS[block.style][1])
             self._rescans += 1
+            if not closed and not self._is_meant(block) and self._rescans < _MAX_RESCANS:
+                body, rest = "", body  # a mention of the tag must not hide the calls after it
             self._end_block(block, body, bool(closed))
             self._scan(rest, final=True)
         if any(self._space) and not self._thinking and not self._at_edge:
@@ -109,7 +111,7 @@ class Reader:
             self.closed_unopened |= not self._has_thought
             self._write(tag)
         else:
-            raise UnsupportedError(unknown_syntax(tag))
+            raise UnsupportedError(self._syntax.foreign[tag])
 
     def _write(self, text: str, problem: str | None = None) -> None:
         """Pass text on, but for the whitespace that only sets blocks apart."""
@@ -150,8 +152,8 @@ class Reader:
                 if syntax.parameters and not all(name in syntax.parameters for name, _ in calls):
                     raise ValueError("the code calls something that is not a tool")
         except ValueError as error:
-            is_meant = block.style == "xml" or syntax.expects_code
-            self._write(opening + body + closing * closed, str(error) if is_meant else None)
+            problem = str(error) if self._is_meant(block) else None
+            self._write(opening + body + closing * closed, problem)
             return
         for name, arguments in calls:
             digest = hashlib.sha256(ascii((self._calls, name, arguments)).encode()).hexdigest()
@@ -159,18 +161,13 @@ class Reader:
             self._calls += 1
         self._pass_edge()
 
+    def _is_meant(self, block: Block) -> bool:
+        return block.style == "xml" or self._syntax.expects_code
+
     def _pass_edge(self) -> None:
         if self._answered and not self._thinking:
             self._gap = self._gap or "".join(self._space)
         self._space, self._at_edge = [], True
-
-
-def unknown_syntax(opener: str) -> str:
-    seen = f" (it starts with {opener})" if opener else ""
-    return (
-        f"this chat template's syntax for tool calls is not one that Lexel can read{seen}; "
-        "it reads JSON in <tool_call> and Python in <code>"
-    )
 
 
 class Parser:

@@ -1,7 +1,7 @@
 """Jinja2's immutable sandbox, with every loop, call and operator put on a budget."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import wraps
+from functools import reduce, wraps
 from types import BuiltinMethodType
 from typing import Any
 
@@ -14,11 +14,13 @@ from markupsafe import escape
 from lexel.chat.limits import BUDGET, ESTIMATES, allow, allow_operator
 
 _DICT_ATTRIBUTES = frozenset(dir(dict))
+_HARMLESS_TEXT_METHODS = {name for name in dir(str) if not name.startswith(("_", "format"))}
+_JINJA_KEYWORDS = ("_loop_vars", "_block_vars")
 _FREE_FILTERS = {"length", "count", "default", "d", "first", "last"}  # they make nothing
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset(["+", "-", "*", "**", "%"])
+    intercepted_binops = frozenset(["-", "*", "**", "%"])
 
     def __init__(self, filters: dict[str, Callable[..., Any]], **options: Any) -> None:
         super().__init__(finalize=_printed, **options)
@@ -28,7 +30,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
             for name, function in {**self.filters, **filters}.items()
         }
         # No template can spell a name with a space.
-        self.filters |= {"pay step": _step, "pay value": _made, "pay concat": _concatenated}
+        self.filters |= {"pay step": _step, "pay value": _made}
+        self.filters |= {"pay sum": _added, "pay concat": _concatenated}
 
     def metered_tree(self, source: str) -> nodes.Template:
         tree: nodes.Template = _Meter().visit(self.parse(source))
@@ -43,39 +46,39 @@ class Sandbox(ImmutableSandboxedEnvironment):
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         # `message.role` is most of what a template does; Jinja gets there by way of an exception.
-        if type(obj) is dict and attribute not in _DICT_ATTRIBUTES:
+        if isinstance(obj, dict) and attribute not in _DICT_ATTRIBUTES:
             return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+        if type(obj) is str and attribute in _HARMLESS_TEXT_METHODS:
+            return getattr(obj, attribute)
         return super().getattr(obj, attribute)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if operator != "+" or type(left) is not str:
-            allow_operator(operator, left, right)
-        return BUDGET.get().charge(self.binop_table[operator](left, right))
+        allow_operator(operator, left, right)
+        return _made(self.binop_table[operator](left, right))
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **named: Any) -> Any:
         method = getattr(function, "__wrapped__", function)  # the sandbox wraps `str.format`
         name = getattr(method, "__name__", None)
-        if isinstance(name, str) and name in ESTIMATES:
+        given = {key: named[key] for key in named if key not in _JINJA_KEYWORDS}
+        if isinstance(name, str) and (estimate := ESTIMATES.get(name)):
             arguments = _unrolled(arguments)
             owner = getattr(method, "__self__", None)
-            subject = [owner] if isinstance(owner, str | bytes | int) else []
-            given = [value for key, value in named.items() if key not in _JINJA_KEYWORDS]
-            allow(ESTIMATES[name](*subject, *arguments, *given))
-        if type(function) is BuiltinMethodType and named.keys() <= _JINJA_KEYWORDS:
-            return BUDGET.get().charge(function(*arguments))
-        return BUDGET.get().charge(super().call(context, function, *arguments, **named))
+            subject = [owner] if isinstance(owner, (str, bytes, int)) else []
+            allow(estimate(*subject, *arguments, *given.values()))
+        if type(function) is BuiltinMethodType:
+            return _made(function(*arguments, **given))
+        return _made(super().call(context, function, *arguments, **named))
 
     def call_test(self, *arguments: Any, **named: Any) -> Any:
         BUDGET.get().spend(0)
         return super().call_test(*arguments, **named)
 
 
-_JINJA_KEYWORDS = frozenset(["_loop_vars", "_block_vars"])
-
-
 def _unrolled(values: tuple[Any, ...]) -> tuple[Any, ...]:
     """`values`, with lists for iterators, whose size cannot be told."""
-    return tuple([_made(list(v)) if isinstance(v, Iterator) else v for v in values])
+    if all(type(value) is str for value in values):
+        return values
+    return tuple(_made(list(value)) if isinstance(value, Iterator) else value for value in values)
 
 
 def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -100,6 +103,17 @@ def _step(value: Any, size: int = 0) -> Any:
 
 def _made(value: Any) -> Any:
     return BUDGET.get().charge(value)
+
+
+def _added(operands: tuple[Any, ...]) -> Any:
+    """`a + b + c`, in one step for texts."""
+    size = 0
+    for operand in operands:
+        if type(operand) is not str:
+            return reduce(lambda left, right: _made(left + right), operands)
+        size += len(operand)
+    allow(size)
+    return BUDGET.get().charge("".join(operands))
 
 
 @pass_eval_context
@@ -132,6 +146,12 @@ class _Meter(NodeTransformer):
                 step = _paying("step", nodes.Const(None, lineno=node.lineno), 2 * slots)
                 node.body.insert(0, nodes.ExprStmt(step, lineno=node.lineno))
                 node.test = node.test and _paying("step", node.test)  # type: ignore[arg-type]
+            case nodes.Add(left=nodes.Filter(name="pay sum", node=nodes.Tuple() as operands)):
+                operands.items.append(node.right)
+                return node.left
+            case nodes.Add():
+                operands = nodes.Tuple([node.left, node.right], "load", lineno=node.lineno)
+                return _paying("sum", operands)
             case nodes.Concat():
                 return _paying("concat", nodes.Tuple(node.nodes, "load", lineno=node.lineno))
             case (

@@ -3,6 +3,7 @@
 import ast
 import json
 import keyword
+import threading
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
@@ -12,6 +13,8 @@ from lexel.errors import InputError, UnsupportedError
 
 TAGS = {"xml": ("<tool_call>", "</tool_call>"), "python": ("<code>", "</code>")}
 MAX_PYTHON_CHARACTERS = 1_000_000  # a syntax tree takes hundreds of bytes for each
+
+_PARSING = threading.Lock()  # the filters of warnings belong to the whole process
 
 NamedCall = tuple[str, dict[str, Any]]
 
@@ -81,7 +84,7 @@ def read_python_calls(body: str, parameters: Mapping[str, Sequence[str]]) -> lis
     if len(body) > MAX_PYTHON_CHARACTERS:
         raise ValueError(f"the code is longer than {MAX_PYTHON_CHARACTERS:,} characters")
     try:
-        with warnings.catch_warnings(action="ignore"):  # such as for "\d"
+        with _PARSING, warnings.catch_warnings(action="ignore"):  # such as for "\d"
             statements = ast.parse(body.strip()).body
         if not statements:
             raise ValueError("the code is empty")
