@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchmarks.race.rows import Job
@@ -62,11 +62,12 @@ class Track:
 
     def prepare(self, entrant: Entrant) -> str | Failure:
         """Make the entrant's own file format, and give its version."""
+        patient = replace(self, timeout=10 * self.timeout)
         version = (
             "from importlib.metadata import distributions as d;"
             f"print(*[found.version for found in d(name={entrant.package!r})][:1])"
         )
-        lines, failure = self._run(entrant, ["-c", f"import {entrant.package}; {version}"])
+        lines, failure = patient._run(entrant, ["-c", f"import {entrant.package}; {version}"])
         if failure:
             return Failure("absent", failure.reason)
         done = self.folder / f"{entrant.name}-{lines[0]}.prepared"
@@ -76,7 +77,7 @@ class Track:
             code = f"from benchmarks.race import libraries; libraries.{call}"
             # tiktoken's file is made with Lexel's help.
             maker = LEXEL if entrant.package == "tiktoken" else entrant
-            _, failure = self._run(maker, ["-c", code])
+            _, failure = patient._run(maker, ["-c", code])
             if failure:
                 return failure
             done.touch()

@@ -23,7 +23,7 @@ def command(
     ] = None,
     pattern: Annotated[
         str | None,
-        typer.Option(metavar="REGEX", help="The split pattern, for a file that lacks one."),
+        typer.Option(metavar="NAME|REGEX", help="The split pattern, if the file lacks one."),
     ] = None,
     special_tokens: Annotated[
         list[str] | None,
