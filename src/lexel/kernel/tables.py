@@ -119,7 +119,7 @@ def _markers_to_spell(definition: Definition, made: set[int]) -> dict[tuple[int,
             continue
         pieces = reference.pieces(definition.rules, marker.content, plain=True, at_start=False)
         if marker.id in made or (model.ignore_merges and len(list(pieces)) == 1):
-            parts = [model.ids[character] for character in token if character in model.ids]
+            parts = [part for part, _ in reference.symbols(model, token)]
             spellings |= {(marker.id, n): part for n, part in enumerate(parts)}
     return spellings
 
