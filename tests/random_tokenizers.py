@@ -162,7 +162,8 @@ def _model(rng, tokenizer, byte_level, complete):
         word = rng.choice(words)
         at = rng.randrange(len(word))
         pair = word[at : at + 2]
-        if len(pair) == 2 and all(part in known for part in pair) and len("".join(pair)) < 20:
+        usable = all(part in known and not part.startswith("<0x") for part in pair)
+        if len(pair) == 2 and usable and len("".join(pair)) < 20:
             word[at : at + 2] = ["".join(pair)]
             known[word[at]] = None
             merges.append(tuple(pair))
