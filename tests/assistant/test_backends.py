@@ -47,7 +47,7 @@ def test_a_sliding_window_that_cannot_step_back_starts_again(tmp_path):
 
 def test_a_long_prompt_can_be_cancelled_and_resumed(prepare, tiny):
     model = open_model(prepare(tiny), threads=1)
-    looks = iter([False, True])
+    looks = iter([False, False, True])
     cancel = threading.Event()
     cancel.is_set = lambda: next(looks)
     reply = model.reply([user("x" * 200)], cancel=cancel)

@@ -53,5 +53,6 @@ def write_samples(samples: Samples, rate: int, format: str) -> bytes:
     data = io.BytesIO()
     with av.open(data, "w", container, options={"fflags": "bitexact"}) as file:  # no tags
         stream = file.add_stream(codec, rate=new_rate or rate, layout="mono")
+        assert isinstance(stream, av.AudioStream)
         file.mux(stream.encode(frame) + stream.encode(None))
     return data.getvalue()

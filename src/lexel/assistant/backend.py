@@ -55,14 +55,15 @@ class Predictor:
 
     def cached(self, ids: list[int]) -> int:
         """How many of `ids` need no reading. The last always does, for its logits."""
-        held = self._held
-        limit = min(len(held), len(ids) - 1)
-        if held[:limit] == ids[:limit]:
-            return limit
+        held = self._held[: len(ids) - 1]
+        if held == ids[: len(held)]:
+            return len(held)
         return next(n for n, (old, new) in enumerate(zip(held, ids, strict=False)) if old != new)
 
     def logits(self, ids: list[int], cancelled: Callable[[], bool]) -> Logits | None:
         """The scores of the id after `ids`, or None once cancelled."""
+        if cancelled():  # before it costs the sequence of another thread its place
+            return None
         logits = None
         with self._lock:
             del self._held[self.cached(ids) :]

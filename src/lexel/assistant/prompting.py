@@ -40,7 +40,7 @@ class Prompter:
     def __init__(self, chat: Chat, context: int) -> None:
         self._chat = chat
         self._context = context
-        self._tags = chat._syntax(None, None, None, None)[0].think_tags
+        self._tags = chat._replies(None, None, None)._syntax.think_tags
         probe = [{"role": "user", "content": "?"}]
         on, off = (
             self._last_tag(chat.encode(probe, thinking=mode, add_generation_prompt=True).ids)
@@ -67,15 +67,16 @@ class Prompter:
                 f"the prompt has {len(ids):,} tokens, which leaves no room for a reply "
                 f"in a context window of {self._context:,}"
             )
-        syntax, ends = self._chat._syntax(ids, tools, style if tools else None, wanted)
+        replies = self._chat._replies(tools, style if tools else None, wanted)
+        syntax = replies._syntax_after(ids)
         if not tools:  # then whatever looks like a call is only text
-            syntax = replace(syntax, styles=(), foreign_call="")
+            syntax = replace(syntax, styles=(), foreign={})
         # The prompt has the last word, since a flag in the system message outranks `wanted`.
         thinking = self.can_think and self._last_tag(ids) != self._tags[1]
         if syntax.thinking and not wanted:  # a template that always opens the reasoning
             thinking, options = False, replace(options, thinking_budget=0)
-        end_ids = self._chat._end_ids(ends)
-        return Request(ids, options, syntax, end_ids, thinking, _call(options, tools), dropped)
+        opening = _call(options, tools)
+        return Request(ids, options, syntax, replies._end_ids, thinking, opening, dropped)
 
     def _last_tag(self, ids: list[int]) -> str | None:
         tail = self._chat._tokenizer.decode(ids[-_TAIL:]).rstrip()

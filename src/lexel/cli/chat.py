@@ -113,11 +113,15 @@ def _sayer(path: Path, voice: str | None, threads: int | None) -> Callable[[str]
 def _functions_in(path: Path) -> list[Callable[..., object]]:
     """The public functions that the user's file defines, as opposed to imports."""
     import inspect
+    import sys
+    from types import ModuleType
 
     from lexel.assistant.tools import describe
 
     source, name = read_text(path), "__tools__"
-    scope: dict[str, object] = {"__name__": name, "__file__": str(path)}
+    module = sys.modules[name] = ModuleType(name)  # dataclasses look for it there
+    scope = vars(module)
+    scope["__file__"] = str(path)
     try:
         exec(compile(source, path, "exec"), scope)
         functions: list[Callable[..., object]] = [
