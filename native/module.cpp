@@ -284,17 +284,20 @@ NB_MODULE(_kernel, module) {
                                        {0, nullptr}};
   nb::class_<Memory>(module, "Memory", nb::type_slots(buffer_slots));
 
+  // None gets as far as our own message.
+  const auto any = nb::arg().none();
+  const nb::arg other;
   nb::class_<Kernel>(module, "Kernel")
       .def(nb::init<nb::dict, const char*, size_t>())
       .def_prop_ro("vocab_size", &Kernel::vocab_size)
       .def_prop_ro("is_native", &Kernel::is_native)
       .def_prop_ro("instruction_set", &Kernel::instruction_set)
       .def("reset_cache", &Kernel::reset_cache)
-      .def("encode", &Kernel::encode)
+      .def("encode", &Kernel::encode, any, other, other, other, other, other)
       .def("encode_batch", &Kernel::encode_batch)
       .def("encode_pieces", &Kernel::encode_pieces)
       .def("piece_ends", &Kernel::piece_ends)
-      .def("encode_with_offsets", &Kernel::encode_with_offsets)
+      .def("encode_with_offsets", &Kernel::encode_with_offsets, any, other, other, other)
       .def_prop_ro("spells_its_text", &Kernel::spells_its_text)
       .def("decode", &Kernel::decode_ids)
       .def("spelling", &Kernel::spelling);

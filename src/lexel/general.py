@@ -9,6 +9,7 @@ from typing import Any
 from lexel import arguments, reference
 from lexel._kernel import Kernel
 from lexel.definition import SPACE_MARK, Definition, Rules
+from lexel.errors import FormatError
 
 _PIECES_AT_ONCE = 4096
 
@@ -70,9 +71,14 @@ def traced(
         piece = piece.replace(SPACE_MARK.encode(), b" ") if unmarks else piece
         return kernel.encode_pieces([piece], False)
 
-    return reference.encode_with_offsets(
-        definition, text, add_special_tokens=framed, plain=plain, encode_piece=encode_piece
-    )
+    try:
+        return reference.encode_with_offsets(
+            definition, text, add_special_tokens=framed, plain=plain, encode_piece=encode_piece
+        )
+    except IndexError:
+        raise FormatError(
+            "the tokenizer is damaged: its tables contradict its definition"
+        ) from None
 
 
 def _rows(

@@ -1,4 +1,4 @@
-"""The one class to learn. Whatever would slow the way to a first id is imported where it is used."""
+"""The one class to learn. What would slow the way to a first id is imported where it is used."""
 
 from __future__ import annotations
 

@@ -88,7 +88,8 @@ def _kind_of(path: Path) -> str:
         return "tiktoken"
     if suffix == ".model":
         raise UnsupportedError(
-            f"{path}: Lexel does not read SentencePiece's own files; use the model's tokenizer.json or GGUF"
+            f"{path}: Lexel does not read SentencePiece's own files; "
+            "use the model's tokenizer.json or GGUF"
         )
     return "json"
 

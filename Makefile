@@ -1,0 +1,90 @@
+# Each target makes the environment that it needs and builds the kernel.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --no-compile
+PYTEST := $(BIN)/python -m pytest
+SOURCES := pyproject.toml CMakeLists.txt $(wildcard native/*)
+
+.PHONY: demo test lint bench bench-chat bench-shards bench-training test-long test-neon \
+	test-llama test-packages fuzz fuzz-short adapt-small restamp compiler clean
+
+demo: $(VENV)/.built
+	@$(BIN)/python scripts/demo.py
+
+test: $(VENV)/.dev
+	OMP_NUM_THREADS=1 $(PYTEST) -q -n auto --maxprocesses 4 --dist loadfile
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# make bench FILES="a.txt b.jsonl" OPTIONS="--tokenizer openai-community/gpt2"
+bench: $(VENV)/.dev .venv-peers/.ready
+	$(BIN)/python -m benchmarks.race $(OPTIONS) $(FILES)
+	$(if $(OPTIONS)$(FILES),,$(BIN)/python -m benchmarks.chat)
+
+bench-chat bench-shards bench-training: bench-%: $(VENV)/.dev .venv-peers/.ready
+	$(BIN)/python -m benchmarks.$* $(OPTIONS)
+
+# The whole corpus, every code point in every context, and gigabytes for the memory bounds.
+test-long: $(VENV)/.dev
+	$(PYTEST) -m heavy --ignore tests/assistant --ignore tests/kernel/test_neon.py \
+		--ignore tests/test_packages.py
+
+test-neon: $(VENV)/.dev
+	@command -v aarch64-linux-gnu-g++ >/dev/null && command -v qemu-aarch64 >/dev/null || \
+		{ echo "This needs Debian's g++-aarch64-linux-gnu and qemu-user."; exit 1; }
+	$(PYTEST) -q -m heavy tests/kernel/test_neon.py
+
+test-llama: $(VENV)/.llama
+	$(PYTEST) -m "heavy or not heavy" tests/assistant
+
+test-packages: $(VENV)/.dev
+	$(PYTEST) -q -m heavy tests/test_packages.py
+
+fuzz: $(VENV)/.dev
+	$(BIN)/python scripts/fuzz.py --rounds 20
+
+fuzz-short: $(VENV)/.dev
+	$(BIN)/python scripts/fuzz.py --rounds 1
+
+adapt-small: $(VENV)/.llama
+	$(BIN)/lexel adapt recipes/adapt-small.toml --out out/adapt-small
+
+restamp: $(VENV)/.built
+	$(BIN)/python scripts/restamp.py
+
+clean:
+	rm -rf build dist .venv .venv-peers
+
+compiler:
+	@command -v $(firstword $(CXX)) >/dev/null || command -v c++ >/dev/null || { echo \
+		"Lexel needs a C++17 compiler: install g++ (Debian, Ubuntu), gcc-c++ (Fedora)" \
+		"or the Xcode command line tools (macOS)."; exit 1; }
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"Lexel needs Python 3.11 or later: name one with PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.built: $(SOURCES) | compiler $(BIN)/python
+	@echo "Building Lexel in $(VENV), which takes a minute or two."
+	@$(PIP) "scikit-build-core>=1.0" "nanobind>=3.1,<4"
+	@$(PIP) --no-build-isolation --editable .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt $(VENV)/.built
+	$(PIP) --no-build-isolation --constraint constraints.txt --editable ".[dev]"
+	@touch $@
+
+$(VENV)/.llama: $(VENV)/.dev
+	$(PIP) "llama-cpp-python>=0.3.38"
+	@touch $@
+
+.venv-peers/.ready: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --requirement $<
+	@touch $@

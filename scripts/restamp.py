@@ -1,0 +1,13 @@
+"""Rebuild the derived tables of the built-in vocabularies, after a change to the kernel's layout."""
+
+from pathlib import Path
+
+from lexel._files import write_bytes
+from lexel.formats.binary import Image
+
+for path in Path(__file__).parent.parent.glob("src/lexel/data/*.bin"):
+    old = Image.open(str(path))
+    new = Image.compile(old.definition, path.name)
+    if new.fingerprint != old.fingerprint:
+        raise SystemExit(f"{path.name}: the fingerprint would change, which no release may do")
+    write_bytes(path, new.data[:])

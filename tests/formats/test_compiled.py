@@ -1,0 +1,68 @@
+import json
+
+import pytest
+
+import lexel
+from lexel.formats.binary import Image
+from tests.kernel.small import byte_level, compiled
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    compiled(byte_level([("a", "b")])).save_pretrained(tmp_path / "model")
+    monkeypatch.setenv("LEXEL_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "model"
+
+
+def test_a_source_is_compiled_once(folder, monkeypatch):
+    lexel.load(folder)
+    monkeypatch.delattr(Image, "compile")
+    assert lexel.load(folder.rename(folder.with_name("moved"))).encode("ab") == [256]
+
+
+def test_an_edit_wins_over_the_cache_and_over_a_stale_binary(folder):
+    lexel.load(folder)
+    file = json.loads((folder / "tokenizer.json").read_bytes())
+    file["model"]["merges"] = []
+    (folder / "tokenizer.json").write_text(json.dumps(file))
+    assert lexel.load(folder).encode("ab") == [97, 98]
+    (folder / "tokenizer.json").unlink()
+    assert lexel.load(folder).encode("ab") == [256]
+
+
+def test_a_damaged_entry_is_replaced(folder):
+    lexel.load(folder)
+    (entry,) = (folder.parent / "cache").iterdir()
+    sound = entry.read_bytes()
+    entry.unlink()
+    entry.write_bytes(sound[:-9])
+    assert lexel.load(folder).encode("ab") == [256]
+    assert entry.read_bytes() == sound
+
+
+def test_a_cache_that_cannot_be_written_only_costs_time(folder):
+    (folder.parent / "cache").write_text("a file is in the way")
+    assert lexel.load(folder).encode("ab") == [256]
+
+
+@pytest.mark.parametrize("name", ["tokenizer.json", "tokenizer.bin"])
+def test_special_tokens_can_be_added_but_not_a_pattern(folder, name):
+    assert lexel.load(folder / name, special_tokens={"<m>": 257}).encode("ab<m>") == [256, 257]
+    with pytest.raises(lexel.LexelError, match="its own pattern"):
+        lexel.load(folder / name, pattern="gpt2")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("tokenizer.json", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        ("tokenizer.model", b"\n\x0e\n\x05<unk>", "SentencePiece"),
+        ("pytorch_model.bin", b"PK\3\4", "not a tokenizer.bin"),
+        ("missing.bin", None, "no such file"),
+    ],
+)
+def test_files_that_are_something_else(tmp_path, name, content, message):
+    if content:
+        (tmp_path / name).write_bytes(content)
+    with pytest.raises(lexel.LexelError, match=message):
+        lexel.load(tmp_path / name)

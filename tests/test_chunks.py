@@ -1,0 +1,70 @@
+import random
+
+import pytest
+
+import lexel
+from lexel.definition import Frame
+from tests.kernel.small import byte_level, compiled
+from tests.random_text import random_text
+
+WORDS = " ".join(f"w{chr(97 + n // 26)}{chr(97 + n % 26)}" for n in range(300))
+
+
+def test_chunks_fit_and_join(smollm3):
+    rng = random.Random(0)
+    for _ in range(300):
+        text, limit = random_text(rng, 150), rng.choice([4, 5, 9, 30])
+        chunks = smollm3.split(text, limit)
+        assert "".join(chunks) == text
+        assert all(0 < smollm3.count(chunk) <= limit for chunk in chunks)
+
+
+def test_a_text_that_fits_is_one_chunk(smollm3):
+    assert smollm3.split(WORDS, smollm3.count(WORDS)) == [WORDS]
+    assert smollm3.split("", 5) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "limit", "first"),
+    [
+        ("One two three four.\n\nFive. Six seven eight nine ten", 9, "One two three four.\n\n"),
+        ("One two three four. Five six seven eight nine ten", 8, "One two three four."),
+        ("Hi. One two three four five six seven eight nine", 8, "Hi. One two three four five six"),
+        ("a = 1 + 2\nb = 3 + 4\n", 12, "a = 1 + 2\n"),
+        ("one two antidisestablishmentarianism", 6, "one two"),
+        ("今天天气很好。我们去公园散步吧。", 10, "今天天气很好。"),
+    ],
+)
+def test_where_it_prefers_to_cut(smollm3, text, limit, first):
+    assert smollm3.split(text, limit)[0] == first
+
+
+def test_an_accent_stays_on_its_letter():
+    assert compiled(byte_level()).split("e\u0301" * 3, 4) == ["e\u0301"] * 3
+
+
+def test_overlap(smollm3):
+    chunks, covered = smollm3.split(WORDS, 30, overlap=8), 0
+    for chunk in chunks:
+        start = WORDS.index(chunk)
+        assert smollm3.count(chunk) <= 30
+        assert covered == 0 or 4 <= smollm3.count(WORDS[start:covered]) <= 8
+        assert start + len(chunk) > covered
+        covered = start + len(chunk)
+    assert covered == len(WORDS)
+
+
+def test_the_frame_counts():
+    tok = compiled(byte_level(frame=Frame((1,), (2,))))
+    assert tok.split("abcde", 4) == ["ab", "cd", "e"]
+    with pytest.raises(lexel.LexelError, match="above 2"):
+        tok.split("a", 2)
+
+
+def test_what_cannot_be_done(smollm3):
+    with pytest.raises(lexel.LexelError, match="index 1 takes 3 ids"):
+        smollm3.split("a🦊", 2)
+    with pytest.raises(lexel.LexelError, match="overlap"):
+        smollm3.split("a", 5, overlap=5)
+    with pytest.raises(TypeError):
+        smollm3.split(b"a", 5)
