@@ -1,6 +1,6 @@
 """JSONL on disk to shards on disk, beside `encode_batch` alone and datatrove's tokenizer step.
 
-python -m benchmarks.shards [INPUT...] [-t TOKENIZER] [--threads N] [--runs N]
+python -m benchmarks.shards [INPUT...] [-t TOKENIZER] [--threads N] [--runs N] [--engine ray]
 """
 
 import argparse
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,7 +21,7 @@ import pyarrow as pa
 import lexel
 from lexel._files import write_bytes
 from lexel.corpus import open_shards, shard
-from lexel.corpus.engines import usable_cores
+from lexel.corpus.engines import open_engine, usable_cores
 from lexel.corpus.readers import read_documents
 
 SHARED = Path(__file__).resolve().parents[2] / "shared/corpus/train"
@@ -34,18 +35,22 @@ def main() -> None:
     parser.add_argument("-t", "--tokenizer", default="HuggingFaceTB/SmolLM3-3B")
     parser.add_argument("--threads", type=int, default=usable_cores())
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--engine", choices=["local", "ray"], default="local", help="of shard()")
     options = parser.parse_args()
     if not options.inputs and not SHARED.is_dir():
         parser.error("../shared/corpus is absent; name some files to shard")
     inputs = options.inputs or [SHARED / f"{domain}.jsonl.zst" for domain in DOMAINS]
     texts = pa.chunked_array(chunk for array in read_documents(inputs) for chunk in array.chunks)
-    with TemporaryDirectory() as scratch:
-        measure(texts, lexel.load(options.tokenizer), Path(scratch), options.threads, options.runs)
+    tokenizer = lexel.load(options.tokenizer)
+    # The cluster is started beforehand, so its start is not timed.
+    with TemporaryDirectory() as scratch, open_engine(options.engine, threads=options.threads):
+        measure(texts, tokenizer, Path(scratch), options)
 
 
 def measure(
-    texts: pa.ChunkedArray, tokenizer: lexel.Tokenizer, scratch: Path, threads: int, runs: int
+    texts: pa.ChunkedArray, tokenizer: lexel.Tokenizer, scratch: Path, options: argparse.Namespace
 ) -> None:
+    threads, runs = options.threads, options.runs
     corpus, out = scratch / "corpus.jsonl", scratch / "shards"
     size = write_jsonl(corpus, texts.to_pylist())
     tokenizer.save_pretrained(scratch / "tokenizer")
@@ -55,13 +60,14 @@ def measure(
     def encode() -> lexel.Batch:
         return tokenizer.encode_batch(texts, threads=threads, add_special_tokens=False, plain=True)
 
+    write = partial(shard, corpus, out, tokenizer, threads=threads, engine=options.engine)
     entrants: dict[str, Callable[[], object]] = {
         "encode_batch, from memory to memory": encode,
         "lexel shard, with Python's start": lambda: subprocess.run(
             command, check=True, capture_output=True
         ),
-        "shard(dedup=True)": lambda: shard(corpus, out, tokenizer, threads=threads, dedup=True),
-        "shard()": lambda: shard(corpus, out, tokenizer, threads=threads, bos=False),
+        "shard(dedup=True)": partial(write, dedup=True),
+        "shard()": partial(write, bos=False),
     }
     speeds = dict.fromkeys(entrants, 0.0)
     for _ in range(runs):

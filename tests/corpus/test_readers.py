@@ -176,7 +176,9 @@ def test_bad_parquet_records_are_named_by_row(tmp_path):
 
 
 def test_a_long_text_file_is_cut_between_paragraphs(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "MAX_DOCUMENT_BYTES", 100)
+    monkeypatch.setattr(text, "MAX_DOCUMENT_BYTES", 400)
+    monkeypatch.setattr(text, "PIECE_BYTES", 100)
+    assert read(saved(tmp_path / "a.txt", b"short\r\n" * 60))[0] == ["short\n" * 60]
     data = "".join(f"paragraph {n}\nof two lines\n\n" for n in range(50)) + "\u4e16" * 200
     texts, _ = read(saved(tmp_path / "a.txt", data.encode()))
     assert "".join(texts) == data

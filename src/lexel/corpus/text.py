@@ -2,6 +2,7 @@
 
 import codecs
 import logging
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -11,7 +12,10 @@ from lexel.corpus.streams import Stream, open_stream
 from lexel.errors import InputError
 
 MAX_DOCUMENT_BYTES = 16 << 20
+PIECE_BYTES = 4 << 20  # of a longer file
 
+# With any CRs before it, so that reading a stretch a second time changes nothing.
+_CRLF = re.compile(rb"\r(?<!\r\r)\r*+\n")
 _log = logging.getLogger(__name__)
 
 
@@ -27,49 +31,43 @@ def text_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
         yield Part(partial(_read_whole, source), source.size, source.size)
         return
     with open_stream(source) as stream:
-        for number, data in enumerate(iter(partial(_next_document, stream), b"")):
-            if number == 1:
-                message = "%r becomes several documents, being over %d MiB; see --read-as lines"
-                _log.warning(message, source.name, MAX_DOCUMENT_BYTES >> 20)
-            yield Part(partial(_parse_document, data), len(data), stream.position)
+        data = _read(stream, MAX_DOCUMENT_BYTES + 1)
+        if len(data) > MAX_DOCUMENT_BYTES:
+            message = "%r becomes several documents, being over %d MiB; see --read-as lines"
+            _log.warning(message, source.name, MAX_DOCUMENT_BYTES >> 20)
+            stream.unread(data)
+            while len(data := _read(stream, PIECE_BYTES + 1)) > PIECE_BYTES:
+                end = _break_in(data)
+                stream.unread(data[end:])
+                yield Part(partial(_parse_document, data[:end]), end, stream.position)
+        yield Part(partial(_parse_document, data), len(data), stream.position)
 
 
 def _read_whole(source: Source, field: Field) -> Records:
     with open_stream(source) as stream:
-        return _parse_document(stream.read(2 * source.size), field)
+        return _parse_document(_read(stream, 2 * source.size), field)
 
 
-def _next_document(stream: Stream) -> bytes:
-    data = _with_plain_line_ends(stream, MAX_DOCUMENT_BYTES + 1)
-    if len(data) <= MAX_DOCUMENT_BYTES:
-        return data
-    end = _break_in(data)
-    stream.unread(data[end:])
-    return data[:end]
-
-
-def _with_plain_line_ends(stream: Stream, size: int) -> bytes:
-    """`size` bytes, counted with LF for CRLF so that both kinds of file are cut alike."""
+def _read(stream: Stream, size: int) -> bytes:
+    """About `size` bytes, counted with LF for CRLF so that both kinds of file are cut alike."""
     data = b""
     while len(data) < size and (more := stream.read(size - len(data))):
-        while more.endswith(b"\r") and (following := stream.read(1)) and len(more) < 2 * size:
-            more += following
-        data += more.replace(b"\r\n", b"\n") if b"\r" in more else more
+        if more.endswith(b"\r"):
+            more += stream.read(1)
+        data += _CRLF.sub(b"\n", more) if b"\r" in more else more
     return data
 
 
 def _break_in(data: bytes) -> int:
     """The last end of a paragraph, or else of a line, a word or a character."""
     for gap in (b"\n\n", b"\n", b" "):
-        if (found := data.rfind(gap, MAX_DOCUMENT_BYTES // 2, MAX_DOCUMENT_BYTES)) >= 0:
+        if (found := data.rfind(gap, PIECE_BYTES // 2, PIECE_BYTES)) >= 0:
             return found + len(gap)
-    ends = range(MAX_DOCUMENT_BYTES, MAX_DOCUMENT_BYTES - 4, -1)
-    return next((end for end in ends if data[end] & 0xC0 != 0x80), MAX_DOCUMENT_BYTES)
+    ends = range(PIECE_BYTES, PIECE_BYTES - 4, -1)
+    return next((end for end in ends if data[end] & 0xC0 != 0x80), PIECE_BYTES)
 
 
 def _parse_document(data: bytes, field: Field) -> Records:
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n")
     lines = data.count(b"\n")
     try:
         return Records(array_of([_text(data)] if data else [], type_of(field)), lines)
