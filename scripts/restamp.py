@@ -1,4 +1,4 @@
-"""Rebuild the derived tables of the built-in vocabularies, after a change to the kernel's layout."""
+"""Rebuild the derived tables of the built-in vocabularies, once their layout has changed."""
 
 from pathlib import Path
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def id_dtype(dtype: DTypeLike, vocab_size: int) -> np.dtype[Any]:
-    chosen = np.dtype(dtype)
+    chosen: np.dtype[Any] = np.dtype(dtype)
     if chosen.kind not in "iu":
         raise InputError(f"ids are integers, so dtype cannot be {chosen}")
     if np.iinfo(chosen).max < vocab_size - 1:

@@ -157,7 +157,7 @@ def _guarded(definition: Definition, merged: PieceEncoder, plain: bool) -> Piece
     """Plain text gives no marker: one that merging makes is taken apart into its characters."""
     if not plain:
         return merged
-    spellings = _marker_spellings(definition)
+    spellings = marker_spellings(definition)
     return lambda piece: [new for id in merged(piece) for new in spellings.get(id, (id,))]
 
 
@@ -244,7 +244,8 @@ def _plan(rules: Rules) -> _Plan:
 
 
 @_once_each
-def _marker_spellings(definition: Definition) -> dict[int, list[int]]:
+def marker_spellings(definition: Definition) -> dict[int, list[int]]:
+    """The ids of the characters of each marker that is a token of the model too."""
     model = definition.model
     stand_ins = {model.unk_id, *(model.ids.get(byte_token(byte)) for byte in range(256))}
     markers = {token.id for token in definition.rules.added if token.is_marker} - stand_ins

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from lexel import _kernel, arguments
-from lexel._kernel import NO_LIMIT
+from lexel import arguments
+from lexel._kernel import NO_LIMIT, Kernel
 from lexel._lazy import lazy
 from lexel.batch import Batch
 from lexel.errors import InputError
@@ -30,14 +30,14 @@ class Tokenizer:
     """Made by `lexel.load`. Immutable, picklable, and safe to share between threads and forks."""
 
     _image: Image
-    _kernel: _kernel.Kernel
-    _encoder: _kernel.Kernel | GeneralEncoder
+    _kernel: Kernel
+    _encoder: Kernel | GeneralEncoder
     _cache_bytes: int
 
     def __init__(self, _image: Image, _cache_bytes: int = DEFAULT_CACHE_BYTES) -> None:
         instruction_set, size = arguments.instruction_set(), arguments.cache_size(_cache_bytes)
         try:
-            kernel = _kernel.Kernel(_image.tables, instruction_set, size)
+            kernel = Kernel(_image.tables, instruction_set, size)
         except ValueError as error:
             raise _image.damaged(error) from None
         vars(self).update(_image=_image, _kernel=kernel, _encoder=kernel, _cache_bytes=size)
@@ -97,7 +97,8 @@ class Tokenizer:
         """The ids of any iterable of texts, or of an Arrow array. `max_tokens` is for each row."""
         chosen, id_bytes = arguments.id_type(dtype, self.vocab_size)
         options = arguments.options(add_special_tokens, plain, max_tokens, threads)
-        ids, offsets = self._encoder.encode_batch(*arguments.text_rows(texts), *options, id_bytes)
+        rows, columns = arguments.text_rows(texts)
+        ids, offsets = self._encoder.encode_batch(rows, columns, *options, id_bytes)
         return Batch(ids, offsets, chosen, self)
 
     def encode_with_offsets(

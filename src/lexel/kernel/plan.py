@@ -99,12 +99,18 @@ def losses(definition: Definition, plan: Plan) -> list[str]:
         for step in rules.splitters
     )
     removes = any(getattr(step, "behavior", "") == "Removed" for step in rules.splitters)
+    doubled = rules.byte_level and any(
+        token.content in definition.model.ids
+        and unspell(token.content) not in (None, token.content.encode())
+        for token in rules.added
+    )
     reasons = {
         "it normalizes text": bool(rules.normalizers),
         "it adds or marks spaces": spaces or rules.decoding.strip_first_space,
         "it removes what it splits on": removes and not plan.style,
         "added tokens strip the spaces around them": any(t.lstrip or t.rstrip for t in rules.added),
         f"it lacks {missing} of the 256 bytes": missing > 0,
+        "an added token shares its id with the bytes that it spells": doubled,
         "it decodes tokens as they are spelled": rules.byte_level != rules.decoding.byte_level,
     }
     return [reason for reason, holds in reasons.items() if holds]

@@ -111,17 +111,19 @@ def _stand_ins(definition: Definition) -> list[int]:
 
 
 def _markers_to_spell(definition: Definition, made: set[int]) -> dict[tuple[int, int], int]:
-    """The characters' ids of each marker that the model itself can make out of plain text."""
-    model, spellings = definition.model, {}
-    for marker in definition.rules.added:
-        token = model.tokens[marker.id] if marker.id < len(model.tokens) else None
-        if not marker.is_marker or token is None or len(token) < 2:
-            continue
-        pieces = reference.pieces(definition.rules, marker.content, plain=True, at_start=False)
-        if marker.id in made or (model.ignore_merges and len(list(pieces)) == 1):
-            parts = [part for part, _ in reference.symbols(model, token)]
-            spellings |= {(marker.id, n): part for n, part in enumerate(parts)}
-    return spellings
+    """`reference.marker_spellings`, for just the markers that the model can really make."""
+    rules, spellings = definition.rules, reference.marker_spellings(definition)
+
+    def is_a_word(marker: AddedToken) -> bool:
+        pieces = reference.pieces(rules, marker.content, plain=True, at_start=False)
+        return definition.model.ignore_merges and len(list(pieces)) == 1
+
+    return {
+        (marker.id, n): part
+        for marker in rules.added
+        if marker.id in spellings and (marker.id in made or is_a_word(marker))
+        for n, part in enumerate(spellings[marker.id])
+    }
 
 
 def _added_tokens(
