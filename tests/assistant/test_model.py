@@ -87,6 +87,13 @@ def test_the_budget_closes_the_reasoning(smollm3, budget, reasoning):
     assert f"<think>\n{reasoning or ''}\n</think>\n" in backend.text
 
 
+def test_the_tags_are_spaced_as_the_template_spaces_them(smollm3):
+    off = "assistant\n{% if not enable_thinking %}<think></think>{% endif %}"
+    model, backend = scripted(smollm3, "a b c", template=CHATML.replace("assistant\n", off))
+    model.reply([user("Hi")], Options(thinking="on", thinking_budget=2))
+    assert backend.text.endswith("assistant\n<think>a b</think> c")
+
+
 def test_a_short_reply_keeps_room_for_its_answer(smollm3):
     model, _ = scripted(smollm3, " word" * 100)
     reply = model.reply([user("Hi")], Options(thinking="on", max_tokens=40))

@@ -60,9 +60,9 @@ class _Script:
         def encode(text: str) -> list[int]:
             return tokenizer._encode_part(text, plain=False, at_start=False) if text else []
 
-        opening, closing = request.syntax.think_tags
-        self._open_id, self._close_id = map(tokenizer.markers.get, (opening, closing))
-        self._closing = encode(f"\n{closing}\n")
+        opening, closing = request.think_frame
+        self._open_id, self._close_id = map(tokenizer.markers.get, request.syntax.think_tags)
+        self._closing = encode(closing)
         self._answer_start = encode(request.opening)
         self._end_ids = request.end_ids
         # With Python-style tools, the model would go on to invent the result.
@@ -77,7 +77,7 @@ class _Script:
             self._check_budget()
         elif request.thinking and self._open_id is not None:
             # After earlier turns without their reasoning, the model would often skip it.
-            self.forced += encode(f"{opening}\n")
+            self.forced += encode(opening if self._budget else opening + closing)
         else:
             self._start_answer()
 

@@ -32,6 +32,7 @@ class Request:
     syntax: Syntax
     end_ids: set[int]
     thinking: bool
+    think_frame: tuple[str, str]  # the texts that open and close the reasoning
     opening: str  # the answer's first words, which are written for the model
     dropped_messages: int
 
@@ -43,10 +44,16 @@ class Prompter:
         self._tags = chat._replies(None, None, None)._syntax.think_tags
         probe = [{"role": "user", "content": "?"}]
         on, off = (
-            self._last_tag(chat.encode(probe, thinking=mode, add_generation_prompt=True).ids)
-            for mode in (True, False)
+            chat.render(probe, thinking=mode, add_generation_prompt=True) for mode in (True, False)
         )
-        self.can_think = on == self._tags[0] or (on, off) == (None, self._tags[1])
+        last = self._last_tag(on), self._last_tag(off)
+        self.can_think = last[0] == self._tags[0] or last == (None, self._tags[1])
+        # The empty block that turns thinking off shows how the model spaces its tags.
+        opening, closing = map(re.escape, self._tags)
+        block = re.search(rf"({opening}\n?)(\s*{closing}\s*)\Z", off)
+        self._think_frame = (
+            (block[1], block[2]) if block else (self._tags[0], f"\n{self._tags[1]}\n")
+        )
 
     def request(
         self, messages: Messages, options: Options, tools: Messages | None, fit: bool
@@ -72,15 +79,17 @@ class Prompter:
         if not tools:  # then whatever looks like a call is only text
             syntax = replace(syntax, styles=(), foreign={})
         # The prompt has the last word, since a flag in the system message outranks `wanted`.
-        thinking = self.can_think and self._last_tag(ids) != self._tags[1]
+        tail = self._chat._tokenizer.decode(ids[-_TAIL:])
+        thinking = self.can_think and self._last_tag(tail) != self._tags[1]
         if syntax.thinking and not wanted:  # a template that always opens the reasoning
             thinking, options = False, replace(options, thinking_budget=0)
         opening = _call(options, tools)
-        return Request(ids, options, syntax, replies._end_ids, thinking, opening, dropped)
+        return Request(
+            ids, options, syntax, replies._end_ids, thinking, self._think_frame, opening, dropped
+        )
 
-    def _last_tag(self, ids: list[int]) -> str | None:
-        tail = self._chat._tokenizer.decode(ids[-_TAIL:]).rstrip()
-        return next((tag for tag in self._tags if tail.endswith(tag)), None)
+    def _last_tag(self, prompt: str) -> str | None:
+        return next((tag for tag in self._tags if prompt.rstrip().endswith(tag)), None)
 
     def _without_old_reasoning(self, messages: Messages) -> list[Message]:
         """Only the steps since the user last spoke keep theirs."""
