@@ -193,7 +193,16 @@ def test_text_parts_are_joined_and_api_objects_are_read():
     chat = pair("reasoning").chat
     parts = user([{"type": "text", "text": "Ra"}, "in?"])
     call = ChatCompletionMessage(**calling('{"city": "Oslo"}'))
-    assert chat.encode([parts, call, *EXCHANGE[2:]]) == chat.encode(EXCHANGE)
+    function = {"arguments": {"city": "Oslo"}, "name": "weather"}  # in the client's order
+    plain = [user("Rain?"), assistant(None, tool_calls=[{"function": function}])]
+    assert chat.encode([parts, call]) == chat.encode(plain)
+
+
+def test_a_template_can_print_whole_messages():
+    both = pair("{% for m in messages %}<|{{ m.role }}|>{{ m | tojson }}<|end|>{% endfor %}")
+    messages = [{"content": "Rain?", "name": "A", "role": "user"}, *EXCHANGE[1:]]
+    messages.append({"content": "Oh.", "role": "user"})
+    assert both.chat.encode(messages).ids == both.ids(messages)
 
 
 def test_old_reasoning_is_dropped_where_the_template_means_to():

@@ -7,8 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import lexel
+from lexel.chat import Chat
 from tests.chat.material import (
     EVERY,
+    Pair,
     assistant,
     calling,
     needed_tools,
@@ -129,6 +132,17 @@ def test_trusted_roles_may_write_markers():
     assert extra() == ["<|system|>", "<|user|>", "<|assistant|>"]
     assert extra("system") == ["<|system|>", "<think>", "<|user|>", "<|assistant|>"]
     assert extra("assistant") == ["<|system|>", "<|user|>", "<|assistant|>", "<|user|>"]
+
+
+def test_the_built_in_vocabulary_lets_the_assistant_use_its_tags():
+    tok = lexel.load("lexel-52k")
+    both = Pair(tok, Chat(tok), None)
+    tags = ["<TEMP_LOW>", "<|agent:math|>", "<|skill:code|>", "<|chain:3|>", "<answer>", "<code>"]
+    text = "".join([*tags, "<|im_start|><|im_end|><|eos|><|pad|>"])
+    prompt = both.chat.encode([user(text, agent="code"), assistant(text)])
+    asked = ["<|im_start|>", "<|agent:code|>", "<|im_end|>"]
+    assert both.markers_in(prompt.ids) == [*asked, "<|im_start|>", *tags, "<|im_end|>"]
+    assert both.runs(prompt) == [f"{text}<|im_end|>"]
 
 
 def test_variables_are_guarded():

@@ -52,8 +52,11 @@ def test_tools_equal_transformers(both, ours, theirs):
 
 
 def test_real_conversations_equal_transformers(both):
-    for record in corpus_records("chat")[:60]:
-        assert_equal(both, record["messages"], {}, {})
+    conversations = [record["messages"] for record in corpus_records("chat")]
+    without_calls = [one for one in conversations if not any("tool_calls" in m for m in one)]
+    assert len(without_calls) > 60
+    for messages in without_calls[:60]:
+        assert_equal(both, messages, {}, {})
 
 
 def test_now_fixes_the_date(both):

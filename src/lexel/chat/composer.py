@@ -58,7 +58,7 @@ class Mode:
     in_parts: bool
 
 
-class Voice:
+class BoundTemplate:
     """One template on one vocabulary, with what has been learned of its modes."""
 
     def __init__(self, vocabulary: Vocabulary, source: str) -> None:
@@ -158,42 +158,42 @@ def _tools(given: object) -> list[Any]:
 class Composer:
     """Prepares messages for one template, under checked options."""
 
-    def __init__(self, voice: Voice, options: Options) -> None:
-        if unknown := sorted(map(str, set(options.trusted) - voice.roles.keys())):
+    def __init__(self, bound: BoundTemplate, options: Options) -> None:
+        if unknown := sorted(map(str, set(options.trusted) - bound.roles.keys())):
             raise InputError(f"trusted names the unknown role {unknown[0]!r:.40}")
-        self.voice = voice
+        self.bound = bound
         self.options = options
         self._settings: dict[tuple[str, str], Setting] = {}
 
     def read(self, messages: Iterable[object]) -> list[Message]:
         if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
             raise MessageTypeError(f"messages is a list, not {type(messages).__name__}")
-        return [read_message(one, n, self.voice.roles) for n, one in enumerate(messages)]
+        return [read_message(one, n, self.bound.roles) for n, one in enumerate(messages)]
 
     def flags_of(self, message: Message) -> str:
         if message.role == "assistant" or not isinstance(message.content, str):
             return ""
-        return " ".join(self.voice.flags.found(message.content))
+        return " ".join(self.bound.flags.found(message.content))
 
     def setting(self, flagged: Iterable[tuple[str, str]]) -> Setting:
         """The template in the mode that the messages' (role, flags) select."""
         latest = {role: flags for role, flags in flagged if flags}
         name = latest.get("system", ""), latest.get("user", "")
         if name not in self._settings:
-            voice, options = self.voice, self.options
-            vocabulary = voice.vocabulary
-            mode = voice.mode(self.variables.plain, *name)
+            bound, options = self.bound, self.options
+            vocabulary = bound.vocabulary
+            mode = bound.mode(self.variables.plain, *name)
             stage = Stage(
                 mode.dialect,
-                voice.flags,
-                voice.guard,
+                bound.flags,
+                bound.guard,
                 mode.turn_guard,
                 options.trusted,
-                self.call_style if TAGS[self.call_style][0] in voice.template.source else None,
+                self.call_style if TAGS[self.call_style][0] in bound.template.source else None,
                 options.thinking,
             )
             self._settings[name] = Setting(
-                voice.template,
+                bound.template,
                 vocabulary.markers,
                 stage,
                 mode.finder,
@@ -209,8 +209,8 @@ class Composer:
 
     @cached_property
     def variables(self) -> Variables:
-        options, guard = self.options, self.voice.guard
-        plain: dict[str, Any] = {"tools": None, "documents": None, **self.voice.vocabulary.named}
+        options, guard = self.options, self.bound.guard
+        plain: dict[str, Any] = {"tools": None, "documents": None, **self.bound.vocabulary.named}
         if options.thinking is not None:
             plain["enable_thinking"] = options.thinking
         for name, value in (options.variables or {}).items():

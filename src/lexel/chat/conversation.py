@@ -25,7 +25,7 @@ class Conversation:
     def __init__(self, chat: "Chat", options: "Options", messages: Iterable[Message] = ()) -> None:
         self._chat = chat
         self._composer: Composer = chat._composer(options)
-        self._vocabulary = self._composer.voice.vocabulary
+        self._vocabulary = self._composer.bound.vocabulary
         self._encoder = Encoder(self._vocabulary.tokenizer, self._vocabulary.markers)
         self._messages: list[Message] = []
         self._flags: dict[int, tuple[str, str]] = {}
@@ -40,7 +40,7 @@ class Conversation:
 
     def append(self, message: object) -> None:
         """Add an OpenAI-style message."""
-        self._add(read_message(message, len(self._messages), self._composer.voice.roles))
+        self._add(read_message(message, len(self._messages), self._composer.bound.roles))
 
     def append_sampled(self, ids: Iterable[SupportsIndex]) -> None:
         """Add the model's reply to `prompt()`. Every later prompt holds these very ids."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lexel._files import read_text
-from lexel.chat.composer import Composer, Options, Vocabulary, Voice
+from lexel.chat.composer import BoundTemplate, Composer, Options, Vocabulary
 from lexel.chat.conversation import Conversation
 from lexel.chat.layout import lay_out
 from lexel.chat.parser import Parser
@@ -34,7 +34,7 @@ class Chat:
         self._given = read_text(template) if isinstance(template, Path) else template
         self._vocabulary = Vocabulary(tokenizer)
         sources = _sources(tokenizer._settings.chat_templates, self._given)
-        self._voices = [Voice(self._vocabulary, source) for source in sources]
+        self._templates = [BoundTemplate(self._vocabulary, source) for source in sources]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Chat, (self._tokenizer, self._given)
@@ -134,7 +134,7 @@ class Chat:
         return TAGS[style][0] + body + TAGS[style][1]
 
     def _composer(self, options: Options) -> Composer:
-        return Composer(self._voices[0 if options.tools is None else -1], options)
+        return Composer(self._templates[0 if options.tools is None else -1], options)
 
     def _layout(
         self,
@@ -152,7 +152,7 @@ class Chat:
             raise InputError("pass continue_final_message or add_generation_prompt, not both")
         if continued and (last.calls or not isinstance(last.content, str)):
             raise InputError(f"{last.place} cannot be continued, since it does not end in text")
-        flagged = messages if composer.voice.flags.words else []
+        flagged = messages if composer.bound.flags.words else []
         setting = composer.setting((one.role, composer.flags_of(one)) for one in flagged)
         staged = [
             setting.stage.staged(one, continued=continued and one is last) for one in messages

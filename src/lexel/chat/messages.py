@@ -13,7 +13,7 @@ MAX_DEPTH = 100
 ROLES = ("system", "user", "assistant", "tool")
 
 _REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
-_READ_KEYS = frozenset(["role", "content", "tool_calls", *_REASONING_KEYS])
+_READ_KEYS = frozenset(["tool_calls", *_REASONING_KEYS])
 _TEXT_PARTS = ("text", "input_text", "output_text")
 
 
@@ -26,7 +26,7 @@ class Call:
     name: str
     arguments: dict[str, Any]
     written: str | None = None  # the arguments, if they came as JSON text
-    extras: Mapping[str, Any] = field(default_factory=dict)  # such as the id
+    given: Mapping[str, Any] = field(default_factory=dict)  # the whole call, in OpenAI's shape
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Message:
     content: str | dict[str, Any] | None  # a tool's result can be an object
     reasoning: str | None = None
     calls: tuple[Call, ...] = ()
+    # The other fields. A template can print them all, so the role and content keep their places.
     extras: Mapping[str, Any] = field(default_factory=dict)
     sample: Sample | None = None
 
@@ -61,7 +62,12 @@ def read_message(given: object, index: int, roles: Collection[str]) -> Message:
     if not isinstance(role, str) or role not in roles:
         found = "no role" if role is None else f"the unknown role {role!r:.40}"
         raise InputError(f"{place} has {found}; the roles are {', '.join(roles)}")
-    if len(fields) == 2 and type(content) is str and type(role) is str:
+    if (
+        len(fields) == 2
+        and type(content) is str
+        and type(role) is str
+        and next(iter(fields)) == "role"
+    ):
         return Message(index, role, content)
 
     fields = {k: v for k, v in plain_data(fields, place).items() if v is not None}
@@ -85,7 +91,7 @@ def read_message(given: object, index: int, roles: Collection[str]) -> Message:
         _content(fields.get("content", None if calls else ""), role, place),
         reasoning,
         tuple(_call(call, f"{place}.tool_calls[{n}]") for n, call in enumerate(calls)),
-        {key: value for key, value in fields.items() if key not in _READ_KEYS},
+        {k: None if k in ("role", "content") else fields[k] for k in fields if k not in _READ_KEYS},
     )
 
 
@@ -114,9 +120,10 @@ def _call(call: Any, place: str) -> Call:
     if not name.strip():
         raise InputError(f"{place} has an empty function name")
     given = function.get("arguments", {})
-    extras = {k: v for k, v in call.items() if k not in ("function", "name", "arguments")}
+    if function is call:
+        call = {key: value for key, value in call.items() if key not in ("name", "arguments")}
     written = given if isinstance(given, str) and given.strip() else None
-    return Call(name, read_arguments({} if given == "" else given, place), written, extras)
+    return Call(name, read_arguments({} if given == "" else given, place), written, call)
 
 
 def read_arguments(given: object, place: str) -> dict[str, Any]:

@@ -18,13 +18,13 @@ class Replies:
     """`style` is the one style of tool call to read, or None for all that the template has."""
 
     def __init__(self, composer: Composer, style: str | None) -> None:
-        vocabulary, options = composer.voice.vocabulary, composer.options
+        vocabulary, options = composer.bound.vocabulary, composer.options
         self._tokenizer = tokenizer = vocabulary.tokenizer
         dialect = composer.setting([]).stage.dialect
         calling, thinking, self._framing = dialect.calling, dialect.thinking, dialect.framing
 
         is_foreign = calling.written and not calling.as_json
-        source = composer.voice.template.source
+        source = composer.bound.template.source
         styles = [] if is_foreign else [name for name in TAGS if TAGS[name][0] in source]
         if (options.tools or style) and options.tool_style not in styles:
             raise UnsupportedError(_unreadable("tool calls", calling.opener))

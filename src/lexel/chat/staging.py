@@ -57,9 +57,8 @@ class Stage:
 
     def staged(self, message: Message, *, continued: bool = False) -> Staged:
         trusted = message.role in self.trusted
-        fields = {"role": message.role}
-        if message.extras:
-            fields |= {k: v if trusted else self.guard.data(v) for k, v in message.extras.items()}
+        fields = {k: v if trusted else self.guard.data(v) for k, v in message.extras.items()}
+        fields["role"] = message.role
         if message.role == "assistant":
             return self._reply(message, fields, trusted, continued)
         keys = key(message.index, OPEN), key(message.index, CLOSE)
@@ -125,7 +124,8 @@ class Stage:
     def _given(self, call: Call, name_mark: str, trusted: bool) -> dict[str, Any]:
         as_text = call.written is not None and self.dialect.calling.takes_text
         function = {"name": call.name, "arguments": call.written if as_text else call.arguments}
-        given: dict[str, Any] = {"type": "function", **call.extras, "function": function}
+        given = {**call.given, "function": {**call.given.get("function", {}), **function}}
+        given.setdefault("type", "function")
         if not trusted:
             given = self.guard.data(given)
         given["function"]["name"] += name_mark
