@@ -170,6 +170,11 @@ def test_endless_allocation_is_stopped_before_it_happens():
     assert {s: said for s, said in outcomes.items() if "was stopped:" not in said} == {}
 
 
+def test_a_long_text_can_be_edited():
+    template = Template("{{ text.replace('/no_think', '') | replace('b', 'cc') | trim }}")
+    assert template.render({"text": "ab" * 2_000_000}).text == "acc" * 2_000_000
+
+
 def test_a_prompt_built_up_in_a_variable_is_within_the_limits():
     source = """{% set ns = namespace(text='', seen=[]) %}{% for m in messages %}
         {%- set ns.text = ns.text + m.content + '.' %}{% set ns.seen = ns.seen + [m] %}

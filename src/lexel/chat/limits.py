@@ -173,12 +173,10 @@ def _searched(subject: Any, *arguments: Any) -> int:
     return _weight(subject) * _weight(*arguments) // 256
 
 
-def _replaced(subject: Any, *arguments: Any) -> int:
-    text = subject if isinstance(subject, bytes) else str(subject)
-    texts = [argument for argument in arguments if isinstance(argument, type(text))]
-    # By keyword, the old and the new text can come in either order.
-    growth = [text.count(old) * (_widest(*texts) - len(old)) for old in texts]  # type: ignore[arg-type]
-    return len(text) + max(growth, default=len(text) * _weight(*arguments))
+def _replaced(subject: Any, old: Any, new: Any, *_: Any) -> int:
+    if not isinstance(subject, bytes):
+        subject, old, new = str(subject), str(old), str(new)
+    return int(len(subject) + subject.count(old) * (len(new) - len(old)))
 
 
 def _joined(subject: Any, *arguments: Any) -> int:

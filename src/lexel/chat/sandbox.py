@@ -90,7 +90,8 @@ def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         budget = BUDGET.get()  # fails while compiling, so that Jinja folds no call into a constant
         if estimate:
             arguments = _unrolled(arguments)
-            allow(estimate(*arguments[skipped:], *named.values()))
+            in_order = sorted(named, key=lambda key: (key != "old", key != "new"))
+            allow(estimate(*arguments[skipped:], *map(named.get, in_order)))
         return budget.charge(function(*arguments, **named))
 
     return metered
