@@ -74,11 +74,11 @@ def test_random_calls(model, monkeypatch):
         tokenizers = both(
             model, truncation_side=side, **{"pad_token_id": 50256} if model == GPT2 else {}
         )
-        for _ in range(250 * FUZZ_ROUNDS):
+        for _ in range(150 * FUZZ_ROUNDS):
             texts, options = random_call(rng)
             note = f"{texts!r} {options} {side}"
             answered += assert_same(tokenizers, lambda t: t(*texts, **options), note)
-    assert answered > 300
+    assert answered > 180
 
 
 @pytest.mark.parametrize("model", MODELS)

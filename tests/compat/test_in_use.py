@@ -42,12 +42,16 @@ def test_data_collators(collator, options, labelled):
     assert assert_same(both(ROBERTA), collate)
 
 
-def test_generate():
-    tokenizers = both(SMOLLM2, padding_side="left")
+def tiny_model(vocab_size):
     torch.manual_seed(0)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
-    config = transformers.LlamaConfig(vocab_size=len(tokenizers[0]), num_attention_heads=2, **sizes)
-    model = transformers.LlamaForCausalLM(config)
+    config = transformers.LlamaConfig(vocab_size=vocab_size, num_attention_heads=2, **sizes)
+    return transformers.LlamaForCausalLM(config)
+
+
+def test_generate():
+    tokenizers = both(SMOLLM2, padding_side="left")
+    model = tiny_model(len(tokenizers[0]))
     chats = [[{"role": "user", "content": text}] for text in ("Hi", "What is 12 + 30?")]
 
     def generate(tokenizer):
@@ -59,3 +63,18 @@ def test_generate():
         return tokenizer.batch_decode(ids, skip_special_tokens=True), list(streamer)
 
     assert assert_same(tokenizers, generate)
+
+
+def test_trainer_with_a_collator(tmp_path):
+    tokenizer = both(SMOLLM2)[0]
+    options = {"max_steps": 1, "save_steps": 1, "report_to": [], "use_cpu": True}
+    trainer = transformers.Trainer(
+        tiny_model(len(tokenizer)),
+        transformers.TrainingArguments(tmp_path, **options),
+        transformers.DataCollatorForLanguageModeling(tokenizer, mlm=False),
+        [dict(tokenizer(text)) for text in ("One two", "Three four five")],
+        processing_class=tokenizer,
+    )
+    assert trainer.train().training_loss > 0
+    saved = transformers.AutoTokenizer.from_pretrained(tmp_path / "checkpoint-1")
+    assert saved(TEXTS).data == tokenizer(TEXTS).data

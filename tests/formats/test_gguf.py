@@ -3,6 +3,7 @@ import json
 import os
 import random
 import struct
+from contextlib import closing
 from dataclasses import replace
 
 import gguf as gguf_library
@@ -331,6 +332,24 @@ def test_a_sentencepiece_vocabulary_is_written_with_scores(load, tmp_path):
     del keys[RECORD], keys[GGML + "merges"]
     texts = random_texts(4, 100, extra=["aaaa", "aba"])
     assert load(keys).encode_batch(texts).tolist() == processor.encode(texts, add_bos=True)
+
+
+def test_llama_cpp_reads_a_written_file_to_the_same_ids_or_refuses_it(load, tmp_path):
+    llama_cpp = pytest.importorskip("llama_cpp")
+
+    def opened_by_llama_cpp(tokenizer):
+        path = write_gguf(tmp_path / "written.gguf", gguf.tokenizer_metadata(tokenizer._definition))
+        options = llama_cpp.llama_model_default_params()
+        options.vocab_only = True
+        return llama_cpp._internals.LlamaModel(path_model=str(path), params=options, verbose=False)
+
+    texts = ["abc ab 12<think> the  aaaa é\n", " x<|im_end|>"]
+    for keys in (tiny_keys(pre="smaug-bpe"), tiny_keys(pre="qwen2"), trained_sentencepiece()[1]):
+        with closing(opened_by_llama_cpp(tokenizer := load(keys))) as model:
+            found = [model.tokenize(text.encode(), add_bos=True, special=True) for text in texts]
+        assert found == tokenizer.encode_batch(texts).tolist()
+    with pytest.raises(ValueError, match="Failed to load"):
+        opened_by_llama_cpp(load(tiny_keys(pre=None), pattern=r"\w+"))
 
 
 ODD = Definition(

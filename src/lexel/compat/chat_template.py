@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from lexel.compat.control_tokens import ControlTokens
-from lexel.compat.rows import Span
 from lexel.compat.tool_schema import tool_schema
 from lexel.compat.vocabulary import warn_once
 from lexel.errors import InputError
+from lexel.text.spans import Span
 
 if TYPE_CHECKING:
     from lexel.compat.auto import AutoTokenizer

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import chain
+from functools import cached_property
+from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
+from lexel.compat.origins import spans_of, words_of
 from lexel.definition import AddedToken, Frame
 from lexel.errors import InputError
+from lexel.text.spans import Span
 from lexel.tokenizer import Tokenizer
 
 Side = Literal["left", "right"]
-Span = tuple[int, int]
 Words = Sequence[str]  # a text that is not split into words is its only word
 Sample = Sequence[Words]  # one text or two
 
@@ -50,27 +51,22 @@ class Text:
 
     request: Request
     words: Words
-    word_tokens: Sequence[list[int]]
-
-    @cached_property
-    def ids(self) -> list[int]:
-        return list(chain.from_iterable(self.word_tokens))
+    ids: list[int]
+    edges: list[int]  # where each word's ids start among those of the batch, and the last one's end
 
     @cached_property
     def spans(self) -> list[Span]:
-        encode = self.request.tokenizer.encode_with_offsets
-        return [span for word in self.words for span in encode(word, add_special_tokens=False)[1]]
+        found: list[Span] = []
+        for word, (start, end) in zip(self.words, pairwise(self.edges), strict=True):
+            ids = self.ids[start - self.edges[0] : end - self.edges[0]]
+            found += spans_of(self.request.tokenizer, word, ids)
+        return found
 
     @cached_property
     def word_ids(self) -> list[int]:
-        if self.request.split_into_words:
-            return [word for word, ids in enumerate(self.word_tokens) for _ in ids]
-        from lexel.reference import merge, pieces
-
-        definition = self.request.tokenizer._definition
-        count = cache(lambda piece: 1 if isinstance(piece, int) else len(merge(definition, piece)))
-        words = enumerate(pieces(definition.rules, self.words[0]))
-        return [word for word, piece in words for _ in range(count(piece))]
+        if not self.request.split_into_words:
+            return words_of(self.request.tokenizer, self.words[0], self.ids)
+        return [word for word, edges in enumerate(pairwise(self.edges)) for _ in range(*edges)]
 
     def with_spaces(self, index: int, token: AddedToken) -> str:
         """An added token with the spaces that it swallowed, which its span may have lost."""
@@ -82,7 +78,7 @@ class Text:
             left + word[start:end] + right if self.request.frame.trim_offsets else word[start:end]
         )
 
-    def spans_of(self, window: range) -> list[Span]:
+    def spans_in(self, window: range) -> list[Span]:
         spans = self.spans[window.start : window.stop]
         frame = self.request.frame
         if spans and spans[0][0] and frame.trim_offsets and frame.trim_keeps_prefix_space:
@@ -142,7 +138,7 @@ class Row:
     def offsets(self) -> list[Span]:
         found: list[Span] = []
         for part in self.parts:
-            found += part.text.spans_of(part.window) if part.text else [(0, 0)] * len(part.ids)
+            found += part.text.spans_in(part.window) if part.text else [(0, 0)] * len(part.ids)
         return found
 
     @property
@@ -161,14 +157,16 @@ class Row:
 
 def rows_of(request: Request, samples: Sequence[Sample]) -> list[Row]:
     words = [word for sample in samples for text in sample for word in text]
-    tokens = iter(request.tokenizer.encode_batch(words, add_special_tokens=False).tolist())
-    rows = [
-        Row(parts, number)
-        for number, sample in enumerate(samples)
-        for parts in _layouts(
-            request, [Text(request, t, [next(tokens) for _ in t]) for t in sample]
-        )
-    ]
+    batch = request.tokenizer.encode_batch(words, add_special_tokens=False)
+    edges, first = batch.row_offsets.tolist(), 0
+    rows = []
+    for number, sample in enumerate(samples):
+        texts = []
+        for text in sample:
+            own = edges[first : first + len(text) + 1]
+            texts.append(Text(request, text, batch.ids[own[0] : own[-1]].tolist(), own))
+            first += len(text)
+        rows += [Row(parts, number) for parts in _layouts(request, texts)]
     if request.padding is None:
         return rows
     width = request.padding.width(max(map(len, rows), default=0))

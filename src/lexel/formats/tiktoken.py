@@ -83,6 +83,8 @@ def read_ranks(path: Path) -> dict[bytes, int]:
             ) from None
         if ranks.setdefault(token, id) != id:
             raise FormatError(f"{path} line {number}: {token[:60]!r} already has a rank")
+        if len(ranks) > MAX_VOCAB_SIZE:
+            raise FormatError(f"{path}: more ranks than the limit of {MAX_VOCAB_SIZE:,}")
     if not ranks:
         raise FormatError(f"{path}: the rank file is empty")
     return ranks

@@ -6,12 +6,15 @@ in a form that has one meaning, and whatever is not listed here is refused.
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
+from functools import cache
 from typing import NoReturn
 
 from lexel import patterns
 from lexel.definition import ByteLevel, Split, Splitter
 from lexel.errors import InputError, UnsupportedError
+from lexel.text import unicode
 
 MAX_PATTERN_CHARACTERS = 100_000
 MAX_NESTING = 50
@@ -235,11 +238,20 @@ class _Reader:
 
     def other_cases(self, first: str, last: str) -> str:
         """What the flag i adds to a range, as members of a class."""
-        cased = [c for c in map(chr, range(ord(first), ord(last) + 1)) if c.swapcase() != c]
-        if not all(map(str.isascii, cased)):
+        cased = _cased()[bisect_left(_cased(), first) : bisect_right(_cased(), last)]
+        if not cased.isascii():
             self.refuse("a letter outside ASCII under the flag i")
         others = "".join(c.swapcase() + _FOLDED_FROM_AFAR.get(c.lower(), "") for c in cased)
         return "".join(map(_literal, others))
+
+
+@cache
+def _cased() -> str:
+    """In order, the characters that have another case, by Python's tables or by the newer ones."""
+    found = {c for c in map(chr, range(0x20000)) if c.swapcase() != c}
+    for upper, lower in unicode.lowercase().items():
+        found.update(chr(upper), lower[0])
+    return "".join(sorted(found))
 
 
 def _changed(flags: frozenset[str], change: re.Match[str]) -> frozenset[str]:

@@ -1,0 +1,75 @@
+"""The drop-in classes beside the classes that they replace, on SmolLM3's vocabulary.
+
+python -m benchmarks.switching
+"""
+
+import random
+import sys
+import sysconfig
+from pathlib import Path
+from statistics import median
+
+import tiktoken
+import transformers
+
+from benchmarks.chat import timed
+from lexel import compat, patterns
+from tests.compat.side_by_side import comparable
+from tests.formats.rank_files import real_ranks
+from tests.material import SMOLLM3, hub_folder
+
+ROUNDS = 3
+TEXTS = 200
+
+TENSORS = {"padding": True, "truncation": True, "max_length": 256, "return_tensors": "pt"}
+TRANSFORMERS = {
+    "`tok(text)`, one at a time": lambda tok, texts: [tok(text).input_ids for text in texts],
+    "`tok(texts)`": lambda tok, texts: tok(texts),
+    "padded and truncated tensors": lambda tok, texts: tok(texts, **TENSORS),
+    "the same, of pairs": lambda tok, texts: tok(texts[::2], texts[1::2], **TENSORS),
+    "with offsets": lambda tok, texts: tok(texts, return_offsets_mapping=True),
+    "`apply_chat_template`, one at a time": lambda tok, texts: [
+        tok.apply_chat_template([{"role": "user", "content": text}]).input_ids for text in texts
+    ],
+}
+TIKTOKEN = {
+    "`encode`, one at a time": lambda encoding, texts: list(map(encoding.encode, texts)),
+    "`encode_batch`": lambda encoding, texts: encoding.encode_batch(texts),
+}
+
+
+def main() -> int:
+    paths = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    random.Random(0).shuffle(paths)
+    text = "".join(path.read_text(encoding="utf-8") for path in paths)
+    unseen = (text[start : start + 800] for start in range(0, len(text), 800))
+    folder = hub_folder(SMOLLM3)
+    ranks = {"mergeable_ranks": real_ranks(128_000), "special_tokens": {"<|end|>": 128_000}}
+    races = [
+        (TRANSFORMERS, [m.AutoTokenizer.from_pretrained(folder) for m in (compat, transformers)]),
+        (
+            TIKTOKEN,
+            [m.Encoding("", pat_str=patterns.LLAMA3, **ranks) for m in (compat.tiktoken, tiktoken)],
+        ),
+    ]
+    print(f"{TEXTS} new texts of 800 characters a round, median of {ROUNDS} rounds\n")
+    print("| call | Lexel (ms) | the original (ms) | ratio |\n|---|---|---|---|")
+    for calls, sides in races:
+        for name, call in calls.items():
+            for side in sides:
+                call(side, ["Import and set up", "what the call needs."])
+            seconds = []
+            for _ in range(ROUNDS):
+                texts = [next(unseen) for _ in range(TEXTS)]
+                ours, theirs = (timed(lambda: call(side, texts)) for side in sides)  # noqa: B023
+                if comparable(ours[1]) != comparable(theirs[1]):
+                    print(f"error: the results of {name} differ", file=sys.stderr)
+                    return 1
+                seconds.append((ours[0], theirs[0]))
+            mine, other = (1000 * median(column) for column in zip(*seconds, strict=True))
+            print(f"| {name} | {mine:.1f} | {other:.0f} | {other / mine:.0f}× |")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
