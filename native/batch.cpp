@@ -144,10 +144,10 @@ class Batch {
     claim(id_count_ * id_bytes_ - rows_.ids.size);
     if (last == tasks_.size()) progress_.notify_all();
     lock.unlock();
-    for (size_t i = first; i < last; ++i) {
-      copy_out(tasks_[i]);
-      ids = std::exchange(tasks_[i].ids, {});
-    }
+    for (size_t i = first; i < last; ++i) copy_out(tasks_[i]);
+    lock.lock();
+    for (size_t i = first; i < last; ++i) spare_.push_back(std::move(tasks_[i].ids));
+    if (!spare_.empty()) ids = std::move(spare_.back()), spare_.pop_back();
   }
 
   void claim(size_t bytes) {
@@ -179,6 +179,7 @@ class Batch {
   std::mutex queue_;  // guards the rest
   std::condition_variable progress_;
   size_t placed_ = 0, id_count_ = 0;
+  std::vector<Buffer<u32>> spare_;  // whose pages are touched already
   std::exception_ptr error_;
 };
 

@@ -33,13 +33,14 @@ class Pages {
   Pages() = default;
   explicit Pages(size_t bytes) {
 #if defined(__linux__) && !defined(LEXEL_SANITIZED)
-    if (bytes >= kHugePage / 2) {
-      mapped_ = round_up(bytes, kHugePage) + kHugePage;
-      base_ = mmap(nullptr, mapped_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-      if (base_ == MAP_FAILED) throw std::bad_alloc();
-      prefer_huge_pages(base_, mapped_);
-      data_ = aligned(kHugePage);
-      return;
+    if (bytes >= kHugePage / 8) {
+      const size_t size = round_up(bytes, kHugePage) + kHugePage;
+      base_ = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      if (base_ != MAP_FAILED) {
+        prefer_huge_pages(base_, mapped_ = size);
+        data_ = aligned(kHugePage);
+        return;
+      }
     }
 #endif
     base_ = std::calloc(bytes + 63, 1);
@@ -60,6 +61,15 @@ class Pages {
 
   u8* data() const { return data_; }
 
+  // Gives back the rest of the last huge page.
+  void keep_only([[maybe_unused]] size_t bytes) {
+#ifdef __linux__
+    const size_t spare = data_ + round_up(bytes, 64 << 10) - static_cast<u8*>(base_);
+    if (spare < mapped_)
+      munmap(static_cast<u8*>(base_) + spare, std::exchange(mapped_, spare) - spare);
+#endif
+  }
+
  private:
   u8* aligned(size_t to) const {
     return reinterpret_cast<u8*>(round_up(reinterpret_cast<size_t>(base_), to));
@@ -76,6 +86,14 @@ class Buffer {
  public:
   size_t size = 0;
 
+  Buffer() = default;
+  Buffer(Buffer&& other) noexcept { *this = std::move(other); }
+  Buffer& operator=(Buffer&& other) noexcept {
+    pages_ = std::move(other.pages_);  // which swaps
+    std::swap(size, other.size), std::swap(capacity_, other.capacity_);
+    return *this;
+  }
+
   T* data() const { return reinterpret_cast<T*>(pages_.data()); }
   T& operator[](size_t i) const { return data()[i]; }
   Span<T> span() const { return {data(), size}; }
@@ -91,6 +109,8 @@ class Buffer {
     std::copy(items.begin(), items.end(), room(items.size));
     size += items.size;
   }
+  // For a buffer that will be kept and not grow.
+  void trim() { pages_.keep_only(((capacity_ = size) + 1) * sizeof(T)); }
   // Empties the buffer. Memory that one unusual text needed goes back to the system.
   void reset() {
     size = 0;

@@ -168,6 +168,7 @@ class IdObjects {
 struct Memory {
   template <class T>
   explicit Memory(Buffer<T>&& buffer) : data(buffer.data()), size(buffer.size * sizeof(T)) {
+    buffer.trim();
     owner = std::make_shared<Buffer<T>>(std::move(buffer));
   }
 

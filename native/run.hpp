@@ -146,7 +146,6 @@ class Run {
     worker_.small.active_count = worker_.medium.active_count = worker_.large.active_count = 0;
   }
 
-  // One merge waits on memory for most of its time, so every piece takes one step in turn.
   LEXEL_APART void drain_pools() {
     auto& small = worker_.small;
     auto& medium = worker_.medium;
@@ -157,22 +156,16 @@ class Run {
     empty_pools();
   }
 
-  // Returns how many pieces had a merge left.
   template <class Pool>
-  LEXEL_APART size_t take_best(Pool& pool) {
-    size_t count = 0;
-    for (size_t i = 0, before = pool.active_count; i < before; ++i) {
-      auto* merger = pool.active[count] = pool.active[i];
-      count += (merger->best = Simd::least(merger->offers)) < merger->kNoOffer;
-    }
-    const PairTable merges = tables_.merges;
-    for (size_t i = 0; i < count; ++i) pool.active[i]->take_best(merges);
-    return pool.active_count = count;
+  LEXEL_INLINE size_t take_best(Pool& pool) {
+    if (!pool.active_count) return 0;
+    return pool.active_count =
+               lexel::take_best<Simd>(pool.active, pool.active_count, tables_.merges);
   }
 
   template <class Pool>
   LEXEL_INLINE void update_offers(Pool& pool) {
-    for (size_t i = 0; i < pool.active_count; ++i) pool.active[i]->update_offers();
+    lexel::update_offers<Simd>(pool.active, pool.active_count);
   }
 
   template <class Pool>

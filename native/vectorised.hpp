@@ -9,6 +9,8 @@
 // Each simd_*.cpp includes this after it has switched its instruction set on. Everything here is a
 // template on `Simd`, so the linker cannot swap one file's code for another's.
 
+#include "merge_together.hpp"
+// Each of these uses those before it.
 #include "merge_long.hpp"
 #include "phrases.hpp"
 #include "run.hpp"
