@@ -3,7 +3,7 @@ import json
 import os
 import random
 import struct
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 
 import gguf as gguf_library
@@ -17,7 +17,7 @@ from lexel.definition import AddedToken, ByteLevel, Definition, Model, Rules, Se
 from lexel.errors import FormatError, InputError, UnsupportedError
 from lexel.formats import gguf
 from lexel.formats.gguf_families import FAMILIES
-from lexel.formats.gguf_record import RECORD
+from lexel.formats.gguf_record import RECORD, from_record
 from lexel.formats.gguf_standard import from_standard_keys
 from tests.formats.gguf_files import GGML, converted, ggml_keys, tiny_keys, write_gguf
 from tests.formats.saving import assert_survives_saving
@@ -295,6 +295,42 @@ def test_mutated_files_are_refused_or_work(tmp_path):
         assert all(id < tokenizer.vocab_size for id in tokenizer.encode("abc the é<think>"))
         worked += 1
     assert worked > 20
+
+
+def test_mutated_records_are_refused_or_work():
+    def places(value):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            if isinstance(value[key], dict | list):
+                yield from places(value[key])
+
+    keys = gguf.tokenizer_metadata(from_standard_keys(tiny_keys(add_eos_token=True), None))
+    values = [
+        None,
+        -1,
+        97,
+        300,
+        2**70,
+        "",
+        "(",
+        "\ud800",
+        [],
+        {},
+        True,
+        [[0]],
+        [[0, ""]],
+        [[97, 98]],
+    ]
+    rng, worked = random.Random(0), 0
+    for _ in range(300 * FUZZ_ROUNDS):
+        record = json.loads(keys[RECORD])
+        holder, key = rng.choice(list(places(record)))
+        holder[key] = rng.choice(values)
+        with suppress(LexelError):
+            tokenizer = Tokenizer._from_definition(from_record(keys | {RECORD: json.dumps(record)}))
+            assert max(tokenizer.encode("abc<think>")) < tokenizer.vocab_size
+            worked += 1
+    assert worked > 10
 
 
 def through_gguf(definition, tmp_path):

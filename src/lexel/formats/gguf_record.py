@@ -7,7 +7,7 @@ from typing import Any
 
 from lexel._files import parse_json
 from lexel.definition import Definition, Model, Rules, Settings, byte_token
-from lexel.errors import FormatError, UnsupportedError
+from lexel.errors import FormatError, LexelError, UnsupportedError
 from lexel.formats.gguf_families import FAMILIES, NFC, Family, sentencepiece
 from lexel.formats.gguf_metadata import Metadata, value_of
 from lexel.formats.gguf_standard import (
@@ -68,7 +68,9 @@ def from_record(metadata: Metadata) -> Definition:
         model = _recorded_model(record, listed, metadata)
         if any(listed[token.id] != token.content for token in rules.added):
             raise FormatError(f"the tokens were edited after {RECORD} was written")
-    except (LookupError, TypeError, AttributeError):
+    except LexelError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError):
         raise FormatError(f"{RECORD} is damaged or does not fit the file's tokens") from None
     named = {**settings.named_ids, **named_ids(metadata, len(listed))}
     settings = replace(settings, named_ids=named, chat_templates=chat_templates(metadata))
