@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from lexel import _jsonl
 from lexel.corpus.jsonl import parse_jsonl, parse_slowly
 from tests.corpus.samples import TEXTS, jsonl
+from tests.rounds import rounds
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
@@ -40,12 +41,11 @@ def test_any_record_gives_its_text(text, other, escaped):
     assert outcome(parse_jsonl, line) == ([text], 1, [])
 
 
-@pytest.mark.parametrize("rounds", [20_000, pytest.param(2_000_000, marks=pytest.mark.heavy)])
-def test_damaged_lines_are_judged_as_python_judges_them(rounds):
+def test_damaged_lines_are_judged_as_python_judges_them():
     rng = random.Random(1)
     nested = b'{"a":[-1.5e+3,{"text":true},[],{},0],"text":"\\ud83e\\udd8a\xf0\x9f\xa6\x8a"}'
     seeds = [*jsonl(TEXTS).splitlines(), nested]
-    for _ in range(rounds // 4):
+    for _ in range(rounds(5000)):
         lines = []
         for line in rng.choices(seeds, k=4):
             for _ in range(rng.randrange(3)):

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 
 import pytest
 import ray
@@ -39,6 +40,17 @@ def test_with_no_address_a_private_cluster_does_the_work(tmp_path, corpus, small
 
         assert list(engine.map(die_once, [tmp_path / "flag"])) == ["retried"]
     assert not ray.is_initialized()
+
+
+def test_an_address_that_does_not_answer():
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        with (
+            pytest.raises(LexelError, match=f"cannot join the Ray cluster at {address}"),
+            open_engine("ray", address=address),
+        ):
+            pass
 
 
 def test_two_nodes_finish_though_one_is_killed_midway(tmp_path, small, monkeypatch):

@@ -19,6 +19,7 @@ from lexel.corpus.engines import LocalEngine
 from lexel.corpus.readers import read_documents, scan
 from lexel.corpus.sources import find_sources
 from tests.corpus.samples import TEXTS, jsonl, prose, read, saved
+from tests.rounds import rounds
 
 DOCUMENTS = [*TEXTS, *prose(150), "long " * 2000]
 LINES = [" ".join(document.split()) for document in DOCUMENTS]
@@ -217,7 +218,7 @@ def test_damaged_files_give_only_our_errors(tmp_path):
     rng = random.Random(3)
     seeds = {"a.parquet": as_parquet(TEXTS), "a.csv": as_csv(TEXTS), "a.txt.zst": zstd(b"ab" * 9)}
     refused = 0
-    for name, data in [*seeds.items()] * 150:
+    for name, data in [*seeds.items()] * rounds(150):
         at = rng.randrange(len(data))
         path = saved(tmp_path / name, data[:at] + rng.randbytes(2) + data[at + 2 :])
         try:

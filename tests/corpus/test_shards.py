@@ -12,6 +12,7 @@ from lexel.corpus import open_shards, shard, shards
 from lexel.corpus.tape import contents_of
 from tests.corpus.samples import files_of, jsonl, prose, saved
 from tests.material import ROOT
+from tests.rounds import rounds
 
 EXPECTED = [[256, *text.encode(), 257] for text in prose(200)]
 TOKENS = [id for document in EXPECTED for id in document]
@@ -113,13 +114,12 @@ def test_any_damage_is_found(folder):
         (folder / name).write_bytes(data)
 
 
-@pytest.mark.parametrize("rounds", [150, pytest.param(20_000, marks=pytest.mark.heavy)])
-def test_a_wrong_index_with_a_right_checksum(tmp_path, small, rounds):
+def test_a_wrong_index_with_a_right_checksum(tmp_path, small):
     rng, path = random.Random(0), saved(tmp_path / "a.jsonl", jsonl(prose(4)))
     shard(path, tmp_path / "out", small)
     index, manifest = tmp_path / "out/shard-00000.idx", tmp_path / "out/manifest.json"
     data, facts = index.read_bytes(), json.loads(manifest.read_text())
-    for _ in range(rounds):
+    for _ in range(rounds(150)):
         at = rng.randrange(len(data))
         index.write_bytes(data[:at] + bytes([data[at] ^ rng.randrange(1, 256)]) + data[at + 1 :])
         facts["shards"][0]["files"][index.name] = asdict(contents_of(index))

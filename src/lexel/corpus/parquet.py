@@ -25,7 +25,7 @@ def parquet_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
         for index in range(file.num_row_groups):
             group = footer.row_group(index)
             stored = _stored_bytes(group, columns)
-            if group.num_rows * _LEAST_ROW_BYTES <= stored <= 4 * size:
+            if group.num_rows * _LEAST_ROW_BYTES <= stored <= 2 * size:
                 rows_done += group.num_rows
                 read = partial(_read_group, source, footer, index, columns)
                 yield Part(read, stored, source.size * rows_done // max(total, 1))

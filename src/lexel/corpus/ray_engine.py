@@ -2,6 +2,8 @@
 
 import logging
 import os
+import re
+import socket
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -66,7 +68,7 @@ def connect(address: str | None, threads: int | None) -> Iterator[RayEngine]:
     try:
         try:
             if address:
-                ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+                _join(address)
             else:
                 _start(threads or usable_cores())
         except Exception as error:  # some of Ray's are of no narrower class
@@ -79,6 +81,13 @@ def connect(address: str | None, threads: int | None) -> Iterator[RayEngine]:
 
 def _first_line(error: object) -> str:
     return str(error).strip().partition("\n")[0]
+
+
+def _join(address: str) -> None:
+    # Ray would keep trying a wrong address for a long time, in silence.
+    if match := re.fullmatch(r"([\w.-]+):(\d+)", address):
+        socket.create_connection((match[1], int(match[2])), timeout=10).close()
+    ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
 
 
 def _start(cores: int) -> None:
