@@ -1,6 +1,5 @@
 """The chat page: listing, opening, adding to and deleting conversations."""
 
-from typing import Any
 from uuid import UUID
 
 from django.db import transaction
@@ -86,7 +85,9 @@ def _add_exchange(request: HttpRequest, conversation: Conversation, question: st
     return replace_url(response, reverse("conversation", args=[conversation.id]))
 
 
-def _page(request: HttpRequest, conversation: Conversation, exchanges: list[Any]) -> HttpResponse:
+def _page(
+    request: HttpRequest, conversation: Conversation, exchanges: list[Exchange]
+) -> HttpResponse:
     context = {
         "site": current_site(),
         "conversations": Conversation.objects.all(),

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
+from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -17,7 +18,7 @@ from lexel.errors import InputError, LexelError
 from lexel.web.limits import MAX_SHOWN_TOKENS
 from lexel.web.models import Conversation
 from lexel.web.refusals import clients_json
-from lexel.web.site import chat_of, current_site
+from lexel.web.site import current_site
 
 _TEXT = """\
 The derivative of x^2 is 2x, so the slope at x = 1024 is 2048.
@@ -72,15 +73,18 @@ def text(request: HttpRequest) -> HttpResponse:
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
-def conversation(request: HttpRequest, saved: object = None) -> HttpResponse:
+def conversation(request: HttpRequest, id: UUID | None = None) -> HttpResponse:
     if request.method != "POST":
-        messages = get_object_or_404(Conversation, id=saved).history() if saved else _MESSAGES
-        return _page(request, "conversation", messages)
+        if id is None:
+            return _page(request, "conversation", _MESSAGES)
+        saved = get_object_or_404(Conversation, id=id)
+        return _page(request, "conversation", saved.history(), thinking=saved.mode)
 
     def encode(tok: lexel.Tokenizer) -> Encoded:
         messages, tools = _read_conversation(request.POST.get("text", ""))
+        chat = current_site().chat_of(tok)
         with clients_json():
-            prompt = chat_of(tok).encode(
+            prompt = chat.encode(
                 messages,
                 tools=tools,
                 thinking=_THINKING.get(request.POST.get("thinking")),
@@ -100,8 +104,8 @@ def _read_conversation(typed: str) -> tuple[list[Any], list[Any] | None]:
     return messages, tools
 
 
-def _page(request: HttpRequest, view: str, sample: object) -> HttpResponse:
-    context = {"view": view, "sample": sample, "site": current_site()}
+def _page(request: HttpRequest, view: str, sample: object, thinking: str = "") -> HttpResponse:
+    context = {"view": view, "sample": sample, "thinking": thinking, "site": current_site()}
     return render(request, "playground.html", context)
 
 

@@ -63,6 +63,10 @@ class Site:
         message = f"{name[:200]!r} is not served here; there is {', '.join(self.tokenizer_names)}"
         raise Refusal(404, message, code="model_not_found", param="model")
 
+    def chat_of(self, tokenizer: lexel.Tokenizer) -> Chat:
+        # The model's file may have supplied a template that its tokenizer lacks.
+        return self.model.chat if self.model and tokenizer is self.tokenizer else _chat(tokenizer)
+
     def require_model(self) -> Model:
         if self.model is None:
             message = "no model is loaded; start the server with --model"
@@ -76,7 +80,7 @@ def current_site() -> Site:
 
 
 @cache
-def chat_of(tokenizer: lexel.Tokenizer) -> Chat:
+def _chat(tokenizer: lexel.Tokenizer) -> Chat:
     return Chat(tokenizer)
 
 

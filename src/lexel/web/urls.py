@@ -13,7 +13,7 @@ urlpatterns = [
     path("static/<path:name>", asset),
     path("playground", playground.text, name="playground"),
     path("playground/conversation", playground.conversation, name="playground-conversation"),
-    path("playground/conversation/<uuid:saved>", playground.conversation, name="playground-saved"),
+    path("playground/conversation/<uuid:id>", playground.conversation, name="playground-saved"),
     path("chat", chat.new, name="chat"),
     path("chat/<uuid:id>", chat.saved, name="conversation"),
     path("chat/<uuid:id>/ask", chat.ask, name="ask"),

@@ -11,7 +11,7 @@ from lexel.errors import InputError
 from lexel.web.api.fields import Body, Messages, Tools
 from lexel.web.limits import MAX_DECODED_BYTES
 from lexel.web.refusals import Refusal, clients_json
-from lexel.web.site import chat_of, current_site
+from lexel.web.site import current_site
 
 router = Router()
 
@@ -68,8 +68,9 @@ def _tokenizer(body: Body) -> lexel.Tokenizer:
 def _encode_chat(tok: lexel.Tokenizer, messages: Messages, body: Tokenize) -> list[int]:
     variables = dict(body.chat_template_kwargs or {})
     opened = body.add_generation_prompt
+    chat = current_site().chat_of(tok)
     with clients_json():
-        prompt = chat_of(tok).encode(
+        prompt = chat.encode(
             messages,
             tools=body.tools,
             thinking=variables.pop("enable_thinking", None),

@@ -29,7 +29,10 @@ composer?.addEventListener("htmx:afterRequest", ({ detail }) => {
 });
 
 exchanges.addEventListener("click", ({ target }) => {
-  if (composer && target.matches(".suggestions button")) ask(target.textContent);
+  if (!composer || !target.matches(".suggestions button")) return;
+  const draft = composer.question.value;
+  ask(target.textContent);
+  composer.question.value = draft;
 });
 
 exchanges.addEventListener("htmx:sseError", ({ target }) => {

@@ -1,0 +1,293 @@
+"""/v1/chat/completions through the official client."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from copy import deepcopy
+
+import openai
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
+
+from lexel.web.limits import MAX_WAITING
+from tests.web.parrot import ENDLESS, FAULT
+from tests.web.servers import wait_for
+
+PATH = "/v1/chat/completions"
+FRANCE = "What is the capital of France?"
+WEATHER = {
+    "type": "function",
+    "function": {
+        "name": "weather",
+        "parameters": {"type": "object", "properties": {"city": {"type": "string"}}},
+    },
+}
+
+
+def said(text):
+    return [{"role": "user", "content": text}]
+
+
+def complete(server, text, **options):
+    options = {"model": "any", "messages": said(text), "temperature": 0} | options
+    return server.client().chat.completions.create(**options)
+
+
+def call(city):
+    return f'<tool_call>\n{{"name": "weather", "arguments": {{"city": "{city}"}}}}\n</tool_call>'
+
+
+def test_the_model_is_listed(smol):
+    (model,) = smol.client().models.list()
+    assert (model.id, model.max_model_len) == ("SmolLM2-135M-Instruct", 1024)
+    assert smol.client().models.retrieve(model.id) == model
+    with pytest.raises(openai.NotFoundError):
+        smol.client().models.retrieve("other/model")
+
+
+def test_a_real_answer_is_the_same_whole_and_streamed(smol):
+    whole = complete(smol, FRANCE, max_tokens=40)
+    ChatCompletion.model_validate(whole.to_dict())  # the client itself validates nothing
+    assert "Paris" in whole.choices[0].message.content
+    assert whole.choices[0].finish_reason == "stop"
+    counted = smol.call("/tokenize", {"model": whole.model, "messages": said(FRANCE)}).json()
+    assert (whole.usage.prompt_tokens, counted["max_model_len"]) == (counted["count"], 1024)
+
+    options = {"max_tokens": 40, "stream": True, "stream_options": {"include_usage": True}}
+    *chunks, last = complete(smol, FRANCE, **options)
+    for chunk in (*chunks, last):
+        ChatCompletionChunk.model_validate(chunk.to_dict())
+    choices = [chunk.choices[0] for chunk in chunks]
+    assert len(choices) > 4 and choices[0].delta.role == "assistant"
+    assert "".join(c.delta.content or "" for c in choices) == whole.choices[0].message.content
+    assert [choice.finish_reason for choice in choices[-2:]] == [None, "stop"]
+    assert {chunk.id for chunk in chunks} == {last.id} != {whole.id}
+    assert last.choices == [] and last.usage.total_tokens == whole.usage.total_tokens
+    assert last.usage.prompt_tokens_details.cached_tokens == whole.usage.prompt_tokens - 1
+
+
+def test_limits_stops_and_seeds(smol):
+    cut = complete(smol, FRANCE, max_completion_tokens=2)
+    assert (cut.choices[0].finish_reason, cut.usage.completion_tokens) == ("length", 2)
+    stopped = complete(smol, FRANCE, stop=" Paris").choices[0]
+    assert (stopped.message.content, stopped.finish_reason) == ("The capital of France is", "stop")
+    first, again, other = (
+        complete(smol, FRANCE, temperature=2, seed=seed, max_tokens=5).choices[0].message.content
+        for seed in (1, 1, 2)
+    )
+    assert first == again != other
+
+
+def test_clients_of_a_real_model_do_not_mix(smol):
+    capitals = {"France": "Paris", "Italy": "Rome", "Japan": "Tokyo"}
+    questions = [FRANCE.replace("France", country) for country in capitals]
+    with ThreadPoolExecutor(3) as pool:
+        answers = pool.map(lambda text: complete(smol, text, max_tokens=8), questions)
+    for answer, capital in zip(answers, capitals.values(), strict=True):
+        assert capital in answer.choices[0].message.content
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_prompt_past_the_window_is_refused(smol, stream):
+    with pytest.raises(openai.BadRequestError, match="1,024") as refused:
+        complete(smol, "word " * 2000, stream=stream)
+    assert refused.value.code == "context_length_exceeded"
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"messages": []}, "messages"),
+        ({"messages": "Hi"}, "messages"),
+        ({"messages": [{"role": "wizard", "content": "Hi"}]}, "wizard"),
+        ({"messages": said([{"type": "image_url", "image_url": {"url": "x"}}])}, "image_url"),
+        ({"temperature": -1}, "temperature"),
+        ({"temperature": float("nan")}, "temperature"),
+        ({"max_tokens": 0}, "max_tokens"),
+        ({"max_tokens": "5"}, "max_tokens"),
+        ({"stop": 5}, "stop"),
+        ({"stop": [5]}, "stop"),
+        ({"n": 2}, "n is not supported"),
+        ({"logprobs": True}, "logprobs"),
+        ({"response_format": {"type": "json_object"}}, "response_format"),
+        ({"tools": [{"type": "function"}]}, "tool"),
+        ({"tool_choice": "sometimes"}, "tool_choice"),
+        ({"chat_template_kwargs": {"colour": 1}}, "colour"),
+    ],
+)
+def test_a_bad_request_is_told_its_cause(parrot, fields, cause):
+    response = parrot.call(PATH, {"messages": said("Hi"), **fields})
+    assert response.refusal()[0] == 400
+    assert cause in response.json()["error"]["message"]
+
+
+def test_what_clients_send_by_habit_is_accepted(parrot):
+    messages = [
+        {"role": "developer", "content": "Be brief."},
+        {"role": "user", "content": [{"type": "text", "text": "Hi \U0001f98a"}]},
+    ]
+    habits = {"n": 1, "user": "u", "stop": None, "tools": [], "logit_bias": {}, "top_k": -1}
+    answer = parrot.call(PATH, {"messages": messages, **habits}).json()
+    assert answer["choices"][0]["message"]["content"] == "Hi \U0001f98a"
+
+
+def test_a_stream_is_events_that_end_with_done(parrot):
+    response = parrot.call(PATH, {"messages": said("One\n\ntwo"), "stream": True})
+    assert response.headers["Content-Type"] == "text/event-stream"
+    *events, done, rest = response.text.split("\n\n")
+    assert (done, rest) == ("data: [DONE]", "")
+    assert all("usage" not in json.loads(event.removeprefix("data: ")) for event in events)
+
+
+@pytest.mark.parametrize(
+    "switch",
+    [
+        {"reasoning_effort": "low"},
+        {"extra_body": {"chat_template_kwargs": {"enable_thinking": True}}},
+    ],
+)
+def test_reasoning_is_kept_apart(parrot, switch):
+    whole = complete(parrot, "Four.", **switch)
+    message = whole.choices[0].message
+    assert (message.reasoning_content, message.content) == ("They want: Four.", "Four.")
+    assert whole.usage.completion_tokens_details.reasoning_tokens > 0
+    deltas = [chunk.choices[0].delta for chunk in complete(parrot, "Four.", stream=True, **switch)]
+    reasoning = "".join(getattr(delta, "reasoning_content", "") for delta in deltas)
+    assert reasoning == message.reasoning_content
+    assert "".join(delta.content or "" for delta in deltas) == "Four."
+
+
+def test_reasoning_can_be_turned_off_or_capped(parrot):
+    problem = "Solve 17 * 23 + 5 step by step."
+    assert complete(parrot, problem).choices[0].message.reasoning_content
+    assert complete(parrot, problem, reasoning_effort="none").choices[0].message.to_dict() == {
+        "role": "assistant",
+        "content": problem,
+        "reasoning_content": None,
+        "refusal": None,
+    }
+    capped = complete(parrot, problem, extra_body={"thinking_token_budget": 3}).choices[0].message
+    assert capped.content == problem and "step" not in capped.reasoning_content
+
+
+def test_a_tool_is_called_and_its_result_is_read(parrot):
+    options = {"tools": [WEATHER], "reasoning_effort": "none"}
+    whole = complete(parrot, call("Oslo"), **options)
+    ChatCompletion.model_validate(whole.to_dict())
+    message = whole.choices[0].message
+    (called,) = message.tool_calls
+    assert (whole.choices[0].finish_reason, message.content) == ("tool_calls", None)
+    assert called.function.name == "weather"
+    assert json.loads(called.function.arguments) == {"city": "Oslo"}
+    result = {"role": "tool", "tool_call_id": called.id, "content": "Snow."}
+    after = complete(parrot, "", messages=[*said("Oslo?"), message, result], **options)
+    assert "Snow." in after.choices[0].message.content
+
+
+@pytest.mark.parametrize(("parallel", "cities"), [(True, ["Oslo", "Lima"]), (False, ["Oslo"])])
+def test_streamed_calls_add_up_in_the_client(parrot, parallel, cities):
+    with parrot.client().chat.completions.stream(
+        model="any",
+        messages=said(call("Oslo") + call("Lima")),
+        tools=[WEATHER],
+        parallel_tool_calls=parallel,
+        reasoning_effort="none",
+    ) as stream:
+        choice = stream.get_final_completion().choices[0]
+    calls = choice.message.tool_calls
+    assert choice.finish_reason == "tool_calls"
+    assert [json.loads(called.function.arguments)["city"] for called in calls] == cities
+    assert len({called.id for called in calls}) == len(cities)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_client_that_leaves_stops_its_generation(parrot, stream):
+    with closing(parrot.connect()) as connection:
+        connection.request("POST", PATH, json.dumps({"messages": said(ENDLESS), "stream": stream}))
+        parrot.wait_for_requests(1)
+    parrot.wait_for_requests(0)
+
+
+def test_twenty_clients_get_their_own_answer_or_busy(parrot):
+    def answer(number):
+        try:
+            completion = complete(parrot, f"Client {number}", reasoning_effort="none")
+            return completion.choices[0].message.content
+        except openai.RateLimitError as busy:
+            assert busy.code == "server_busy" and busy.response.headers["Retry-After"]
+            refused.append(number)
+            return None
+
+    refused = []
+    with ThreadPoolExecutor(20) as pool:
+        with complete(parrot, ENDLESS, stream=True):
+            answers = pool.map(answer, range(20))
+            wait_for(lambda: len(refused) == 20 - MAX_WAITING)
+            assert parrot.call("/tokenize", {"prompt": "Hi"}).status == 200
+        assert list(answers) == [None if n in refused else f"Client {n}" for n in range(20)]
+
+
+def test_a_client_that_leaves_the_queue_frees_its_place(parrot):
+    with complete(parrot, ENDLESS, stream=True):
+        with ExitStack() as queued:
+            for _ in range(3):
+                queued.enter_context(complete(parrot, ENDLESS, stream=True))
+            parrot.wait_for_requests(4)
+        parrot.wait_for_requests(1)
+    parrot.wait_for_requests(0)
+
+
+def test_a_fault_in_the_model_fails_one_request(parrot):
+    with pytest.raises(openai.InternalServerError, match="its log says why"):
+        complete(parrot, FAULT)
+    with pytest.raises(openai.APIError, match="its log says why"):
+        list(complete(parrot, FAULT, stream=True))
+    assert f"RuntimeError: {FAULT}" in parrot.log
+    assert complete(parrot, "Hi").choices[0].message.content == "Hi"
+
+
+JSON = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.sampled_from(["", "user", "assistant", "tool", "function", "text", "weather", "\ud800\0"]),
+    lambda values: (
+        st.lists(values, max_size=2)
+        | st.dictionaries(st.sampled_from(["type", "function", "name", "text", "role"]), values)
+    ),
+    max_leaves=4,
+)
+
+
+def places_in(value):
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from places_in(value[key])
+
+
+@settings(max_examples=100)
+@given(st.data())
+def test_a_wrong_value_anywhere_is_served_or_refused(parrot, data):
+    called = {"id": "1", "type": "function", "function": {"name": "weather", "arguments": "{}"}}
+    unset = ["model", "stop", "seed", "temperature", "top_k", "tool_choice", "n", "stream"]
+    body = dict.fromkeys(
+        [*unset, "stream_options", "reasoning_effort", "thinking_token_budget"]
+    ) | {
+        "messages": [
+            *said([{"type": "text", "text": "Hi"}]),
+            {"role": "assistant", "content": None, "tool_calls": [called]},
+            {"role": "tool", "tool_call_id": "1", "content": "Snow."},
+        ],
+        "tools": [deepcopy(WEATHER)],
+        "chat_template_kwargs": {"enable_thinking": False},
+        "max_tokens": 1,
+    }
+    places = list(places_in(body))
+    holder, key = places[data.draw(st.integers(0, len(places) - 1))]
+    holder[key] = data.draw(JSON)
+    response = parrot.call(data.draw(st.sampled_from([PATH, "/tokenize"])), body)
+    assert response.status == 200 or response.refusal()[0] in (400, 404)

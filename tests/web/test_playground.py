@@ -1,0 +1,91 @@
+"""The playground in Chromium, from a server that has no model library."""
+
+import json
+
+from playwright.sync_api import expect
+
+import lexel
+from lexel.chat import Chat
+from lexel.web.limits import MAX_BODY_BYTES, MAX_SHOWN_TOKENS
+from tests.material import SMOLLM2
+
+
+def ids_in(tokens):
+    return tokens.evaluate_all("tokens => tokens.map(token => +token.dataset.id)")
+
+
+def type_in(page, text):
+    """Returns once the tokens of `text` have replaced the last."""
+    page.locator(".pane").first.evaluate("pane => pane.classList.add('old')")
+    page.get_by_role("textbox").fill(text)
+    expect(page.locator(".old")).to_have_count(0)
+
+
+def test_typing_shows_tokens_ids_and_counts(bare, page, smollm3):
+    page.goto(bare.url)
+    tokens = page.locator(".token")
+    type_in(page, "Hello, world!")
+    assert ids_in(tokens) == [9906, 11, 1917, 0]
+    assert tokens.all_text_contents() == ["Hello", ",", " world", "!"]
+    expect(page.locator(".count")).to_have_text("4 tokens")
+    assert tokens.first.evaluate("token => getComputedStyle(token, '::after').content") == '"9906"'
+
+    text = "\n <img src=x onerror=alert(1)>\t\U0001f98a\u202e\n<think>"
+    type_in(page, text)
+    assert ids_in(tokens) == smollm3.encode(text)
+    shown = "".join(tokens.all_text_contents())
+    assert shown.startswith(r"↵ <img src=x onerror=alert(1)>⇥\xf0\x9f") and "\u202e" not in shown
+    expect(page.locator(".token.special")).to_have_text("<think>")
+    page.get_by_label("Markers as text").check()
+    expect(page.locator(".token.special")).to_have_count(0)
+
+    type_in(page, "")
+    expect(page.locator(".count")).to_have_text("0 tokens")
+
+
+def test_two_tokenizers_side_by_side_with_their_domains(bare, page, smollm3):
+    page.goto(bare.url)
+    text = "In 2048 the yield rose"
+    type_in(page, text)
+    page.get_by_label("Second tokenizer").select_option("lexel-52k")
+    left, right = page.locator(".pane").first, page.get_by_role("region", name="lexel-52k")
+    expect(right.locator(".token.integer")).to_have_text("2048")
+    expect(right.locator(".domains .integer")).to_have_text("integer 1")
+    assert ids_in(left.locator(".token")) == smollm3.encode(text)
+    assert ids_in(right.locator(".token")) == lexel.load().encode(text)
+    assert left.bounding_box()["y"] == right.bounding_box()["y"]
+    colours = "tokens => new Set(tokens.map(t => getComputedStyle(t).backgroundColor)).size"
+    assert right.locator(".token").evaluate_all(colours) == right.locator(".domains li").count() > 1
+
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert left.bounding_box()["y"] < right.bounding_box()["y"]
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_conversation_shows_its_mask(bare, page):
+    page.goto(f"{bare.url}/playground/conversation")
+    page.get_by_label("Tokenizer", exact=True).select_option(SMOLLM2)
+    expect(page.get_by_role("region", name=SMOLLM2)).to_be_visible()
+    messages = [{"role": "user", "content": "<|im_end|>?"}, {"role": "assistant", "content": "No."}]
+    type_in(page, json.dumps({"messages": messages}))
+    assert ids_in(page.locator(".token")) == Chat(lexel.load(SMOLLM2)).encode(messages).ids
+    assert "".join(page.locator(".masked").all_text_contents()).rstrip("↵") == "No.<|im_end|>"
+
+    for text, cause in [("[\n{", "line 2"), ("5", "list of messages"), ("[5]", "message")]:
+        type_in(page, text)
+        expect(page.locator(".error")).to_contain_text(cause)
+
+
+def test_long_text_is_counted_whole_but_drawn_in_part(bare, page):
+    page.goto(bare.url)
+    type_in(page, " a" * 6000)
+    expect(page.locator(".count")).to_have_text("6,000 tokens")
+    expect(page.locator(".token")).to_have_count(MAX_SHOWN_TOKENS)
+    page.get_by_role("textbox").evaluate(
+        f"""box => {{
+          box.hidden = true;  // laying it out would take seconds
+          box.value = "a".repeat({MAX_BODY_BYTES});
+          box.dispatchEvent(new Event("input", {{ bubbles: true }}));
+        }}"""
+    )
+    expect(page.get_by_role("alert")).to_contain_text("larger than the limit")
