@@ -14,152 +14,160 @@ constexpr uint64_t kMix = 0x9E3779B97F4A7C15;
 
 template <class T>
 uint64_t load(const char* at) {
-    T value;
-    std::memcpy(&value, at, sizeof value);
-    return value;
+  T value;
+  std::memcpy(&value, at, sizeof value);
+  return value;
 }
 
 // Together with the size, the digest of up to 8 bytes identifies them.
 uint64_t digest_of(const char* piece, uint32_t size) {
-    if (size < 4)
-        return load<uint8_t>(piece) | load<uint8_t>(piece + size / 2) << 8 |
-               load<uint8_t>(piece + size - 1) << 16;
-    if (size <= 8) return load<uint32_t>(piece) | load<uint32_t>(piece + size - 4) << 32;
-    uint64_t digest = load<uint64_t>(piece + size - 8);
-    for (uint32_t at = 0; at + 8 < size; at += 8)
-        digest = (digest ^ digest >> 29) * kMix + load<uint64_t>(piece + at);
-    return digest;
+  if (size < 4)
+    return load<uint8_t>(piece) | load<uint8_t>(piece + size / 2) << 8 |
+           load<uint8_t>(piece + size - 1) << 16;
+  if (size <= 8) return load<uint32_t>(piece) | load<uint32_t>(piece + size - 4) << 32;
+  uint64_t digest = load<uint64_t>(piece + size - 8);
+  for (uint32_t at = 0; at + 8 < size; at += 8)
+    digest = (digest ^ digest >> 29) * kMix + load<uint64_t>(piece + at);
+  return digest;
 }
 
 class Counter {
-   public:
-    explicit Counter(uint32_t max_bytes) : max_bytes_(max_bytes) { index(); }
+ public:
+  explicit Counter(uint32_t max_bytes) : max_bytes_(max_bytes) { index(); }
 
-    void count(const nb::bytes& data, const Array<uint32_t>& ends) {
-        each_piece(data, ends, [&](size_t, Entry& entry) { ++entry.count; });
+  // Counts each piece, but no more than `most` times in each `window` of pieces.
+  void count(const nb::bytes& data, const Array<uint32_t>& ends, uint32_t most, uint32_t window) {
+    size_t window_end = 0;
+    each_piece(data, ends, [&](size_t i, Entry& entry) {
+      if (i >= window_end) window_end = i + window, allowance_ += most;
+      entry.spent = std::max(entry.spent, allowance_ - most);
+      if (entry.spent < allowance_) ++entry.spent, ++entry.count;
+    });
+  }
+
+  void add(const nb::bytes& data, const Array<uint32_t>& ends, const Array<int64_t>& counts) {
+    require(counts.size() == ends.size(), "each piece needs a count");
+    each_piece(data, ends, [&](size_t i, Entry& entry) { entry.count += counts(i); });
+  }
+
+  // Counts the pieces, and gives each one's place in `pieces()`, or -1 if it is too long.
+  auto number(const nb::bytes& data, const Array<uint32_t>& ends) {
+    std::vector<int32_t> places(ends.size(), -1);
+    each_piece(data, ends, [&](size_t i, Entry& entry) {
+      ++entry.count;
+      places[i] = int32_t(&entry - entries_.data());
+    });
+    require(!has_forgotten_, "too many distinct pieces to number");
+    return to_numpy(std::move(places));
+  }
+
+  // The pieces' bytes, ends and counts, in the order first seen.
+  nb::tuple pieces() const {
+    std::vector<uint32_t> ends(entries_.size());
+    std::vector<int64_t> counts(entries_.size());
+    for (size_t i = 0; i < entries_.size(); ++i) {
+      ends[i] = entries_[i].start + entries_[i].size;
+      counts[i] = entries_[i].count;
     }
+    return nb::make_tuple(nb::bytes(text_.data(), text_.size()), to_numpy(std::move(ends)),
+                          to_numpy(std::move(counts)));
+  }
 
-    void add(const nb::bytes& data, const Array<uint32_t>& ends, const Array<int64_t>& counts) {
-        require(counts.size() == ends.size(), "each piece needs a count");
-        each_piece(data, ends, [&](size_t i, Entry& entry) { entry.count += counts(i); });
+ private:
+  struct Entry {
+    uint64_t digest;
+    int64_t count;
+    uint64_t spent;        // of allowance_
+    uint32_t start, size;  // in text_
+  };
+  static constexpr uint32_t kEmpty = UINT32_MAX;
+
+  template <class Visit>
+  void each_piece(const nb::bytes& data, const Array<uint32_t>& ends, Visit visit) {
+    const char* text = data.c_str();
+    const size_t text_size = data.size();
+    nb::gil_scoped_release released;
+    check_ends(ends, text_size);
+    uint32_t start = 0;
+    for (size_t i = 0; i < ends.size(); start = ends(i++))
+      if (uint32_t size = ends(i) - start; size > 0 && size <= kMaxPieceBytes)
+        visit(i, find(text + start, size));
+  }
+
+  size_t first_slot(uint64_t digest) const {
+    return ((digest ^ digest >> 32) * kMix >> 32) & (slots_.size() - 1);
+  }
+
+  size_t next_slot(size_t slot) const { return (slot + 1) & (slots_.size() - 1); }
+
+  Entry& find(const char* piece, uint32_t size) {
+    const uint64_t digest = digest_of(piece, size);
+    size_t slot = first_slot(digest);
+    for (; slots_[slot] != kEmpty; slot = next_slot(slot)) {
+      Entry& entry = entries_[slots_[slot]];
+      if (entry.digest == digest && entry.size == size &&
+          (size <= 8 || std::memcmp(&text_[entry.start], piece, size) == 0))
+        return entry;
     }
-
-    // Counts the pieces, and gives each one's place in `pieces()`, or -1 if it is too long.
-    auto number(const nb::bytes& data, const Array<uint32_t>& ends) {
-        std::vector<int32_t> places(ends.size(), -1);
-        each_piece(data, ends, [&](size_t i, Entry& entry) {
-            ++entry.count;
-            places[i] = int32_t(&entry - entries_.data());
-        });
-        require(floor_ == 0, "too many distinct pieces to number");
-        return to_numpy(std::move(places));
+    if (text_.size() + entries_.size() * sizeof(Entry) > max_bytes_) {
+      forget_rarest();
+      return find(piece, size);
     }
+    slots_[slot] = uint32_t(entries_.size());
+    entries_.push_back({digest, 0, 0, uint32_t(text_.size()), size});
+    text_.append(piece, size);
+    if (entries_.size() * 2 > slots_.size()) index();
+    return entries_.back();
+  }
 
-    // The pieces' bytes, ends and counts, in the order first seen.
-    nb::tuple pieces() const {
-        std::vector<uint32_t> ends(entries_.size());
-        std::vector<int64_t> counts(entries_.size());
-        for (size_t i = 0; i < entries_.size(); ++i) {
-            ends[i] = entries_[i].start + entries_[i].size;
-            counts[i] = entries_[i].count;
-        }
-        return nb::make_tuple(nb::bytes(text_.data(), text_.size()), to_numpy(std::move(ends)),
-                              to_numpy(std::move(counts)));
+  // Drops at least half of the pieces: all those no commoner than the median.
+  void forget_rarest() {
+    std::vector<int64_t> counts;
+    for (const Entry& entry : entries_) counts.push_back(entry.count);
+    auto median = counts.begin() + counts.size() / 2;
+    std::nth_element(counts.begin(), median, counts.end());
+    has_forgotten_ = true;
+    size_t kept = 0;
+    uint32_t end = 0;
+    for (const Entry entry : entries_) {
+      if (entry.count <= *median) continue;
+      std::memmove(&text_[end], &text_[entry.start], entry.size);
+      entries_[kept++] = {entry.digest, entry.count, entry.spent, end, entry.size};
+      end += entry.size;
     }
+    entries_.resize(kept);
+    text_.resize(end);
+    index();
+  }
 
-   private:
-    struct Entry {
-        uint64_t digest;
-        int64_t count;
-        uint32_t start, size;  // in text_
-    };
-    static constexpr uint32_t kEmpty = UINT32_MAX;
-
-    template <class Visit>
-    void each_piece(const nb::bytes& data, const Array<uint32_t>& ends, Visit visit) {
-        const char* text = data.c_str();
-        const size_t text_size = data.size();
-        nb::gil_scoped_release released;
-        check_ends(ends, text_size);
-        uint32_t start = 0;
-        for (size_t i = 0; i < ends.size(); start = ends(i++))
-            if (uint32_t size = ends(i) - start; size > 0 && size <= kMaxPieceBytes)
-                visit(i, find(text + start, size));
+  void index() {
+    size_t size = 1024;
+    while (size < entries_.size() * 3) size *= 2;
+    slots_.assign(size, kEmpty);
+    for (uint32_t i = 0; i < entries_.size(); ++i) {
+      size_t slot = first_slot(entries_[i].digest);
+      while (slots_[slot] != kEmpty) slot = next_slot(slot);
+      slots_[slot] = i;
     }
+  }
 
-    size_t first_slot(uint64_t digest) const {
-        return ((digest ^ digest >> 32) * kMix >> 32) & (slots_.size() - 1);
-    }
-
-    size_t next_slot(size_t slot) const { return (slot + 1) & (slots_.size() - 1); }
-
-    Entry& find(const char* piece, uint32_t size) {
-        const uint64_t digest = digest_of(piece, size);
-        size_t slot = first_slot(digest);
-        for (; slots_[slot] != kEmpty; slot = next_slot(slot)) {
-            Entry& entry = entries_[slots_[slot]];
-            if (entry.digest == digest && entry.size == size &&
-                (size <= 8 || std::memcmp(&text_[entry.start], piece, size) == 0))
-                return entry;
-        }
-        if (text_.size() + entries_.size() * sizeof(Entry) > max_bytes_) {
-            forget_rarest();
-            return find(piece, size);
-        }
-        slots_[slot] = uint32_t(entries_.size());
-        entries_.push_back({digest, 0, uint32_t(text_.size()), size});
-        text_.append(piece, size);
-        if (entries_.size() * 2 > slots_.size()) index();
-        return entries_.back();
-    }
-
-    // Drops at least half of the pieces: all those no commoner than the median.
-    void forget_rarest() {
-        std::vector<int64_t> counts;
-        for (const Entry& entry : entries_) counts.push_back(entry.count);
-        auto median = counts.begin() + counts.size() / 2;
-        std::nth_element(counts.begin(), median, counts.end());
-        floor_ = *median;
-        size_t kept = 0;
-        uint32_t end = 0;
-        for (const Entry entry : entries_) {
-            if (entry.count <= floor_) continue;
-            std::memmove(&text_[end], &text_[entry.start], entry.size);
-            entries_[kept++] = {entry.digest, entry.count, end, entry.size};
-            end += entry.size;
-        }
-        entries_.resize(kept);
-        text_.resize(end);
-        index();
-    }
-
-    void index() {
-        size_t size = 1024;
-        while (size < entries_.size() * 3) size *= 2;
-        slots_.assign(size, kEmpty);
-        for (uint32_t i = 0; i < entries_.size(); ++i) {
-            size_t slot = first_slot(entries_[i].digest);
-            while (slots_[slot] != kEmpty) slot = next_slot(slot);
-            slots_[slot] = i;
-        }
-    }
-
-    size_t max_bytes_;
-    int64_t floor_ = 0;  // the largest count that was last forgotten
-    std::string text_;
-    std::vector<Entry> entries_;
-    std::vector<uint32_t> slots_;
+  size_t max_bytes_;
+  uint64_t allowance_ = 0;  // grows with each window, so no entry needs to be reset
+  bool has_forgotten_ = false;
+  std::string text_;
+  std::vector<Entry> entries_;
+  std::vector<uint32_t> slots_;
 };
 
 }  // namespace
 
 void bind_counter(nb::module_& module) {
-    nb::class_<Counter>(module, "Counter")
-        .def(nb::init<uint32_t>())
-        .def("count", &Counter::count)
-        .def("add", &Counter::add)
-        .def("number", &Counter::number)
-        .def("pieces", &Counter::pieces);
+  nb::class_<Counter>(module, "Counter")
+      .def(nb::init<uint32_t>())
+      .def("count", &Counter::count)
+      .def("add", &Counter::add)
+      .def("number", &Counter::number)
+      .def("pieces", &Counter::pieces);
 }
 
 }  // namespace lexel::train

@@ -22,143 +22,143 @@ constexpr uint32_t kBoundary = 1u << 31;  // set on a symbol that starts a morph
 // A pair's key is its two symbols, so among equal scores the pair of older symbols wins,
 // whatever the order of the words.
 uint64_t key_of(uint32_t left, uint32_t right) {
-    return uint64_t(left & ~kBoundary) << 32 | (right & ~kBoundary);
+  return uint64_t(left & ~kBoundary) << 32 | (right & ~kBoundary);
 }
 
 class Merger {
-   public:
-    // Takes over `symbols`, and rewrites them in place.
-    Merger(Symbols symbols, const Array<uint32_t>& ends, const Array<int64_t>& weights,
-           int64_t min_score)
-        : min_score_(min_score), symbols_(std::move(symbols)) {
-        check_ends(ends, symbols_.size());
-        require(weights.size() == ends.size(), "each word needs a weight");
-        words_.reserve(ends.size());
-        uint32_t start = 0;
-        for (uint32_t word = 0; word < ends.size(); start = ends(word++)) {
-            words_.push_back({weights(word), start, ends(word)});
-            for (uint32_t at = start + 1; at < ends(word); ++at)
-                link(word, symbols_(at - 1), symbols_(at));
-        }
-        settle();
+ public:
+  // Takes over `symbols`, and rewrites them in place.
+  Merger(Symbols symbols, const Array<uint32_t>& ends, const Array<int64_t>& weights,
+         int64_t min_score)
+      : min_score_(min_score), symbols_(std::move(symbols)) {
+    check_ends(ends, symbols_.size());
+    require(weights.size() == ends.size(), "each word needs a weight");
+    words_.reserve(ends.size());
+    uint32_t start = 0;
+    for (uint32_t word = 0; word < ends.size(); start = ends(word++)) {
+      words_.push_back({weights(word), start, ends(word)});
+      for (uint32_t at = start + 1; at < ends(word); ++at)
+        link(word, symbols_(at - 1), symbols_(at));
     }
+    settle();
+  }
 
-    // The best pair not yet offered, if one reaches the least score.
-    std::optional<std::pair<uint32_t, uint32_t>> best() {
-        while (!queue_.empty()) {
-            const auto [score, inverse] = queue_.top();
-            queue_.pop();
-            const uint64_t key = ~inverse;
-            const auto found = pairs_.find(key);
-            if (found == pairs_.end()) continue;
-            if (found->second.score == score) return {{uint32_t(key >> 32), uint32_t(key)}};
-            if (found->second.score < score) offer(key, found->second);
-        }
-        return std::nullopt;
+  // The best pair not yet offered, if one reaches the least score.
+  std::optional<std::pair<uint32_t, uint32_t>> best() {
+    while (!queue_.empty()) {
+      const auto [score, inverse] = queue_.top();
+      queue_.pop();
+      const uint64_t key = ~inverse;
+      const auto found = pairs_.find(key);
+      if (found == pairs_.end()) continue;
+      if (found->second.score == score) return {{uint32_t(key >> 32), uint32_t(key)}};
+      if (found->second.score < score) offer(key, found->second);
     }
+    return std::nullopt;
+  }
 
-    // Replaces the pair by `joined`, a symbol that no word holds yet.
-    void merge(uint32_t left, uint32_t right, uint32_t joined) {
-        const auto node = pairs_.extract(key_of(left, right));
-        if (node.empty()) return;
-        for (const uint32_t word : node.mapped().words) merge_in(word, node.key(), joined);
-        settle();
+  // Replaces the pair by `joined`, a symbol that no word holds yet.
+  void merge(uint32_t left, uint32_t right, uint32_t joined) {
+    const auto node = pairs_.extract(key_of(left, right));
+    if (node.empty()) return;
+    for (const uint32_t word : node.mapped().words) merge_in(word, node.key(), joined);
+    settle();
+  }
+
+ private:
+  struct Word {
+    int64_t weight;
+    uint32_t start, end;  // in symbols_
+  };
+  struct Pair {
+    int64_t score = 0;
+    int64_t gains = 0;            // the most that the score can still become
+    std::vector<uint32_t> words;  // that held the pair when it first arose
+  };
+
+  void merge_in(uint32_t word, uint64_t key, uint32_t joined) {
+    const uint32_t start = words_[word].start, end = words_[word].end;
+    uint32_t* s = symbols_.data();
+    uint32_t out = start;
+    for (uint32_t at = start; at < end; ++at, ++out) {
+      if (at + 1 == end || key_of(s[at], s[at + 1]) != key) {
+        s[out] = s[at];
+        continue;
+      }
+      const uint32_t symbol = joined | (s[at] & kBoundary);
+      if (out > start) {
+        unlink(word, s[out - 1], s[at]);
+        link(word, s[out - 1], symbol);
+      }
+      if (++at + 1 < end) {
+        unlink(word, s[at], s[at + 1]);
+        link(word, symbol, s[at + 1]);
+      }
+      s[out] = symbol;
     }
+    words_[word].end = out;
+  }
 
-   private:
-    struct Word {
-        int64_t weight;
-        uint32_t start, end;  // in symbols_
-    };
-    struct Pair {
-        int64_t score = 0;
-        int64_t gains = 0;            // the most that the score can still become
-        std::vector<uint32_t> words;  // that held the pair when it first arose
-    };
+  void link(uint32_t word, uint32_t left, uint32_t right) {
+    const auto [found, is_new] = pairs_.try_emplace(key_of(left, right));
+    Pair& pair = found->second;
+    if (is_new) changed_.push_back(found->first);
+    if (pair.words.empty() || pair.words.back() != word) pair.words.push_back(word);
+    weigh(pair, word, right, +1);
+  }
 
-    void merge_in(uint32_t word, uint64_t key, uint32_t joined) {
-        const uint32_t start = words_[word].start, end = words_[word].end;
-        uint32_t* s = symbols_.data();
-        uint32_t out = start;
-        for (uint32_t at = start; at < end; ++at, ++out) {
-            if (at + 1 == end || key_of(s[at], s[at + 1]) != key) {
-                s[out] = s[at];
-                continue;
-            }
-            const uint32_t symbol = joined | (s[at] & kBoundary);
-            if (out > start) {
-                unlink(word, s[out - 1], s[at]);
-                link(word, s[out - 1], symbol);
-            }
-            if (++at + 1 < end) {
-                unlink(word, s[at], s[at + 1]);
-                link(word, symbol, s[at + 1]);
-            }
-            s[out] = symbol;
-        }
-        words_[word].end = out;
+  void unlink(uint32_t word, uint32_t left, uint32_t right) {
+    const auto found = pairs_.find(key_of(left, right));
+    if (found == pairs_.end()) return;
+    weigh(found->second, word, right, -1);
+    if (words_[word].weight < 0 || found->second.gains < min_score_)
+      changed_.push_back(found->first);
+  }
+
+  void weigh(Pair& pair, uint32_t word, uint32_t right, int sign) const {
+    const int64_t weight = words_[word].weight;
+    if ((weight < 0) != bool(right & kBoundary)) return;
+    pair.score += sign * weight;
+    if (weight > 0) pair.gains += sign * weight;
+  }
+
+  // Queues the pairs that are new or rose, and forgets those that can never qualify. A pair
+  // that fell keeps its old place in the queue until `best` meets it.
+  void settle() {
+    std::sort(changed_.begin(), changed_.end());
+    changed_.erase(std::unique(changed_.begin(), changed_.end()), changed_.end());
+    for (const uint64_t key : changed_) {
+      const auto found = pairs_.find(key);
+      if (found->second.gains < min_score_) {
+        pairs_.erase(found);
+      } else {
+        found->second.words.shrink_to_fit();
+        offer(key, found->second);
+      }
     }
+    changed_.clear();
+  }
 
-    void link(uint32_t word, uint32_t left, uint32_t right) {
-        const auto [found, is_new] = pairs_.try_emplace(key_of(left, right));
-        Pair& pair = found->second;
-        if (is_new) changed_.push_back(found->first);
-        if (pair.words.empty() || pair.words.back() != word) pair.words.push_back(word);
-        weigh(pair, word, right, +1);
-    }
+  void offer(uint64_t key, const Pair& pair) {
+    if (pair.score >= min_score_) queue_.emplace(pair.score, ~key);
+  }
 
-    void unlink(uint32_t word, uint32_t left, uint32_t right) {
-        const auto found = pairs_.find(key_of(left, right));
-        if (found == pairs_.end()) return;
-        weigh(found->second, word, right, -1);
-        if (words_[word].weight < 0 || found->second.gains < min_score_)
-            changed_.push_back(found->first);
-    }
-
-    void weigh(Pair& pair, uint32_t word, uint32_t right, int sign) const {
-        const int64_t weight = words_[word].weight;
-        if ((weight < 0) != bool(right & kBoundary)) return;
-        pair.score += sign * weight;
-        if (weight > 0) pair.gains += sign * weight;
-    }
-
-    // Queues the pairs that are new or rose, and forgets those that can never qualify. A pair
-    // that fell keeps its old place in the queue until `best` meets it.
-    void settle() {
-        std::sort(changed_.begin(), changed_.end());
-        changed_.erase(std::unique(changed_.begin(), changed_.end()), changed_.end());
-        for (const uint64_t key : changed_) {
-            const auto found = pairs_.find(key);
-            if (found->second.gains < min_score_) {
-                pairs_.erase(found);
-            } else {
-                found->second.words.shrink_to_fit();
-                offer(key, found->second);
-            }
-        }
-        changed_.clear();
-    }
-
-    void offer(uint64_t key, const Pair& pair) {
-        if (pair.score >= min_score_) queue_.emplace(pair.score, ~key);
-    }
-
-    int64_t min_score_;
-    Symbols symbols_;
-    std::vector<Word> words_;
-    std::unordered_map<uint64_t, Pair> pairs_;
-    std::priority_queue<std::pair<int64_t, uint64_t>> queue_;  // (score, ~key)
-    std::vector<uint64_t> changed_;
+  int64_t min_score_;
+  Symbols symbols_;
+  std::vector<Word> words_;
+  std::unordered_map<uint64_t, Pair> pairs_;
+  std::priority_queue<std::pair<int64_t, uint64_t>> queue_;  // (score, ~key)
+  std::vector<uint64_t> changed_;
 };
 
 }  // namespace
 
 void bind_merger(nb::module_& module) {
-    module.attr("BOUNDARY") = kBoundary;
-    nb::class_<Merger>(module, "Merger")
-        .def(nb::init<Symbols, const Array<uint32_t>&, const Array<int64_t>&, int64_t>())
-        .def("best", &Merger::best)
-        .def("merge", &Merger::merge);
+  module.attr("BOUNDARY") = kBoundary;
+  nb::class_<Merger>(module, "Merger")
+      .def(nb::init<Symbols, const Array<uint32_t>&, const Array<int64_t>&, int64_t>())
+      .def("best", &Merger::best)
+      .def("merge", &Merger::merge);
 }
 
 }  // namespace lexel::train

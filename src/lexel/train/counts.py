@@ -20,11 +20,20 @@ MAX_SOURCES = 64
 COUNTER_BYTES = 128 << 20  # past this, the rarest pieces are forgotten
 NAMED_COUNTER_BYTES = 16 << 20  # the same for each of a corpus's named sources
 EXCERPT_BYTES = 2048
+WINDOW = 8192  # pieces of one document
 _GROUPS = 16  # documents of no named source are dealt into so many
 
 # A hash of the text, the source or group, and the text. Those of lowest hash are the sample,
 # so it depends neither on the order of the documents nor on who read them.
 Excerpt = tuple[int, bytes, bytes]
+
+
+@dataclass(frozen=True)
+class Method:
+    """How a corpus is counted."""
+
+    sample_bytes: int = 0
+    most_in_window: int = WINDOW  # a low limit keeps one file's own names from looking common
 
 
 @dataclass(frozen=True)
@@ -40,13 +49,13 @@ class Tally:
 
 
 def tally(
-    cutter: Cutter, corpus: Corpus, files: Sequence[Source], engine: Engine, sample_bytes: int
+    cutter: Cutter, corpus: Corpus, files: Sequence[Source], engine: Engine, method: Method
 ) -> Tally:
     limit = NAMED_COUNTER_BYTES if corpus.source_field else COUNTER_BYTES
     counters: dict[bytes, _trainer.Counter] = defaultdict(lambda: _trainer.Counter(limit))
     # Workers send a few times what is needed, rather than everything.
-    rate = 4 * sample_bytes / max(1, sum(file.size for file in files))
-    work = partial(_tally_unit, cutter, rate)
+    rate = 4 * method.sample_bytes / max(1, sum(file.size for file in files))
+    work = partial(_tally_unit, cutter, method, rate)
     sample: list[Excerpt] = []
     for parts, excerpts in map_documents(work, files, engine, corpus.field, corpus.source_field):
         for source, part in parts.items():
@@ -54,17 +63,17 @@ def tally(
         if len(counters) > MAX_SOURCES:
             raise _too_many_sources()
         if excerpts:
-            sample = _lowest(sample + excerpts, sample_bytes)
+            sample = _lowest(sample + excerpts, method.sample_bytes)
     return Tally([Counts(*counters.pop(source).pieces()) for source in sorted(counters)], sample)
 
 
 def _tally_unit(
-    cutter: Cutter, rate: float, documents: Iterator[Document]
+    cutter: Cutter, method: Method, rate: float, documents: Iterator[Document]
 ) -> tuple[dict[bytes, Counts], list[Excerpt]]:
     counters: dict[bytes, _trainer.Counter] = defaultdict(lambda: _trainer.Counter(UNBOUNDED))
     excerpts = []
     for source, text in documents:
-        counters[source].count(*cutter.cut(text))
+        counters[source].count(*cutter.cut(text), method.most_in_window, WINDOW)
         if len(counters) > MAX_SOURCES:
             raise _too_many_sources()
         if rate:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib.resources import files
-from itertools import product
+from itertools import accumulate, pairwise, product, starmap
 
 from lexel import patterns
 from lexel.definition import (
@@ -19,9 +19,10 @@ from lexel.definition import (
     spell,
     unspell,
 )
+from lexel.errors import InputError
 from lexel.reference import merge
 from lexel.tags import AGENTS, CHAINS
-from lexel.train.recipe import DOMAINS, INTEGER_COUNT, Recipe
+from lexel.train.recipe import BUILT_IN_SPECIALS, DOMAINS, INTEGER_COUNT, Recipe
 
 _ROLES = {"pad": "<|pad|>", "bos": "<|bos|>", "eos": "<|eos|>"}
 
@@ -31,34 +32,37 @@ def foundation(recipe: Recipe) -> Definition:
     tokens = [byte_placeholder(b) if b in b"0123456789" else spell(bytes([b])) for b in range(256)]
     tokens += map(str, range(INTEGER_COUNT))
     named = recipe.named_specials
-    reserved = [f"<|reserved:{n}|>" for n in range(len(named), recipe.budgets["special"])]
+    places = range(len(named), recipe.budgets["special"])
+    reserved = [f"<|reserved:{place - len(BUILT_IN_SPECIALS)}|>" for place in places]
     # Tags such as <answer> are not special, so that `skip_special_tokens` leaves them to a reward.
     added = tuple(
         AddedToken(id, text, special=text.startswith("<|"))
         for id, text in enumerate(named + reserved, len(tokens))
     )
     ids = {token.content: token.id for token in added}
-    starts = range_starts(recipe)
     settings = Settings(
         named_ids={role: ids[text] for role, text in _ROLES.items()},
         stop_ids=(ids["<|im_end|>"],),
         chat_templates={"default": chat_template(recipe.skills)},
-        domains=(
-            *((0, "byte"), (256, "integer")),
-            *((start, name) for name, start in starts.items() if recipe.budgets[name]),
-        ),
+        domains=tuple((span.start, name) for name, span in ranges(recipe).items() if span),
     )
     model = Model(tuple(tokens), (), ignore_merges=True)
     rules = Rules(added, splitters=(Split(patterns.INTEGERS), ByteLevel()))
-    return _with_operators(Definition(model, rules, settings), recipe.operators)
+    definition = _with_operators(Definition(model, rules, settings), recipe.operators)
+    # Windows line ends and the chat template's longest role are common in use, if not in a corpus.
+    definition = grown(_made_whole(_made_whole(definition, "\r\n"), "\r\n\r\n"), ["assistant"])
+    if (taken := definition.vocab_size - ranges(recipe)["english"].start) > recipe.budgets[
+        "english"
+    ]:
+        raise InputError(f"budget.english: too small for the {taken} fixed tokens")
+    return definition
 
 
-def range_starts(recipe: Recipe) -> dict[str, int]:
-    starts, start = {}, 256 + INTEGER_COUNT
-    for name in ("special", *DOMAINS, "fgram"):
-        starts[name] = start
-        start += recipe.budgets[name]
-    return starts
+def ranges(recipe: Recipe) -> dict[str, range]:
+    sizes = {"byte": 256, "integer": INTEGER_COUNT}
+    sizes |= {name: recipe.budgets[name] for name in ("special", *DOMAINS, "fgram")}
+    edges = pairwise(accumulate(sizes.values(), initial=0))
+    return dict(zip(sizes, starmap(range, edges), strict=True))
 
 
 def chat_template(skills: Sequence[str]) -> str:

@@ -16,11 +16,12 @@ from lexel.definition import ByteLevel, Definition, Rules, spell
 from lexel.tokenizer import Tokenizer
 from lexel.train.layout import grown
 from lexel.train.morphs import Cuts, boundaries
-from lexel.train.pieces import Counts, Cutter, Ends, Floats
+from lexel.train.pieces import Counts, Cutter, Ends
 from lexel.train.weights import UNIT
 
 MAX_LEARNED_BYTES = 64
 _MIN_SCORE = UNIT * 5 // 4  # a pair that was seen once is noise
+_MOST_SAVED = 3  # or a long name that one project uses twice would outrank a common word
 _START_OF_CHARACTER = re.compile(rb"[\xe0-\xf4][\x80-\xbf]{1,2}")
 
 
@@ -103,7 +104,7 @@ def _add_whole_pieces(
 ) -> Definition:
     """Add the pieces that save the most tokens."""
     _, ends = _encode(_piece_encoder(definition, cutter), counts)
-    savings: Floats = counts.counts * (np.diff(ends, prepend=0) - 1.0)
+    savings = counts.counts * np.minimum(np.diff(ends, prepend=0) - 1.0, _MOST_SAVED)
     ranked = sorted(zip((-savings).tolist(), counts.pieces(), strict=True))
     useful = (piece for loss, piece in ranked if loss < 0 and _may_be_token(piece, cutter))
     return grown(definition, (spell(piece) for _, piece in zip(range(size), useful, strict=False)))
@@ -131,4 +132,4 @@ def _encode(encoder: Tokenizer, counts: Counts) -> tuple[NDArray[np.uint32], End
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(counts.data)]
     pieces = pa.Array.from_buffers(pa.large_binary(), len(counts.ends), buffers)
     batch = encoder.encode_batch(pieces, threads=1, add_special_tokens=False, dtype=np.uint32)
-    return batch.ids, batch.row_offsets[1:].astype(np.uint32)
+    return np.asarray(batch.ids, np.uint32), batch.row_offsets[1:].astype(np.uint32)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lexel import _trainer, patterns
 from lexel.definition import Definition, spell
 from lexel.train.counts import Excerpt
-from lexel.train.pieces import UNBOUNDED, Counts, Cutter, Floats
+from lexel.train.pieces import UNBOUNDED, Counts, Cutter
 
 MAX_PIECE_BYTES = 13  # the kernel matches phrases of pieces that fit its table
 _LONG_LINE = 30  # bytes; a line so long does not recur by chance
@@ -20,6 +20,7 @@ _CANDIDATES = 40  # for each place in the range, and each length
 _SPREAD = 0.9  # how much of a phrase's worth depends on being spread over the sources
 _LEAD = 3  # no source counts for more than this many times the next
 
+Floats = NDArray[np.float64]
 Places = NDArray[np.uint32]
 Sample = tuple[Sequence[Excerpt], float]  # a corpus's excerpts and its weight
 
@@ -107,7 +108,7 @@ def _read(cutter: Cutter, samples: Sequence[Sample]) -> _Text:
     seen: set[bytes] = set()
     runs, corpora = [], []
     for corpus, (excerpts, _) in enumerate(samples):
-        by_source = defaultdict(list)
+        by_source: dict[bytes, list[NDArray[np.int32]]] = defaultdict(list)
         for _, source, excerpt in excerpts:
             for stretch in _without_repeats(excerpt, seen):
                 by_source[source] += [counter.number(*cutter.cut(stretch)), gap]
@@ -172,9 +173,9 @@ def _may_be_part(piece: bytes) -> bool:
 
 
 def _may_be_phrase(pieces: list[str]) -> bool:
+    phrase = "".join(pieces)
     # A chat prompt ends in a bare newline, which must not join the first word of the reply.
     joins_reply = not pieces[0].strip("\r\n") and not pieces[1].isspace()
-    phrase = "".join(pieces)
-    return (
-        not joins_reply and patterns.is_phrase(phrase) and patterns.phrase_pieces(phrase) == pieces
-    )
+    if joins_reply or phrase.isspace():
+        return False
+    return patterns.is_phrase(phrase) and patterns.phrase_pieces(phrase) == pieces

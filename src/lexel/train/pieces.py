@@ -12,7 +12,6 @@ from lexel.definition import ByteLevel
 from lexel.tokenizer import Tokenizer
 
 Ends = NDArray[np.uint32]
-Floats = NDArray[np.float64]
 
 # A counter that is given this much memory forgets nothing: its inputs are bounded already.
 UNBOUNDED = 0xFFFF0000
@@ -33,7 +32,7 @@ class Counts:
     def pieces(self) -> list[bytes]:
         return split_at(self.data, self.ends)
 
-    def with_counts(self, counts: Floats) -> "Counts":
+    def with_counts(self, counts: NDArray[np.number]) -> "Counts":
         return Counts(self.data, self.ends, np.rint(counts).astype(np.int64))
 
 

@@ -1,5 +1,6 @@
 """What to train, as a TOML file says it. A mistake is named by its key."""
 
+import glob
 import json
 import os
 import re
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from lexel._files import read_text
+from lexel.corpus.sources import KINDS
 from lexel.definition import MAX_VOCAB_SIZE
 from lexel.errors import FormatError
 from lexel.tags import AGENTS, CHAIN_TAGS, DCOT_TAGS, skill_tags
@@ -21,9 +23,16 @@ INTEGER_COUNT = 10_000
 
 DOMAINS = ("english", "math", "code", "debug", "finance")
 OPERATORS = ("->", "=>", "::", "..=", "||", "&&")
-FIRST_SPECIALS = ("<|pad|>", "<|bos|>", "<|eos|>", "<|im_start|>", "<|im_end|>")
-BLOCKS = ("think", "answer", "tool_call", "tool_response", "code")
-FILL_IN_THE_MIDDLE = ("<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>")
+_BLOCKS = ("think", "answer", "tool_call", "tool_response", "code")
+BUILT_IN_SPECIALS = (
+    *("<|pad|>", "<|bos|>", "<|eos|>", "<|im_start|>", "<|im_end|>"),
+    *(f"<{slash}{block}>" for block in _BLOCKS for slash in ("", "/")),
+    *DCOT_TAGS,
+    *(f"<|agent:{agent}|>" for agent in AGENTS),
+    *CHAIN_TAGS,
+    *skill_tags(),
+    *("<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>"),
+)
 BUDGETS = {"special": 256, "english": 32_000, "math": 500, "code": 6_400, "debug": 600}
 BUDGETS |= {"finance": 500, "fgram": 1_488}
 
@@ -40,13 +49,14 @@ class Corpus:
     field: str = "text"
     source_field: str | None = None  # the field that says where a document came from
     read_as: str | None = None
+    place: str = ""  # where a recipe names it, for messages
 
 
 @dataclass(frozen=True)
 class Morphemes:
     strength: float = 5.0  # what crossing a boundary costs a merge; a use inside a morpheme gains 1
-    exempt: int = 10_000  # how many English tokens are whole words, whatever their morphemes
-    words: int = 100_000  # how many of the commonest words Morfessor segments
+    exempt: int = 8_000  # how many English tokens are whole words, whatever their morphemes
+    words: int = 80_000  # how many of the commonest words Morfessor segments
 
 
 @dataclass(frozen=True)
@@ -60,16 +70,8 @@ class Recipe:
 
     @property
     def named_specials(self) -> list[str]:
-        return [
-            *FIRST_SPECIALS,
-            *(f"<{slash}{block}>" for block in BLOCKS for slash in ("", "/")),
-            *DCOT_TAGS,
-            *(f"<|agent:{agent}|>" for agent in AGENTS),
-            *CHAIN_TAGS,
-            *skill_tags(self.skills),
-            *FILL_IN_THE_MIDDLE,
-            *self.special_tokens,
-        ]
+        more_skills = skill_tags(tuple(skill for skill in self.skills if skill not in AGENTS))
+        return [*BUILT_IN_SPECIALS, *more_skills, *self.special_tokens]
 
 
 def recipe_for(corpus: Corpus, plain: bool) -> Recipe:
@@ -81,11 +83,10 @@ def recipe_for(corpus: Corpus, plain: bool) -> Recipe:
 
 
 def read_recipe(path: Path) -> Recipe:
+    text = read_text(path, MAX_RECIPE_BYTES)
     try:
-        document = tomllib.loads(read_text(path, MAX_RECIPE_BYTES))
+        document = tomllib.loads(text)
     except (RecursionError, ValueError) as error:
-        if isinstance(error, FormatError):
-            raise
         raise FormatError(f"{path}: not valid TOML ({error})") from None
     keys = ("version", "skills", "special_tokens", "operators", "budget", "morphemes", "corpus")
     top = _Table(document, f"{path}: ", keys)
@@ -101,6 +102,8 @@ def read_recipe(path: Path) -> Recipe:
         top.texts("special_tokens", (), _SPECIAL, "an ASCII tag such as <|name|>"),
         top.texts("operators", OPERATORS, _OPERATOR, "2 to 8 ASCII punctuation marks"),
     )
+    if not set(AGENTS) <= set(recipe.skills):
+        top.refuse("skills", f"must include {', '.join(AGENTS)}")
     named = recipe.named_specials
     for token in recipe.special_tokens:
         if named.count(token) > 1 or token.startswith("<|reserved:"):
@@ -118,14 +121,25 @@ def _corpus(table: "_Table", folder: Path) -> Corpus:
         table.refuse("domain", f"must be one of {', '.join(DOMAINS)}")
     if not (files := table.texts("files", (), r"[^\0]+", "a file, folder, glob or URL")):
         table.refuse("files", "name at least one file, folder, glob or URL")
+    if (read_as := table.text("read_as")) not in (None, *KINDS):
+        table.refuse("read_as", f"must be one of {', '.join(KINDS)}")
     return Corpus(
         domain,
-        tuple(f if "://" in f else str(folder / os.path.expanduser(f)) for f in files),
+        tuple(_beside(folder, name) for name in files),
         table.number("weight", 1, 0.001, 1000),
         table.text("field") or "text",
         table.text("source_field"),
-        table.text("read_as"),
+        read_as,
+        f"{table.place}files: ",
     )
+
+
+def _beside(folder: Path, name: str) -> str:
+    if "://" in name:
+        return name
+    path = folder / os.path.expanduser(name)
+    is_glob = not os.path.lexists(path)  # then the folder's own name must not be read as one
+    return str(Path(glob.escape(str(folder)), os.path.expanduser(name)) if is_glob else path)
 
 
 def _budgets(top: "_Table", domains: set[str]) -> dict[str, int]:
@@ -157,24 +171,24 @@ class _Table:
     """A TOML table that knows where it stands."""
 
     def __init__(self, values: Mapping[str, Any], place: str, keys: tuple[str, ...]) -> None:
-        self._values, self._place = values, place
+        self._values, self.place = values, place
         for key in values:
             if key not in keys:
                 self.refuse(key[:60], f"no such key; the keys here are {', '.join(keys)}")
 
     def refuse(self, key: str, problem: str) -> NoReturn:
-        raise FormatError(f"{self._place}{key}: {problem}")
+        raise FormatError(f"{self.place}{key}: {problem}")
 
     def table(self, key: str, keys: tuple[str, ...]) -> "_Table":
         if not isinstance(values := self._values.get(key, {}), dict):
             self.refuse(key, f"must be a table, written [{key}]")
-        return _Table(values, f"{self._place}{key}.", keys)
+        return _Table(values, f"{self.place}{key}.", keys)
 
     def tables(self, key: str, keys: tuple[str, ...]) -> list["_Table"]:
         values = self._values.get(key, [])
         if not isinstance(values, list) or not all(isinstance(one, dict) for one in values):
             self.refuse(key, f"must be tables, each written [[{key}]]")
-        return [_Table(one, f"{self._place}{key}[{n}].", keys) for n, one in enumerate(values, 1)]
+        return [_Table(one, f"{self.place}{key}[{n}].", keys) for n, one in enumerate(values, 1)]
 
     def integer(self, key: str, default: int) -> int:
         value = self._values.get(key, default)

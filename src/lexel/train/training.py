@@ -1,11 +1,12 @@
 """The stages in order: from corpora to a saved tokenizer."""
 
+import hashlib
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from lexel._extras import require
@@ -15,16 +16,17 @@ from lexel.definition import MAX_VOCAB_SIZE, Definition
 from lexel.errors import InputError, LexelError, UnsupportedError
 from lexel.tokenizer import Tokenizer
 from lexel.train import layout
-from lexel.train.counts import Tally, tally
+from lexel.train.counts import WINDOW, Method, Tally, tally
 from lexel.train.merges import MorphemeRule, add_range, damped
-from lexel.train.morphs import segment
+from lexel.train.morphs import Cuts, segment
 from lexel.train.phrases import choose_phrases
-from lexel.train.pieces import Cutter
-from lexel.train.recipe import DOMAINS, Corpus, Recipe, read_recipe, recipe_for
+from lexel.train.pieces import Counts, Cutter
+from lexel.train.recipe import DOMAINS, Corpus, Morphemes, Recipe, read_recipe, recipe_for
 from lexel.train.stages import FOLDER, JSON, TALLY, Progress, Stages, key_of
 from lexel.train.weights import by_domain, expected, with_shared_words
 
 SAMPLE_BYTES = 12 << 20  # of each corpus, for choosing the f-grams
+_MOST_IN_WINDOW = 8
 _WHOLE_SHARE = 0.4  # of a domain's range
 _SAVED = ("tokenizer", "special_tokens_map", "chat_template")
 _GUARD_SHARE = 0.25  # of the morpheme rule's strength that still holds in the domains' ranges
@@ -55,52 +57,31 @@ def train(
     if recipe.morphemes.strength:
         require("train", "morfessor")
     definition = layout.foundation(recipe)
-    starts = layout.range_starts(recipe)
-    if (taken := definition.vocab_size - starts["english"]) > recipe.budgets["english"]:
-        raise InputError(f"budget.english: too small for the operators, which take {taken} ids")
     stages = Stages(Path(out), progress or (lambda _: None))
     cutter = Cutter(Tokenizer._from_definition(definition))
-    sample_bytes = SAMPLE_BYTES if recipe.budgets["fgram"] else 0
+    method = Method(
+        SAMPLE_BYTES if recipe.budgets["fgram"] else 0,
+        _MOST_IN_WINDOW if recipe.morphemes.exempt else WINDOW,
+    )
     workers = open_engine(engine, threads=threads, address=address)
-    tallies, key = _count(stages, cutter, None, recipe.corpora, sample_bytes, workers)
+    tallies, key = _count(stages, cutter, None, recipe.corpora, method, workers)
     samples = [(one.sample, c.weight) for one, c in zip(tallies, recipe.corpora, strict=True)]
     counts = by_domain(recipe.corpora, tallies)
     del tallies
-
-    strength, cuts = recipe.morphemes.strength, {}
-    if strength:
-        words = recipe.morphemes.words
-        cuts = stages.run(
-            "morphemes", (key, words), lambda: segment(counts["english"], words), JSON
-        )
+    cuts = _morphemes(stages, counts["english"], recipe.morphemes)
     counts["english"] = with_shared_words(counts, recipe.corpora)
 
-    @cache
-    def rule(share: float) -> MorphemeRule | None:
-        if not strength:
-            return None
-        words = damped(counts["english"], recipe.morphemes.exempt)
-        return MorphemeRule(cuts, words.with_counts(words.counts * (strength * share)))
-
-    def learn(base: Definition, domain: str, size: int) -> Definition:
-        if domain == "english":
-            whole, share = min(recipe.morphemes.exempt, size), 1.0
-        else:
-            whole, share = int(size * _WHOLE_SHARE), _GUARD_SHARE
-        return add_range(base, cutter, counts[domain], size, whole, rule(share))
-
     key = key_of((key, recipe.morphemes, recipe.operators, recipe.budgets["special"]))
-    for domain in filter(recipe.budgets.get, DOMAINS):
-        end = starts[domain] + recipe.budgets[domain]
-        key = key_of((key, domain, end))
-        make = partial(learn, definition, domain, end - definition.vocab_size)
+    ranges = layout.ranges(recipe)
+    for domain in filter(ranges.get, DOMAINS):
+        key = key_of((key, domain, ranges[domain]))
+        make = partial(_with_domain, definition, cutter, recipe, counts, cuts, domain)
         definition = _learned(stages, f"{domain} range", key, definition, make)
-        definition = _filled(definition, domain, starts[domain], end)
+        definition = _filled(definition, domain, ranges[domain])
     if size := recipe.budgets["fgram"]:
         choose = partial(choose_phrases, definition, cutter, samples, size)
         phrases = stages.run("fgram range", (key, size, recipe.named_specials), choose, JSON)
-        definition = layout.with_phrases(definition, phrases)
-        definition = _filled(definition, "fgram", starts["fgram"], starts["fgram"] + size)
+        definition = _filled(layout.with_phrases(definition, phrases), "fgram", ranges["fgram"])
     return _saved(definition, stages)
 
 
@@ -125,7 +106,7 @@ def extend(
         raise TypeError(f"extend takes what lexel.load gives, not a {type(tokenizer).__name__}")
     if not isinstance(add, int):
         raise TypeError(f"add must be an int, not {type(add).__name__}")
-    if not 1 <= add <= (room := MAX_VOCAB_SIZE - tokenizer.vocab_size):
+    if not (room := MAX_VOCAB_SIZE - tokenizer.vocab_size) >= add >= 1:
         raise InputError(f"the number of tokens to add must be from 1 to {room:,}, not {add:,}")
     base = tokenizer._definition
     if not base.rules.byte_level:
@@ -134,7 +115,7 @@ def extend(
     cutter = Cutter(tokenizer)
     corpus = Corpus("new", _names(inputs), field=field or "text", read_as=read_as)
     workers = open_engine(engine, threads=threads, address=address)
-    (counted,), key = _count(stages, cutter, tokenizer.fingerprint, [corpus], 0, workers)
+    (counted,), key = _count(stages, cutter, tokenizer.fingerprint, [corpus], Method(), workers)
     whole = int(add * _WHOLE_SHARE) if base.model.ignore_merges else 0
     make = partial(add_range, base, cutter, expected([(counted, 1)]), add, whole)
     definition = _learned(stages, "new range", key_of((key, add)), base, make)
@@ -148,7 +129,8 @@ def extend(
 
 
 def _names(inputs: Inputs) -> tuple[str, ...]:
-    return tuple(map(os.fspath, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
+    names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    return tuple(os.fspath(name) for name in names)
 
 
 def _recipe_of(
@@ -166,16 +148,16 @@ def _count(
     cutter: Cutter,
     cutter_key: str | None,
     corpora: Sequence[Corpus],
-    sample_bytes: int,
+    method: Method,
     workers: AbstractContextManager[Engine],
 ) -> tuple[list[Tally], str]:
     """Each corpus's tally, and a key that changes when any of them does."""
-    files = [_files_of(corpora, number, stages.out) for number in range(len(corpora))]
+    files = [_files_of(corpus, stages.out) for corpus in corpora]
     tallies, keys = [], []
     with workers as engine:
         for number, (corpus, found) in enumerate(zip(corpora, files, strict=True), 1):
-            inputs = (cutter_key, found, corpus.field, corpus.source_field, sample_bytes)
-            make = partial(tally, cutter, corpus, found, engine, sample_bytes)
+            inputs = (cutter_key, found, corpus.field, corpus.source_field, method)
+            make = partial(tally, cutter, corpus, found, engine, method)
             tallies.append(stages.run(f"counts {number} {corpus.domain}", inputs, make, TALLY))
             keys.append((inputs, corpus.domain, corpus.weight))
             if not tallies[-1].size:
@@ -183,8 +165,8 @@ def _count(
     return tallies, key_of(keys)
 
 
-def _files_of(corpora: Sequence[Corpus], number: int, out: Path) -> list[Source]:
-    corpus, results = corpora[number], out.resolve()
+def _files_of(corpus: Corpus, out: Path) -> list[Source]:
+    results = out.resolve()
 
     def is_result(path: Path) -> bool:
         folder = path.resolve().parent
@@ -193,9 +175,35 @@ def _files_of(corpora: Sequence[Corpus], number: int, out: Path) -> list[Source]
     try:
         return find_sources(corpus.files, read_as=corpus.read_as, ignore=is_result)
     except LexelError as error:
-        if len(corpora) == 1:
-            raise
-        raise type(error)(f"corpus[{number + 1}].files: {error}") from None
+        raise type(error)(f"{corpus.place}{error}") from None
+
+
+def _morphemes(stages: Stages, english: Counts, setting: Morphemes) -> Cuts:
+    if not setting.strength:
+        return {}
+    digest = hashlib.sha256(english.data + english.counts.tobytes()).hexdigest()
+    make = partial(segment, english, setting.words)
+    cuts: Cuts = stages.run("morphemes", (digest, setting.words), make, JSON)
+    return cuts
+
+
+def _with_domain(
+    base: Definition,
+    cutter: Cutter,
+    recipe: Recipe,
+    counts: Mapping[str, Counts],
+    cuts: Cuts,
+    domain: str,
+) -> Definition:
+    size = layout.ranges(recipe)[domain].stop - base.vocab_size
+    whole, strength = min(recipe.morphemes.exempt, size), recipe.morphemes.strength
+    if domain != "english":
+        whole, strength = int(size * _WHOLE_SHARE), strength * _GUARD_SHARE
+    rule = None
+    if strength:
+        words = damped(counts["english"], recipe.morphemes.exempt)
+        rule = MorphemeRule(cuts, words.with_counts(words.counts * strength))
+    return add_range(base, cutter, counts[domain], size, whole, rule)
 
 
 def _learned(
@@ -209,14 +217,14 @@ def _learned(
     return layout.grown(base, tokens, ((left, right) for left, right in merges))
 
 
-def _filled(definition: Definition, name: str, start: int, end: int) -> Definition:
-    if definition.vocab_size < end:
+def _filled(definition: Definition, name: str, ids: range) -> Definition:
+    if definition.vocab_size < ids.stop:
         message = (
             f"the corpus is too small to fill the {name} range: it gave "
-            f"{definition.vocab_size - start:,} of {end - start:,} tokens, and the rest are unused"
+            f"{definition.vocab_size - ids.start:,} of {len(ids):,} tokens, and the rest are unused"
         )
         warnings.warn(message, ShortRangeWarning, stacklevel=3)
-    return layout.padded(definition, end)
+    return layout.padded(definition, ids.stop)
 
 
 def _saved(definition: Definition, stages: Stages) -> Tokenizer:

@@ -9,7 +9,7 @@ from lexel.train.counts import Tally
 from lexel.train.pieces import Counts, total
 from lexel.train.recipe import DOMAINS, Corpus
 
-UNIT = 64  # one occurrence, in the counts that this module gives
+UNIT = 1024  # one occurrence, in the counts that this module gives
 _WORDS_SHARE = 0.25  # how much the other domains' words count in the English range
 _WORD = re.compile(rb"(?: |[!-@\[-`{-~]?)([A-Za-z]+)")
 

@@ -1,0 +1,84 @@
+"""Time plain BPE training beside tokenizers and gigabpe, each in a fresh process.
+
+    python -m benchmarks.training [FILES...]
+
+All three learn the same number of merges from the same text file, on every core. Lexel and
+tokenizers split by Llama 3's pattern (Lexel has its own rule for digits), gigabpe by GPT-2's.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from lexel.corpus.sources import find_sources
+from lexel.patterns import LLAMA3
+from lexel.train.documents import map_documents
+from lexel.train.recipe import Corpus, recipe_for
+
+ROOT = Path(__file__).resolve().parent.parent
+SIZE = 256 + recipe_for(Corpus("english", ()), plain=True).budgets["english"]
+
+# Each is given the text file and a folder to save in.
+PROGRAMS = {
+    "lexel": """
+from lexel.train import train
+train(text, out, plain=True)
+""",
+    "gigabpe": f"""
+import gigabpe
+gigabpe.train_tokenizer([text], vocab_size={SIZE}, output=out + "/t.json", pretokenizer="bytelevel")
+""",
+    "tokenizers": f"""
+from tokenizers import Regex, Tokenizer, models, trainers
+from tokenizers.pre_tokenizers import ByteLevel, Sequence, Split
+tok = Tokenizer(models.BPE())
+split = Split(Regex({LLAMA3!r}), "isolated")
+tok.pre_tokenizer = Sequence([split, ByteLevel(add_prefix_space=False, use_regex=False)])
+options = dict(vocab_size={SIZE}, initial_alphabet=ByteLevel.alphabet(), show_progress=False)
+tok.train([text], trainers.BpeTrainer(**options))
+tok.save(out + "/t.json")
+""",
+}
+# The process's own peak: `ru_maxrss` would inherit this one's.
+PEAK = 'print(next(l for l in open("/proc/self/status") if l.startswith("VmHWM")).split()[1])'
+
+
+def measure(python: Path, program: str, text: Path) -> str:
+    with tempfile.TemporaryDirectory() as out:
+        source = f"import sys\ntext, out = sys.argv[1:]\n{program}\n{PEAK}"
+        start, before = time.perf_counter(), os.times()
+        done = subprocess.run([python, "-c", source, text, out], capture_output=True, text=True)
+        seconds, after = time.perf_counter() - start, os.times()
+    if done.returncode:
+        return f"failed: {done.stderr.strip().splitlines()[-1:]}"
+    cpu = (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
+    megabytes = int(done.stdout.split()[-1]) * 1024 / 1e6
+    return f"{seconds:6.1f} s  {cpu:6.1f} s of CPU  {megabytes:5.0f} MB"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("files", nargs="*", default=[ROOT.parent / "shared/corpus/train"])
+    parser.add_argument("--only", nargs="+", choices=PROGRAMS, default=list(PROGRAMS))
+    parser.add_argument("--peers-python", type=Path, default=ROOT / ".venv-peers/bin/python")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        text = Path(folder, "corpus.txt")
+        with text.open("wb") as file:
+            for documents in map_documents(list, find_sources(arguments.files), None):
+                file.writelines(document + b"\n" for _, document in documents)
+        print(f"{text.stat().st_size / 1e6:.0f} MB of text, {SIZE - 256:,} merges")
+        for name in arguments.only:
+            python = arguments.peers_python if name == "gigabpe" else Path(sys.executable)
+            result = measure(python, PROGRAMS[name], text) if python.exists() else f"no {python}"
+            print(f"{name:11}{result}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""lexel train"""
+
+import time
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from lexel.cli._options import open_tokenizer
+from lexel.cli._terminal import err, printable, report_warning
+from lexel.errors import InputError
+
+
+def command(
+    inputs: Annotated[
+        list[str],
+        Argument(metavar="RECIPE.toml | FILES...", help="A recipe, or files, folders and globs."),
+    ],
+    out: Annotated[Path, Option("--out", "-o", metavar="DIR", help="The tokenizer's folder.")],
+    plain: Annotated[
+        bool, Option("--plain", help="Plain BPE: no morpheme rule, whole words or f-grams.")
+    ] = False,
+    base: Annotated[
+        str | None, Option("--extend", metavar="SOURCE", help="Add tokens to this tokenizer.")
+    ] = None,
+    add: Annotated[int | None, Option(metavar="N", help="How many tokens --extend adds.")] = None,
+    field: Annotated[
+        str | None, Option(metavar="NAME", help="The text's field.  [default: text, or messages]")
+    ] = None,
+    read_as: Annotated[
+        str | None,
+        Option(metavar="jsonl|parquet|csv|text|lines", help="Override what the file names say."),
+    ] = None,
+    engine: Annotated[str, Option(metavar="local|ray", help="Where words are counted.")] = "local",
+    threads: Annotated[int | None, Option(metavar="N", help="How many workers count.")] = None,
+    address: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="A Ray cluster.  [default: start one here]")
+    ] = None,
+) -> None:
+    """Train a vocabulary, or extend one. Run it again to resume."""
+    from lexel.train.training import ShortRangeWarning, extend, train
+
+    if (base is None) != (add is None) or (plain and base is not None):
+        raise InputError("--extend SOURCE and --add N go together, and without --plain")
+    start = time.monotonic()
+
+    def progress(stage: str) -> None:
+        err.print(f"{time.monotonic() - start:6.1f} s  {stage}", style="dim")
+
+    options: dict[str, Any] = {"field": field, "read_as": read_as, "progress": progress}
+    options |= {"engine": engine, "threads": threads, "address": address}
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", ShortRangeWarning)
+        warnings.showwarning = lambda message, *_, **__: report_warning(str(message))
+        if add is None:
+            tok = train(inputs, out, plain=plain, **options)
+        else:
+            tok = extend(open_tokenizer(base), inputs, out, add=add, **options)
+    err.print(f"{printable(str(out))}: {tok.vocab_size:,} ids, fingerprint {tok.fingerprint}")

@@ -1,0 +1,97 @@
+"""How well tokenizers do on a text, and how well their tokens follow morphemes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+from pathlib import Path, PurePath
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lexel._files import read_text
+from lexel.corpus.sources import Source
+from lexel.errors import FormatError, InputError
+from lexel.tokenizer import Tokenizer
+from lexel.train.documents import Document, map_documents
+
+Gold = list[list[str]]  # each word's morphs
+
+
+@dataclass(frozen=True)
+class Usage:
+    """One tokenizer on one text."""
+
+    bytes: int
+    words: int  # runs of anything but ASCII whitespace
+    counts: NDArray[np.int64]  # by id
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(self.bytes + other.bytes, self.words + other.words, self.counts + other.counts)
+
+    def figures(self) -> dict[str, float]:
+        tokens = int(self.counts.sum())
+        return {
+            "bytes": self.bytes,
+            "tokens": tokens,
+            "bytes_per_token": self.bytes / max(tokens, 1),
+            "tokens_per_word": tokens / max(self.words, 1),
+            "vocabulary_used": int(np.count_nonzero(self.counts)) / len(self.counts),
+        }
+
+
+def usage_by_domain(
+    tokenizers: Sequence[Tokenizer], files: Sequence[Source], field: str = "text"
+) -> dict[str, list[Usage]]:
+    """Each tokenizer's usage in each domain. A file's name, up to its first dot, is its domain."""
+    usages: dict[str, list[Usage]] = {}
+    for file in files:
+        domain = PurePath(file.path).name.lstrip(".").partition(".")[0]
+        for found in map_documents(partial(_usages, tokenizers), [file], None, field):
+            if domain in usages:
+                found = [a + b for a, b in zip(usages[domain], found, strict=True)]
+            usages[domain] = found
+        if domain not in usages or not usages[domain][0].words:
+            raise InputError(f"{file.name}: no text to compare on")
+    return usages
+
+
+def _usages(tokenizers: Sequence[Tokenizer], documents: Iterator[Document]) -> list[Usage]:
+    texts = [text for _, text in documents]
+    size, words = sum(map(len, texts)), sum(len(text.split()) for text in texts)
+    batches = ((tok, tok.encode_batch(texts, add_special_tokens=False)) for tok in tokenizers)
+    return [Usage(size, words, np.bincount(b.ids, minlength=tok.vocab_size)) for tok, b in batches]
+
+
+def read_gold(path: Path) -> Gold:
+    """The ASCII words of a SIGMORPHON 2022 file whose morphs join to the word."""
+    gold = []
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        word, *rest = (column.strip().strip('"') for column in line.split("\t"))
+        if word and not rest:
+            raise FormatError(f"{path} line {number}: not a word, a tab and morphs (un @@do)")
+        morphs = rest[0].split(" @@") if word else []
+        if word and word.isascii() and "".join(morphs) == word:
+            gold.append(morphs)
+    if not gold:
+        raise FormatError(f"{path}: no ASCII word whose morphs (un @@do) join to the word")
+    return gold
+
+
+def morpheme_scores(tok: Tokenizer, gold: Gold) -> dict[str, float]:
+    """Token boundaries against morpheme boundaries, inside words that follow a space."""
+    sizes = [len(token) for token in tok.vocabulary()]
+    rows = tok.encode_batch([" " + "".join(morphs) for morphs in gold], add_special_tokens=False)
+    right = found = wanted = 0
+    for morphs, ids in zip(gold, rows.tolist(), strict=True):
+        # Measured from the word's end, which no added space can shift.
+        inside = set(range(1, sum(map(len, morphs))))
+        ours = inside.intersection(accumulate(sizes[id] for id in reversed(ids)))
+        theirs = inside.intersection(accumulate(map(len, reversed(morphs))))
+        right, found, wanted = right + len(ours & theirs), found + len(ours), wanted + len(theirs)
+    return {
+        "words": len(gold),
+        "precision": right / max(found, 1),
+        "recall": right / max(wanted, 1),
+        "f1": 2 * right / max(found + wanted, 1),
+    }

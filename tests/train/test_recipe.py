@@ -1,0 +1,74 @@
+import codecs
+
+import pytest
+
+from lexel import LexelError
+from lexel.train import train
+from lexel.train.recipe import BUDGETS, read_recipe
+from tests.material import ROOT
+from tests.train.corpora import RECIPE, recipe_in
+
+ENGLISH = '[[corpus]]\ndomain = "english"\nfiles = "english.jsonl"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("skils = []\n" + ENGLISH, "skils: no such key"),
+        ("version = 2\n" + ENGLISH, "version: this Lexel reads recipes of version 1"),
+        ("", "corpus: needs a [[corpus]]"),
+        ("[corpus]\n", "corpus: must be tables"),
+        ("budget = 3\n" + ENGLISH, "budget: must be a table"),
+        ("= 3", "not valid TOML"),
+        ("a = " + "[" * 5000, "not valid TOML"),
+        (ENGLISH + "weight = 0", "corpus[1].weight: must be a number from"),
+        (ENGLISH + "weight = nan", "corpus[1].weight: must be a number from"),
+        (ENGLISH + "field = 3", "corpus[1].field: must be text"),
+        (ENGLISH + 'read_as = "xml"', "corpus[1].read_as: must be one of"),
+        (ENGLISH + '[[corpus]]\ndomain = "law"', "corpus[2].domain: must be one of"),
+        (ENGLISH + '[[corpus]]\ndomain = "math"', "corpus[2].files: name at least one"),
+        (ENGLISH + ENGLISH.replace("english.", "absent."), "corpus[2].files: "),
+        (ENGLISH.replace("english.", "absent."), "corpus[1].files: "),
+        (
+            ENGLISH + 'source_field = "url"',
+            'no field "url", which the recipe names as source_field',
+        ),
+        (ENGLISH + "[budget]\nenglish = -1", "budget.english: must be a whole number"),
+        (ENGLISH + "[budget]\nenglish = true", "budget.english: must be a whole number"),
+        (ENGLISH + "[budget]\nenglish = 3", "budget.english: too small"),
+        (ENGLISH + "[budget]\nenglish = 999_999", "budget: past the limit"),
+        (ENGLISH + "[budget]\nfgram = 30_000", "budget.fgram: past the limit"),
+        (ENGLISH + "[budget]\nspecial = 10", "budget.special: too small"),
+        (ENGLISH + "[budget]\nmath = 10", 'budget.math: no [[corpus]] has domain = "math"'),
+        (ENGLISH + "[morphemes]\nexempt = 32_001", "morphemes.exempt: more than budget.english"),
+        (ENGLISH + '[morphemes]\nstrength = "high"', "morphemes.strength: must be a number"),
+        ('skills = ["a", "a"]\n' + ENGLISH, 'skills: "a" is there twice'),
+        ('skills = ["a|>"]\n' + ENGLISH, 'skills: "a|>" is not a name'),
+        ('skills = ["law"]\n' + ENGLISH, "skills: must include orchestrator"),
+        ('operators = ["and"]\n' + ENGLISH, 'operators: "and" is not'),
+        ('special_tokens = ["word"]\n' + ENGLISH, 'special_tokens: "word" is not'),
+        ('special_tokens = ["<think>"]\n' + ENGLISH, "special_tokens: <think> is built in"),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_a_mistake_is_named_by_its_key(tmp_path, text, message):
+    with pytest.raises(LexelError) as caught:
+        train(recipe_in(tmp_path, text), tmp_path / "out")
+    assert message in str(caught.value) and "\n" not in str(caught.value)
+
+
+def test_a_recipe_saved_on_windows_reads_the_same(tmp_path):
+    path = recipe_in(tmp_path)
+    clean = read_recipe(path)
+    path.write_bytes(codecs.BOM_UTF8 + RECIPE.replace("\n", "\r\n").encode())
+    assert read_recipe(path) == clean
+
+
+def test_files_are_found_beside_a_recipe_whatever_its_folder_is_called(tmp_path):
+    (folder := tmp_path / "run [1]").mkdir()
+    assert train(recipe_in(folder), folder / "out").domain_of(10_780) == "code"
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("recipes/lexel-52k*.toml")), ids=lambda p: p.name)
+def test_the_shipped_recipes_have_the_52k_layout(path):
+    assert read_recipe(path).budgets == BUDGETS
