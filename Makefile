@@ -2,11 +2,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --no-compile
+PIP := $(BIN)/python -m pip install --quiet
 PYTEST := $(BIN)/python -m pytest
+unexport PYTHONDONTWRITEBYTECODE
 SOURCES := pyproject.toml CMakeLists.txt $(wildcard native/*)
 
-.PHONY: demo test lint bench bench-chat bench-shards bench-training test-long test-neon \
+.PHONY: demo test lint bench bench-chat bench-shards bench-switching bench-training test-long test-neon \
 	test-llama test-packages fuzz fuzz-short adapt-small restamp compiler clean
 
 demo: $(VENV)/.built
@@ -26,7 +27,8 @@ bench: $(VENV)/.dev .venv-peers/.ready
 	$(BIN)/python -m benchmarks.race $(OPTIONS) $(FILES)
 	$(if $(OPTIONS)$(FILES),,$(BIN)/python -m benchmarks.chat)
 
-bench-chat bench-shards bench-training: bench-%: $(VENV)/.dev .venv-peers/.ready
+bench-training: .venv-peers/.ready
+bench-chat bench-shards bench-switching bench-training: bench-%: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.$* $(OPTIONS)
 
 # The whole corpus, every code point in every context, and gigabytes for the memory bounds.
@@ -74,10 +76,11 @@ $(VENV)/.built: $(SOURCES) | compiler $(BIN)/python
 	@echo "Building Lexel in $(VENV), which takes a minute or two."
 	@$(PIP) "scikit-build-core>=1.0" "nanobind>=3.1,<4"
 	@$(PIP) --no-build-isolation --editable .
+	@$(BIN)/python -m compileall -q src
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt $(VENV)/.built
-	$(PIP) --no-build-isolation --constraint constraints.txt --editable ".[dev]"
+	$(PIP) --no-build-isolation --no-compile --constraint constraints.txt --editable ".[dev]"
 	@touch $@
 
 $(VENV)/.llama: $(VENV)/.dev

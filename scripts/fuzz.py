@@ -22,6 +22,7 @@ RUNS = {
             "tests/kernel",
             "tests/formats/test_binary.py",
             "tests/test_stream.py",
+            "tests/corpus/test_jsonl.py",
             "tests/test_exactness.py::test_random_text",
             "tests/test_exactness.py::test_long_runs",
             "tests/test_exactness.py::test_any_bytes_round_trip",
