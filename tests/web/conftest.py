@@ -26,15 +26,6 @@ def bare(private_cache, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def smol(private_cache, tmp_path_factory):
-    """A server with a real model and a real voice."""
-    arguments = ["--model", SMOLLM2, "--context", 1024, "--whisper", "openai/whisper-tiny"]
-    with running(tmp_path_factory.mktemp("smol"), *arguments) as server:
-        yield server
-    assert "Traceback" not in server.log
-
-
-@pytest.fixture(scope="session")
 def parrot(private_cache, tmp_path_factory):
     """A server whose model says what the test tells it to."""
     with running(tmp_path_factory.mktemp("parrot"), "--model", "parrot", program=PARROT) as server:

@@ -1,15 +1,13 @@
 """The chat page in Chromium."""
 
-import re
+import io
+import wave
 
 from playwright.sync_api import expect
 
 from tests.web.parrot import CONTEXT, ENDLESS, FAULT, SUGGESTIONS
-
-
-def send(page, text):
-    page.get_by_label("Message").fill(text)
-    page.keyboard.press("Enter")
+from tests.web.servers import wait_for
+from tests.web.users import send, spoken_by
 
 
 def ask(page, text):
@@ -18,28 +16,6 @@ def ask(page, text):
     send(page, text)
     expect(exchange.get_by_text("Try again")).to_be_visible()
     return exchange
-
-
-def test_a_real_reply_streams_and_is_counted_and_saved(smol, page):
-    page.goto(smol.url)
-    send(page, "Write a very long story about a fox.")
-    answer = page.locator(".answer")
-    expect(answer).to_contain_text(re.compile(r"\w+ \w+ \w+"))
-    page.get_by_label("Stop").click()
-    expect(page.locator(".outcome")).to_have_text("Stopped")
-    expect(page.locator(".question .count")).to_have_text("9 tokens")
-    reply_tokens = int(page.locator(".reply .count").inner_text().split()[0])
-    prompt = {"messages": [{"role": "user", "content": "Write a very long story about a fox."}]}
-    used = smol.call("/tokenize", prompt).json()["count"] + reply_tokens
-    expect(page.locator("#meter")).to_contain_text(f"{used} of 1,024 tokens")
-    text = answer.inner_text()
-    page.reload()
-    assert answer.inner_text() == text
-    expect(page.locator("#meter")).to_contain_text(f"{used} of 1,024 tokens")
-    expect(page.locator("#history")).to_contain_text("Write a very long story")
-
-    page.get_by_text("See the tokens").click()
-    expect(page.locator(".masked").first).to_have_text(re.compile(re.escape(text[0])))
 
 
 def test_markdown_is_drawn_and_markup_stays_text(parrot, page):
@@ -147,3 +123,21 @@ def test_deleting_a_conversation_stops_it_and_leaves_no_trace(parrot, page):
 def test_without_a_model_the_page_says_how_to_get_one(bare, page):
     page.goto(f"{bare.url}/chat")
     expect(page.get_by_text("lexel serve --model MODEL")).to_be_visible()
+
+
+def test_sentences_are_spoken_as_they_come_and_reasoning_is_not(parrot, page):
+    silence = io.BytesIO()
+    with wave.open(silence, "w") as file:
+        file.setparams((1, 2, 8000, 0, "NONE", ""))
+        file.writeframes(bytes(800))
+    page.route("**/speech", lambda route: route.fulfill(body=silence.getvalue()))
+    page.goto(f"{parrot.url}/chat")
+    sentences = spoken_by(page)
+    page.get_by_label("Read replies aloud").click()
+    page.get_by_text("Think", exact=True).click()
+    page.get_by_label("Message").fill(f"First **one**. Then two! {ENDLESS}")
+    page.keyboard.press("Enter")
+    wait_for(lambda: page.wait_for_timeout(50) or len(sentences) >= 2)
+    assert sentences[:2] == ["First one.", "Then two!"]
+    expect(page.locator(".reasoning")).to_contain_text("They want")
+    expect(page.get_by_label("Stop")).to_be_visible()

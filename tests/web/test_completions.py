@@ -9,91 +9,18 @@ import openai
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from openai.types.chat import ChatCompletion, ChatCompletionChunk
+from openai.types.chat import ChatCompletion
 
 from lexel.web.limits import MAX_WAITING
 from tests.web.parrot import ENDLESS, FAULT
 from tests.web.servers import wait_for
+from tests.web.users import WEATHER, complete, said
 
 PATH = "/v1/chat/completions"
-FRANCE = "What is the capital of France?"
-WEATHER = {
-    "type": "function",
-    "function": {
-        "name": "weather",
-        "parameters": {"type": "object", "properties": {"city": {"type": "string"}}},
-    },
-}
-
-
-def said(text):
-    return [{"role": "user", "content": text}]
-
-
-def complete(server, text, **options):
-    options = {"model": "any", "messages": said(text), "temperature": 0} | options
-    return server.client().chat.completions.create(**options)
 
 
 def call(city):
     return f'<tool_call>\n{{"name": "weather", "arguments": {{"city": "{city}"}}}}\n</tool_call>'
-
-
-def test_the_model_is_listed(smol):
-    (model,) = smol.client().models.list()
-    assert (model.id, model.max_model_len) == ("SmolLM2-135M-Instruct", 1024)
-    assert smol.client().models.retrieve(model.id) == model
-    with pytest.raises(openai.NotFoundError):
-        smol.client().models.retrieve("other/model")
-
-
-def test_a_real_answer_is_the_same_whole_and_streamed(smol):
-    whole = complete(smol, FRANCE, max_tokens=40)
-    ChatCompletion.model_validate(whole.to_dict())  # the client itself validates nothing
-    assert "Paris" in whole.choices[0].message.content
-    assert whole.choices[0].finish_reason == "stop"
-    counted = smol.call("/tokenize", {"model": whole.model, "messages": said(FRANCE)}).json()
-    assert (whole.usage.prompt_tokens, counted["max_model_len"]) == (counted["count"], 1024)
-
-    options = {"max_tokens": 40, "stream": True, "stream_options": {"include_usage": True}}
-    *chunks, last = complete(smol, FRANCE, **options)
-    for chunk in (*chunks, last):
-        ChatCompletionChunk.model_validate(chunk.to_dict())
-    choices = [chunk.choices[0] for chunk in chunks]
-    assert len(choices) > 4 and choices[0].delta.role == "assistant"
-    assert "".join(c.delta.content or "" for c in choices) == whole.choices[0].message.content
-    assert [choice.finish_reason for choice in choices[-2:]] == [None, "stop"]
-    assert {chunk.id for chunk in chunks} == {last.id} != {whole.id}
-    assert last.choices == [] and last.usage.total_tokens == whole.usage.total_tokens
-    assert last.usage.prompt_tokens_details.cached_tokens == whole.usage.prompt_tokens - 1
-
-
-def test_limits_stops_and_seeds(smol):
-    cut = complete(smol, FRANCE, max_completion_tokens=2)
-    assert (cut.choices[0].finish_reason, cut.usage.completion_tokens) == ("length", 2)
-    stopped = complete(smol, FRANCE, stop=" Paris").choices[0]
-    assert (stopped.message.content, stopped.finish_reason) == ("The capital of France is", "stop")
-    first, again, other = (
-        complete(smol, FRANCE, temperature=2, seed=seed, max_tokens=5).choices[0].message.content
-        for seed in (1, 1, 2)
-    )
-    assert first == again != other
-
-
-def test_clients_of_a_real_model_do_not_mix(smol):
-    capitals = {"France": "Paris", "Italy": "Rome", "Japan": "Tokyo"}
-    questions = [FRANCE.replace("France", country) for country in capitals]
-    with ThreadPoolExecutor(3) as pool:
-        answers = pool.map(lambda text: complete(smol, text, max_tokens=8), questions)
-    for answer, capital in zip(answers, capitals.values(), strict=True):
-        assert capital in answer.choices[0].message.content
-
-
-@pytest.mark.parametrize("stream", [False, True])
-def test_a_prompt_past_the_window_is_refused(smol, stream):
-    with pytest.raises(openai.BadRequestError, match="1,024") as refused:
-        complete(smol, "word " * 2000, stream=stream)
-    assert refused.value.code == "context_length_exceeded"
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,11 @@
 import asyncio
 import os
 import secrets
+import signal
 import socket
+from contextlib import suppress
 from pathlib import Path
+from types import FrameType
 
 import django
 import uvicorn
@@ -19,6 +22,7 @@ from lexel.web.limits import MAX_BODY_BYTES
 from lexel.web.site import Site
 
 _SECONDS_TO_STOP = 0.5
+_INTERRUPTED = 130
 _LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -78,7 +82,7 @@ def set_up(data_dir: Path) -> None:
 
 
 def serve(site: Site, listener: socket.socket) -> None:
-    """Answer requests until a signal says to stop."""
+    """Answer requests until a signal ends the process."""
     settings.LEXEL_SITE = site
     application = Guard(ASGIHandler(), site.api_key)
     config = uvicorn.Config(
@@ -91,15 +95,20 @@ class _Server(uvicorn.Server):
     def __init__(self, config: uvicorn.Config, site: Site) -> None:
         super().__init__(config)
         self._workers = (site.worker, site.voice.worker)
+        self._status = 0
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self._status = _INTERRUPTED if sig == signal.SIGINT else 0
+        super().handle_exit(sig, frame)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Let replies end and be saved, but wait for no model or client that takes its time."""
         for worker in self._workers:
             worker.cancel_all()
-        try:
+        with suppress(TimeoutError):
             async with asyncio.timeout(_SECONDS_TO_STOP):
                 await super().shutdown(sockets)
                 while any(worker.load for worker in self._workers):
                     await asyncio.sleep(0.01)
-        except TimeoutError:
-            os._exit(130)  # Python would wait for the workers' threads
+        # Python would wait for the workers' threads, then take a second to unload the model.
+        os._exit(self._status)

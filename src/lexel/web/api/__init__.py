@@ -15,7 +15,7 @@ for module in (completions, audio, tokens):
     api.add_router("", module.router)
 
 
-@api.get("/health")
+@api.api_operation(["GET", "HEAD"], "/health")
 async def health(request: HttpRequest) -> dict[str, Any]:
     return {"status": "ok", "requests": current_site().worker.load}
 
