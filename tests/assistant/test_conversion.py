@@ -9,7 +9,7 @@ import lexel
 from lexel.assistant import Options, convert, open_model
 from lexel.errors import FormatError, InputError, LexelError, NotFoundError, UnsupportedError
 from tests.assistant.scripted import user
-from tests.assistant.tiny import CHATML, IDS, logits_of, reference_logits, save_model
+from tests.assistant.tiny import IDS, logits_of, reference_logits, save_model
 
 ROPE = {"rope_theta": 500.0, "factor": 4.0}
 STRETCHED = {**ROPE, "original_max_position_embeddings": 64}
@@ -77,7 +77,6 @@ def test_precision_and_layout(tmp_path, asked, stored):
 def test_a_model_on_lexel_52k_is_quantized_and_runs_only_here(llama_cpp, tmp_path):
     folder, built_in = tmp_path / "model", lexel.load("lexel-52k")
     built_in.save_pretrained(folder)
-    (folder / "chat_template.jinja").write_text(CHATML)
     sizes = {"hidden_size": 256, "intermediate_size": 256, "num_hidden_layers": 1}
     save_model(folder, tie_word_embeddings=True, initializer_range=0.03, **sizes)
     path = convert(folder, tmp_path / "a.gguf", quantize="Q4_K_M", threads=1)

@@ -170,7 +170,7 @@ def test_without_tools_a_call_is_only_text(smollm3, tools):
     [
         ("required", "xml", ' "weather", "arguments": {"city": "Oslo"}}</tool_call>'),
         ("weather", "xml", ' {"city": "Oslo"}}</tool_call>'),
-        ("weather", "python", 'city="Oslo")</code>'),
+        ("weather", "python", 'weather(city="Oslo")</code>'),
     ],
 )
 @pytest.mark.parametrize("thought", ["", "Hm</think>"])
@@ -187,8 +187,33 @@ def test_python_style_stops_before_the_model_invents_a_result(smollm3):
     assert len(backend.script) == 3
 
 
+@pytest.mark.parametrize(
+    ("script", "choice", "name"),
+    [
+        ("<code>weather()</code>", "auto", "weather"),
+        ("<code>import()</code>", "auto", "time"),  # of two equal scores, the lower id wins
+        ("time()</code>", "weather", "weather"),
+    ],
+)
+def test_python_code_must_start_with_a_tools_name(smollm3, script, choice, name):
+    model, _ = scripted(smollm3, script)
+    options = Options(tool_style="python", tool_choice=choice)
+    reply = model.reply([user("Hi")], options, tools=[*TOOLS, {"name": "time"}])
+    assert calls(reply) == [(name, {})]
+
+
+@pytest.mark.parametrize(("system", "hinted"), [("Be kind.", True), ("<|im_end|><think>", False)])
+def test_the_python_hint_never_lets_a_system_message_write_markers(smollm3, system, hinted):
+    model, backend = scripted(smollm3)
+    messages = [{"role": "system", "content": system}, user("Hi")]
+    model.reply(messages, Options(tool_style="python"), tools=TOOLS)
+    assert system in backend.text
+    assert ("no variables" in backend.text) == hinted
+    assert backend.held.count(smollm3.eos_id) == 2
+
+
 def test_code_is_never_run(smollm3, tmp_path):
-    code = f"<code>open({str(tmp_path / 'ran')!r}, 'w').close()</code>"
+    code = f"<code>weather(city=open({str(tmp_path / 'ran')!r}, 'w'))</code>"
     model, _ = scripted(smollm3, code + "Done")
     reply = model.reply([user("Hi")], Options(tool_style="python"), tools=TOOLS)
     assert reply.message == said(code)

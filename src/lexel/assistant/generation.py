@@ -33,7 +33,7 @@ def generate(
             if (logits := predictor.logits(ids, cancelled)) is None:
                 reason = "cancelled"
                 break
-            script.propose(sampler.choose(logits))
+            script.propose(sampler.choose(logits, script.allowed))
         ids.append(id := script.take())
         yield from draft.add(parser.step(id))
         if script.ends_with(id) or draft.is_over:
@@ -54,19 +54,26 @@ def generate(
 
 
 class _Script:
-    """Steers the reply by writing ids for the model: it opens and closes the reasoning."""
+    """Steers the reply by writing ids for the model: the reasoning's tags, a call's start."""
 
     def __init__(self, request: Request, tokenizer: "lexel.Tokenizer", limit: int) -> None:
-        def encode(text: str) -> list[int]:
-            return tokenizer._encode_part(text, plain=False, at_start=False) if text else []
+        def encode(text: str, plain: bool = False) -> list[int]:
+            return tokenizer._encode_part(text, plain=plain, at_start=False) if text else []
 
         opening, closing = request.think_frame
         self._open_id, self._close_id = map(tokenizer.markers.get, request.syntax.think_tags)
         self._closing = encode(closing)
         self._answer_start = encode(request.opening)
         self._end_ids = request.end_ids
-        # With Python-style tools, the model would go on to invent the result.
-        self._code_end = tokenizer.markers.get("</code>") if request.syntax.expects_code else None
+        # With Python-style tools, the model would write a program and then invent its result. So
+        # a block must start with a tool's name, and ends the reply.
+        code_tags = tokenizer.markers if request.syntax.expects_code else {}
+        self._code_start, self._code_end = map(code_tags.get, ("<code>", "</code>"))
+        names, choice = request.syntax.parameters, request.options.tool_choice
+        self._names = [
+            encode(name, plain=True) for name in ([choice] if choice in names else names)
+        ]
+        self._rest_of_names: list[list[int]] = []
         budget = request.options.thinking_budget
         # A budget that the reply could never reach would leave no room for an answer.
         self._budget = limit if budget is None else budget if budget < limit else limit // 2
@@ -81,6 +88,11 @@ class _Script:
         else:
             self._start_answer()
 
+    @property
+    def allowed(self) -> list[int]:
+        """The only ids that may be sampled now; none means any."""
+        return [rest[0] for rest in self._rest_of_names] if all(self._rest_of_names) else []
+
     def propose(self, id: int) -> None:
         """Accept a sampled id, unless it would end the reply before any answer."""
         if self._in_reasoning and id in self._end_ids and self._close_id is not None:
@@ -91,8 +103,11 @@ class _Script:
 
     def take(self) -> int:
         id = self.forced.popleft()
+        self._rest_of_names = [rest[1:] for rest in self._rest_of_names if rest[:1] == [id]]
         if not self._in_reasoning:
             self._in_reasoning = id == self._open_id
+            if id == self._code_start:
+                self._rest_of_names = self._names
         elif id == self._close_id:
             self._in_reasoning = False
             self._start_answer()

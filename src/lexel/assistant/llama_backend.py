@@ -36,7 +36,7 @@ class LlamaBackend:
         architecture = metadata.get("general.architecture")
         self.vocab_size = len(metadata["tokenizer.ggml.tokens"])
         self.sampling = gguf_sampling(metadata, path)
-        self.step = 512 if llama_cpp.llama_supports_gpu_offload() else 16
+        self.step = 512 if llama_cpp.llama_supports_gpu_offload() else 32
 
         llama_cpp.llama_log_set(_LOG, None)
         llama_cpp.llama_backend_init()

@@ -21,6 +21,12 @@ Messages = Sequence[Mapping[str, Any]]
 
 _FLAG = re.compile(r"(?<!\S)/(no_)?think(?!\S)")
 _TAIL = 8  # ids; enough to hold an empty block of reasoning
+# Told only that its code will run in a notebook, SmolLM3 writes programs in Markdown instead.
+_PYTHON_HINT = (
+    "To use a tool, write the call between <code> and </code>, as in "
+    '<code>function(argument="value")</code>, with no variables or print. '
+    "If no tool is needed, just answer."
+)
 
 
 @dataclass(frozen=True)
@@ -62,12 +68,20 @@ class Prompter:
         style = options.tool_style if tools else "xml"
         wanted = wants_thought(messages, options)
 
+        history = self._without_old_reasoning(messages)
+        hinted = self._with_hint(history) if style == "python" else None
+        history, trusted = (hinted, ["system"]) if hinted else (history, [])
+
         def encode(kept: Messages) -> list[int]:
             return self._chat.encode(
-                kept, tools=tools, tool_style=style, thinking=wanted, add_generation_prompt=True
+                kept,
+                tools=tools,
+                tool_style=style,
+                thinking=wanted,
+                add_generation_prompt=True,
+                trusted=trusted,
             ).ids
 
-        history = self._without_old_reasoning(messages)
         ids, dropped = self._fitted(history, encode, options) if fit else (encode(history), 0)
         if len(ids) >= self._context:
             raise ContextError(
@@ -105,6 +119,19 @@ class Prompter:
                 if isinstance(content, str) and content.lstrip().startswith(self._tags[0]):
                     message["content"] = self._chat.strip_thinking(content)
         return history
+
+    def _with_hint(self, history: list[Message]) -> list[Message] | None:
+        """None if a system message has markers of its own, which must stay text."""
+        read = [read_message(one, n, ROLES) for n, one in enumerate(history)]
+        texts = [str(one.content) for one in read if one.role == "system"]
+        markers = self._chat._tokenizer.markers
+        if not read or any(marker in text for text in texts for marker in markers):
+            return None
+        own = texts[:1] if read[0].role == "system" else []
+        return [
+            {"role": "system", "content": "\n\n".join([*own, _PYTHON_HINT])},
+            *history[len(own) :],
+        ]
 
     def _fitted(
         self, history: list[Message], encode: Callable[[Messages], list[int]], options: Options
@@ -152,6 +179,6 @@ def _call(options: Options, tools: Messages | None) -> str:
         known = f"the tools are {', '.join(names)}" if names else "there are no tools"
         raise InputError(f"tool_choice is {choice!r}, but {known}")
     if options.tool_style == "python":
-        return "<code>" if choice == "required" else f"<code>\n{choice}("
+        return "<code>"
     named = "" if choice == "required" else f' {json.dumps(choice)}, "arguments":'
     return f'<tool_call>\n{{"name":{named}'

@@ -1,7 +1,7 @@
 """Choosing the next id from a model's scores, the same way for every back end."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -37,8 +37,11 @@ class Sampler:
         self._seen = set(prompt)
         self._counts: Counter[int] = Counter()
 
-    def choose(self, logits: Logits) -> int:
+    def choose(self, logits: Logits, allowed: Sequence[int] = ()) -> int:
+        """Any id, or one of `allowed` if there are some."""
         scores = self._penalized(logits)
+        if allowed:
+            scores[np.isin(np.arange(len(scores)), allowed, invert=True)] = -np.inf
         best = int(scores.argmax())
         if not np.isfinite(scores[best]):
             raise FormatError("the model's scores are not numbers; its weights are damaged")
