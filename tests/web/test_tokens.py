@@ -75,7 +75,7 @@ def test_model_chooses_among_the_served_tokenizers_only(bare):
 @pytest.mark.parametrize(
     ("path", "body", "cause"),
     [
-        ("/tokenize", "{", "not valid JSON"),
+        ("/tokenize", "{\n,", "line 2 column 1"),
         ("/tokenize", b"\xff\xff\xff", "not valid JSON"),
         pytest.param("/tokenize", "[" * 100_000, "not valid JSON", id="nested"),
         ("/tokenize", "", "JSON object"),

@@ -31,6 +31,7 @@ def command(
     context: Annotated[
         int | None, typer.Option(min=1, metavar="TOKENS", help="The model's context window.")
     ] = None,
+    threads: Annotated[int | None, typer.Option(min=1, help="Threads for the models.")] = None,
     whisper: Annotated[
         str | None, typer.Option(metavar="MODEL", help="The Whisper model that listens.")
     ] = None,
@@ -63,30 +64,31 @@ def command(
     with server.listen(host, port, api_key) as listener:
         server.set_up(data_dir or database.default_folder())
         others = {name: lexel.load(name) for name in compare or ()}
+        opened = None
         if model is not None:
-            opened: Model | None = open_model(model, tokenizer=tokenizer, context=context)
-        else:
-            opened = _default_model(context) if tokenizer is None else None
+            opened = open_model(model, tokenizer=tokenizer, context=context, threads=threads)
+        elif tokenizer is None:
+            opened = _default_model(context, threads)
         if opened:
             served = {tokenizer or model or opened.name: opened.tokenizer}
         else:
             served = {tokenizer or DEFAULT_TOKENIZER: open_tokenizer(tokenizer)}
-        speech = Voice(whisper or DEFAULT_WHISPER, voice or DEFAULT_VOICE)
-        site = Site(served | others | served, opened, speech, api_key)
+        speech = Voice(whisper or DEFAULT_WHISPER, voice or DEFAULT_VOICE, threads)
+        site = Site(served | others, opened, speech, api_key)
         what = opened.name if opened else f"{site.tokenizer_names[0]}, with no model,"
         address = f"[{host.strip('[]')}]" if ":" in host else host
         err.print(printable(f"Serving {what} on http://{address}:{listener.getsockname()[1]}"))
         server.serve(site, listener)
 
 
-def _default_model(context: int | None) -> "Model | None":
+def _default_model(context: int | None, threads: int | None) -> "Model | None":
     from lexel.assistant import DEFAULT_MODEL, open_model
 
     if find_spec("llama_cpp") is None:
         return None
     err.print(f"Opening {DEFAULT_MODEL} (to serve a tokenizer alone, name it with -t)")
     try:
-        return open_model(context=context)
+        return open_model(context=context, threads=threads)
     except LexelError as error:
         err.print(printable(f"warning: {error}"), style="yellow")
         return None

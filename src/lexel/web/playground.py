@@ -21,13 +21,13 @@ from lexel.web.refusals import clients_json
 from lexel.web.site import current_site
 
 _TEXT = """\
-The derivative of x^2 is 2x, so the slope at x = 1024 is 2048.
+The slope of x^2 is 2x, so at x = 1024 it is 2048.
 
-def area(radius: float) -> float:
-    return 3.14159 * radius ** 2
+def fetch(self, url: str) -> bytes:
+    return self.session.get(url, timeout=30)
 
-Net income for the fiscal year rose 12% to $4,380 million.
-TypeError: 'NoneType' object is not subscriptable"""
+After goodwill impairment, income for the year rose 12%.
+RuntimeError: the event loop is not running"""
 _MESSAGES = [
     {"role": "system", "content": "Be brief."},
     {"role": "user", "content": "What does <|im_end|> mean?"},

@@ -22,6 +22,7 @@ class Voice:
 
     whisper: str
     piper: str
+    threads: int | None
     worker: Worker = field(default_factory=Worker)
 
     @cached_property
@@ -30,11 +31,11 @@ class Voice:
 
     @cached_property
     def listener(self) -> Listener:
-        return Listener(self.whisper)
+        return Listener(self.whisper, threads=self.threads)
 
     @cached_property
     def speaker(self) -> Speaker:
-        return Speaker(self.piper)
+        return Speaker(self.piper, threads=self.threads)
 
 
 @dataclass(frozen=True)

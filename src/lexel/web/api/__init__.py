@@ -1,5 +1,6 @@
 """The HTTP API: OpenAI's routes for chat and audio, and vLLM's for tokens."""
 
+from json import JSONDecodeError
 from typing import Any, NoReturn
 
 from django.http import HttpRequest
@@ -33,4 +34,5 @@ def _refuse_field(request: HttpRequest, error: ValidationError) -> NoReturn:
 
 @api.exception_handler(HttpError)
 def _refuse_body(request: HttpRequest, error: HttpError) -> NoReturn:
-    raise Refusal(error.status_code, "the body is not valid JSON")
+    detail = f" ({error.__cause__})" if isinstance(error.__cause__, JSONDecodeError) else ""
+    raise Refusal(error.status_code, f"the body is not valid JSON{detail}")
