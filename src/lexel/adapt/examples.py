@@ -1,0 +1,159 @@
+"""What the stages learn from, as rows of ids and labels."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lexel._files import read_json, write_json
+from lexel.adapt.journal import check_fingerprint
+from lexel.adapt.problems import Problem, ProblemSet
+from lexel.adapt.recipe import Sft
+from lexel.chat import Chat
+from lexel.corpus.shards import Shards, Windows
+from lexel.errors import FormatError, InputError
+
+Row = dict[str, list[int]]
+Item = TypeVar("Item")
+
+UNSCORED = -100
+ROLLOUTS = "rollouts.json"
+_ROLLOUTS_VERSION = 1
+_MAX_ROLLOUT_BYTES = 4 << 30
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """A reply as the model sampled it. Its text may encode to other ids, so it is never kept."""
+
+    prompt: list[int]
+    reply: list[int]
+    right: bool
+    well_tagged: bool
+    finished: bool
+
+    @property
+    def row(self) -> Row:
+        return labelled(self.prompt + self.reply, [0] * len(self.prompt) + [1] * len(self.reply))
+
+
+@dataclass(frozen=True)
+class Pretraining:
+    """Chosen windows of a corpus, read as they are needed."""
+
+    windows: Windows
+    chosen: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.chosen)
+
+    def __getitem__(self, index: int) -> Row:
+        ids = self.windows[self.chosen[index]].tolist()
+        return {"input_ids": ids, "labels": ids}
+
+
+def labelled(ids: list[int], mask: Sequence[int]) -> Row:
+    labels = [id if bit else UNSCORED for id, bit in zip(ids, mask, strict=True)]
+    return {"input_ids": ids, "labels": labels}
+
+
+def pretraining(shards: Shards, length: int, skip: int, count: int, seed: int) -> Pretraining:
+    """Windows in one shuffled order, so that a stage can `skip` those of the stage before."""
+    if not len(windows := shards.windows(length)):
+        raise InputError(f"{shards.folder} has fewer tokens than cpt.length, {length:,}")
+    order = np.random.default_rng(seed).permutation(len(windows))
+    return Pretraining(windows, order[np.arange(skip, skip + count) % len(order)])
+
+
+def conversations(
+    settings: Sft, talks: Shards | None, problems: Sequence[ProblemSet], chat: Chat, seed: int
+) -> list[Row]:
+    """A stage's worth of conversations and worked problems, drawn by their weights."""
+
+    def of_talk(shards: Shards, number: int) -> Row:
+        return labelled(shards[number].tolist(), shards.mask(number).tolist())
+
+    def of_problem(worked: list[Problem], number: int) -> Row:
+        prompt = chat.encode(worked[number].solved)
+        return labelled(prompt.ids, prompt.assistant_mask)
+
+    sources: list[tuple[float, int, Callable[[int], Row]]] = []
+    if talks:
+        sources.append((settings.conversations_weight, len(talks), partial(of_talk, talks)))
+    for some in problems:
+        worked = [problem for problem in some.train if problem.working]
+        sources.append((some.settings.sft_weight, len(worked), partial(of_problem, worked)))
+    random = np.random.default_rng(seed)
+    streams = [
+        (weight, _scored(make, size, settings.length, random)) for weight, size, make in sources
+    ]
+    return _mixed(streams, settings.sequences, random)
+
+
+def questions(problems: Sequence[ProblemSet], count: int, seed: int) -> list[Problem]:
+    random = np.random.default_rng(seed)
+
+    def shuffled(some: list[Problem]) -> Iterator[Problem]:
+        while some:
+            yield from (some[number] for number in random.permutation(len(some)))
+
+    streams = [(some.settings.grpo_weight, shuffled(some.train)) for some in problems]
+    return _mixed(streams, count, random)
+
+
+def write_rollouts(folder: Path, rollouts: Sequence[Rollout], fingerprint: str) -> None:
+    header = {"version": _ROLLOUTS_VERSION, "fingerprint": fingerprint}
+    write_json(folder / ROLLOUTS, header | {"rollouts": [asdict(one) for one in rollouts]})
+
+
+def read_rollouts(folder: Path, fingerprint: str) -> list[Rollout]:
+    stored = read_json(path := folder / ROLLOUTS, _MAX_ROLLOUT_BYTES)
+    try:
+        if stored["version"] != _ROLLOUTS_VERSION:
+            raise FormatError(f"{path}: this Lexel reads version {_ROLLOUTS_VERSION}")
+        check_fingerprint(path, stored["fingerprint"], fingerprint)
+        return [Rollout(**one) for one in stored["rollouts"]]
+    except (KeyError, TypeError):
+        raise FormatError(f"{path}: damaged; delete {folder} to sample again") from None
+
+
+def worth_imitating(rollouts: Sequence[Rollout]) -> list[Row]:
+    """The right ones, once each. Bad tags or a reply that never ends would be learned too."""
+    good = (one for one in rollouts if one.right and one.well_tagged and one.finished)
+    return list({(*one.prompt, *one.reply): one.row for one in good}.values())
+
+
+def _scored(
+    make: Callable[[int], Row], size: int, length: int, random: np.random.Generator
+) -> Iterator[Row]:
+    """Shuffled rows cut to `length`, without end, but for those that the cut leaves no label."""
+    found = True
+    while found:
+        found = False
+        for number in random.permutation(size).tolist():
+            row = {key: values[:length] for key, values in make(number).items()}
+            if any(label != UNSCORED for label in row["labels"][1:]):
+                found = True
+                yield row
+
+
+def _mixed(
+    streams: Sequence[tuple[float, Iterator[Item]]], count: int, random: np.random.Generator
+) -> list[Item]:
+    """`count` items from streams that are each endless or empty, in the ratio of their weights."""
+    begun = [(weight, list(islice(stream, 1)), stream) for weight, stream in streams if weight]
+    if not (live := [entry for entry in begun if entry[1]]):
+        return []
+    weights = np.array([weight for weight, _, _ in live])
+    shares = np.diff(np.round(np.cumsum([0, *weights]) / weights.sum() * count)).astype(int)
+    items = [
+        item
+        for (_, first, stream), share in zip(live, shares.tolist(), strict=True)
+        for item in [*first, *islice(stream, share)][:share]
+    ]
+    return [items[number] for number in random.permutation(len(items))]

@@ -1,0 +1,120 @@
+"""F-GRPO (arXiv 2602.06717) on TRL's `GRPOTrainer`, with ids going in and coming out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import datasets
+import torch
+import transformers
+import trl
+
+import lexel
+from lexel.adapt.examples import Rollout, write_rollouts
+from lexel.adapt.journal import Outcome
+from lexel.adapt.problems import Problem
+from lexel.adapt.recipe import Grpo
+from lexel.adapt.rewards import judge
+from lexel.adapt.training import Job
+from lexel.chat import Chat
+
+
+def focal_weights(right: Sequence[bool], group: int, gamma: float) -> Any:
+    """For each rollout, (1 - its group's success rate) ** gamma. Groups are consecutive."""
+    success = torch.tensor(right, dtype=torch.float32).view(-1, group).mean(dim=1)
+    return ((1 - success) ** gamma).repeat_interleave(group)
+
+
+class FocalTrainer(trl.GRPOTrainer):
+    """Its data set has the columns "prompt", of ids, and "answer"."""
+
+    def __init__(self, tokenizer: "lexel.Tokenizer", settings: Grpo, **options: Any) -> None:
+        self.rollouts: list[Rollout] = []
+        self.has_learned = False
+        self._lexel, self._settings = tokenizer, settings
+        super().__init__(reward_funcs=self._reward, **options)
+
+    def _reward(
+        self, prompts: list[list[int]], completion_ids: list[list[int]], answer: list[str], **_: Any
+    ) -> list[float]:
+        rewards = []
+        for prompt, reply, expected in zip(prompts, completion_ids, answer, strict=True):
+            verdict = judge(reply, expected, self._lexel)
+            finished = reply[-1] in self._lexel.stop_ids
+            rollout = Rollout(prompt, reply, verdict.right, verdict.well_tagged, finished)
+            self.rollouts.append(rollout)
+            rewards.append(verdict.right + self._settings.tags_reward * verdict.well_tagged)
+        return rewards
+
+    def _tokenize_prompts(self, prompts: list[list[int]]) -> tuple[Any, None, dict[str, Any]]:
+        return prompts, None, {}
+
+    def _generate_and_score_completions(self, inputs: list[Any]) -> Any:
+        batch = super()._generate_and_score_completions(inputs)
+        right = [rollout.right for rollout in self.rollouts[-len(inputs) :]]
+        weights = focal_weights(right, self._settings.group, self._settings.gamma)
+        # Equal rewards can differ from their mean by rounding, which Adam would take for a signal.
+        kinds = [(one.right, one.well_tagged) for one in self.rollouts[-len(inputs) :]]
+        for start in range(0, len(kinds), self._settings.group):
+            if len(set(kinds[start : start + self._settings.group])) == 1:
+                weights[start : start + self._settings.group] = 0
+        batch["advantages"] = batch["advantages"] * weights.to(batch["advantages"].device)
+        self.has_learned |= bool(batch["advantages"].any())
+        return batch
+
+    def _send_telemetry(self) -> None:
+        """TRL would report each run to the hub."""
+
+
+def make_trainer(job: Job, problems: Sequence[Problem], settings: Grpo) -> FocalTrainer:
+    chat = Chat(job.tokenizer)
+    columns = {
+        "prompt": [chat.encode(one.asked, add_generation_prompt=True).ids for one in problems],
+        "answer": [one.answer for one in problems],
+    }
+    model = job.with_adapters(job.load())
+    config = trl.GRPOConfig(
+        **job.arguments(settings),
+        loss_type="grpo",
+        num_generations=settings.group,
+        max_completion_length=settings.max_tokens,
+        temperature=settings.temperature,
+        beta=settings.beta,
+        disable_dropout=True,
+        pad_to_multiple_of=None,
+    )
+    return FocalTrainer(
+        job.tokenizer,
+        settings,
+        model=model,
+        args=config,
+        train_dataset=datasets.Dataset.from_dict(columns),
+        # TRL insists on one, and takes from it the ids for padding and stopping.
+        processing_class=transformers.AutoTokenizer.from_pretrained(job.start),
+    )
+
+
+def reinforce(job: Job, problems: Sequence[Problem], settings: Grpo) -> Outcome:
+    trainer = make_trainer(job, problems, settings)
+    trained = [weight for weight in trainer.model.parameters() if weight.requires_grad]
+    before = [weight.detach().to("cpu", copy=True) for weight in trained]
+    curves = job.train(trainer, "reward")
+    write_rollouts(job.folder, trainer.rollouts, job.tokenizer.fingerprint)
+
+    right = torch.tensor([rollout.right for rollout in trainer.rollouts]).view(-1, settings.group)
+    moved = [(new.detach().cpu() - old).norm() for new, old in zip(trained, before, strict=True)]
+    facts = {
+        "rollouts": right.numel(),
+        "right": int(right.sum()),
+        "groups": len(right),
+        "mixed_groups": int((right.any(dim=1) & ~right.all(dim=1)).sum()),
+        "weight_change": float(torch.stack(moved).norm()),
+    }
+    summary = (
+        "{right:,} of {rollouts:,} rollouts were right, and {mixed_groups:,} of {groups:,} groups "
+        "had both right and wrong answers"
+    ).format(**facts)
+    if not trainer.has_learned:
+        summary = f"nothing to learn from, as no rollout had an advantage: {summary}"
+        return Outcome(summary, facts, curves, changed=False)
+    job.save(trainer)
+    return Outcome(f"{summary}; the weights moved by {facts['weight_change']:.3g}", facts, curves)

@@ -1,0 +1,73 @@
+"""What a recipe names, found and read before any training, so that a mistake costs no time."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import lexel
+from lexel._files import find
+from lexel.adapt.problems import ProblemSet, read_problems
+from lexel.adapt.recipe import Domain, Recipe
+from lexel.assistant.architecture import read_architecture
+from lexel.assistant.sources import find_folder
+from lexel.chat import Chat
+from lexel.corpus.readers import read_documents
+from lexel.corpus.shards import open_shards
+from lexel.corpus.sources import find_sources
+from lexel.errors import InputError, LexelError, UnsupportedError
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A domain's text for Gate 1."""
+
+    name: str
+    passages: list[str]  # the same bytes for every model, whatever its vocabulary
+    old_tokens: int  # in all of the domain's files
+    new_tokens: int
+
+
+@dataclass(frozen=True)
+class Material:
+    source: Path  # the original model's folder; its weights may not have been fetched yet
+    tokenizer: "lexel.Tokenizer"
+    chat: Chat
+    problems: list[ProblemSet]
+    domains: list[HeldOut]
+
+
+def gather(recipe: Recipe) -> Material:
+    tokenizer = lexel.load(recipe.tokenizer)
+    if not tokenizer._settings.chat_templates or tokenizer.eos_id is None:
+        raise InputError(f"{recipe.tokenizer} needs a chat template and an EOS token for training")
+    for files in filter(None, (recipe.cpt.corpus, recipe.sft.conversations)):
+        find_sources(files)
+    if recipe.cpt.shards:
+        open_shards(recipe.cpt.shards, tokenizer=tokenizer)
+    problems = [read_problems(settings) for settings in recipe.problems]
+    source = find_folder(recipe.model.source, weights=False)
+    if recipe.quantize.type != "none":
+        try:
+            read_architecture(find(source, "config.json") or source)
+        except LexelError as error:
+            raise UnsupportedError(f'{error}; or else set quantize.type to "none"') from error
+    original = lexel.load(source)
+    domains = [_held_out(domain, original, tokenizer) for domain in recipe.domains]
+    return Material(source, tokenizer, Chat(tokenizer), problems, domains)
+
+
+def _held_out(domain: Domain, old: "lexel.Tokenizer", new: "lexel.Tokenizer") -> HeldOut:
+    passages: list[str] = []
+    counts = [0, 0]
+    for documents in read_documents(domain.files, field=domain.field):
+        for number, tokenizer in enumerate((old, new)):
+            batch = tokenizer.encode_batch(documents, add_special_tokens=False, plain=True)
+            counts[number] += len(batch.ids)
+        for document in documents:
+            if len(passages) == domain.passages:
+                break
+            head = document.as_buffer()[: domain.passage_bytes].to_pybytes()
+            if passage := head.decode(errors="ignore"):  # the cut may halve a character
+                passages.append(passage)
+    if not passages or not all(counts):
+        raise InputError(f"the files of the domain {domain.name} hold no text")
+    return HeldOut(domain.name, passages, *counts)

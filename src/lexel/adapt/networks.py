@@ -1,0 +1,79 @@
+"""Loading and saving a model's weights, always beside the tokenizer that they speak."""
+
+import gc
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+import lexel
+from lexel.adapt.journal import check_fingerprint
+from lexel.adapt.recipe import Network
+from lexel.errors import FormatError, StorageError
+
+_TINY_HEADS = 2
+
+
+def device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def computes_in_bfloat16(settings: Network) -> bool:
+    """By default, where the hardware has it: emulated, it is several times slower than float32."""
+    if settings.precision != "auto":
+        return settings.precision == "bfloat16"
+    if device() == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def dtype_of(settings: Network, *, training: bool) -> Any:
+    """Weights that are trained in place stay in float32, where small steps are not rounded away."""
+    is_frozen = not training or settings.lora_rank
+    return torch.bfloat16 if is_frozen and computes_in_bfloat16(settings) else torch.float32
+
+
+def load(folder: Path, dtype: Any, tokenizer: "lexel.Tokenizer | None" = None) -> Any:
+    """The model in `folder`, which must speak `tokenizer` if one is given."""
+    if tokenizer:
+        check_fingerprint(folder, lexel.load(folder).fingerprint, tokenizer.fingerprint)
+    gc.collect()  # a trainer and its model refer to each other, and two do not fit on a GPU
+    torch.cuda.empty_cache()
+    try:
+        model, report = transformers.AutoModelForCausalLM.from_pretrained(
+            folder,
+            dtype=dtype,
+            use_safetensors=True,
+            output_loading_info=True,
+            trust_remote_code=False,
+        )
+    except Exception as error:  # of any of three libraries
+        raise FormatError(f"{folder}: transformers cannot load it ({error})") from error
+    if report["missing_keys"]:
+        raise FormatError(f"{folder}: the weights lack {min(report['missing_keys'])}")
+    return model.to(device())
+
+
+def save(model: Any, tokenizer: "lexel.Tokenizer", folder: Path) -> None:
+    from safetensors import SafetensorError
+
+    model.config.use_cache = True  # a trainer turns it off
+    try:
+        model.save_pretrained(folder)
+    except SafetensorError as error:
+        raise StorageError(f"cannot write {folder}: {error}") from error
+    tokenizer.save_pretrained(folder)
+
+
+def tiny_model(source: Path, width: int) -> Any:
+    """A Llama with random weights and the vocabulary of `source`, to try a recipe's stages on."""
+    config = transformers.LlamaConfig(
+        vocab_size=lexel.load(source).vocab_size,
+        hidden_size=width,
+        intermediate_size=4 * width,
+        num_hidden_layers=2,
+        num_attention_heads=_TINY_HEADS,
+        tie_word_embeddings=True,
+    )
+    return transformers.LlamaForCausalLM(config)

@@ -1,0 +1,278 @@
+"""The stages, in order."""
+
+import shutil
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+import xxhash
+
+import lexel
+from lexel._files import read_json, write_json
+from lexel.adapt import examples, networks
+from lexel.adapt.gate import Report, Scores
+from lexel.adapt.grpo import reinforce
+from lexel.adapt.journal import Journal, Outcome, Stage, check_fingerprint
+from lexel.adapt.material import Material
+from lexel.adapt.recipe import Recipe
+from lexel.adapt.report import write_report
+from lexel.adapt.scores import Subject, TorchSubject, bits_per_byte, measure
+from lexel.adapt.training import Job, supervise
+from lexel.adapt.transplant import randomize, spell, transplant
+from lexel.assistant import convert
+from lexel.assistant.sources import find_folder
+from lexel.assistant.torch_backend import _quiet
+from lexel.assistant.vocabulary import check_size
+from lexel.corpus import Shards, open_shards, shard
+from lexel.corpus.sources import find_sources
+from lexel.errors import InputError, LexelError
+
+GGUF = "model.gguf"
+_NO_STEPS = Outcome("skipped, as the recipe gives it no steps", changed=False)
+
+
+class Pipeline:
+    def __init__(self, recipe: Recipe, material: Material, journal: Journal) -> None:
+        self._recipe, self._material, self._journal = recipe, material, journal
+        self._tokenizer = material.tokenizer
+        self._scores: dict[str, Scores] = {}
+        self._model = Path()  # the folder of the latest model
+        tests = [(some.test, some.settings.max_tokens) for some in material.problems]
+        texts = [(domain.name, domain.passages) for domain in material.domains]
+        names = [some.settings.name for some in material.problems]
+        self._exam = xxhash.xxh3_64_hexdigest(ascii((tests, texts, names)).encode())
+
+    def run(self) -> Report:
+        try:
+            with _quiet():
+                self._transplant()
+                self._pretrain()
+                for round in range(1, self._recipe.rounds + 1):
+                    self._tune(round)
+                gguf = self._quantize()
+        except torch.OutOfMemoryError as error:
+            raise InputError(
+                "the GPU is out of memory; lower this stage's batch and raise its accumulate, "
+                "or set model.lora_rank"
+            ) from error
+        finally:
+            shutil.rmtree(self._journal.out / ".shards", ignore_errors=True)
+        out = self._journal.out
+        model, gguf = _link(out / "model", self._model), _link(out / GGUF, gguf)
+        assert model
+        return write_report(self._recipe, self._material, self._journal, self._scores, model, gguf)
+
+    def _transplant(self) -> None:
+        network, old = self._recipe.model, lexel.load(self._material.source)
+        new, dtype = self._tokenizer, networks.dtype_of(network, training=True)
+
+        def begin(folder: Path) -> Outcome:
+            if not network.tiny_width:
+                return Outcome(network.source, changed=False)
+            transformers.set_seed(self._recipe.seed)
+            networks.save(
+                networks.tiny_model(self._material.source, network.tiny_width), old, folder
+            )
+            return Outcome(
+                f"random weights, {network.tiny_width} wide, in place of {network.source}"
+            )
+
+        settings = {"model.source": network.source, "model.tiny_width": network.tiny_width}
+        first = self._journal.run("original", settings, begin)
+
+        def original(dtype: Any) -> Any:
+            model = networks.load(
+                first.folder if network.tiny_width else find_folder(network.source), dtype
+            )
+            check_size(old, model.config.vocab_size, network.source)
+            return model
+
+        evaluating = networks.dtype_of(network, training=False)
+        self._score(first, lambda: TorchSubject(original(evaluating), old.vocab_size), old)
+
+        def work(folder: Path) -> Outcome:
+            model, spellings = original(dtype), spell(old, new)
+            transplant(model, spellings, new)
+            networks.save(model, new, folder)
+            copied = sum(len(pieces) == 1 for pieces in spellings)
+            built = len(spellings) - copied
+            summary = f"{copied:,} embeddings copied and {built:,} built"
+            return Outcome(summary, {"copied": copied, "built": built})
+
+        stage = self._step("transplant", {}, work)
+
+        def baseline() -> Scores:
+            subject = self._subject(stage.folder)
+            transformers.set_seed(self._recipe.seed)
+            randomize(subject.model)
+            return Scores(bits_per_byte(subject, new, self._material.domains), {})
+
+        self._scores["random"] = self._kept(stage.folder / "random.json", baseline)
+        self._journal.progress(f"  with random embeddings instead: {self._scores['random']}")
+
+    def _pretrain(self) -> None:
+        cpt, seed = self._recipe.cpt, self._recipe.seed
+        first = replace(cpt, steps=cpt.embedding_steps, learning_rate=cpt.embedding_learning_rate)
+
+        def shards() -> Shards:
+            if cpt.shards:
+                return open_shards(cpt.shards, tokenizer=self._tokenizer)
+            return self._shard("text", cpt.corpus, field=cpt.field)
+
+        def embeddings(job: Job) -> Outcome:
+            spellings = spell(lexel.load(self._material.source), self._tokenizer)
+            built = [id for id, pieces in enumerate(spellings) if len(pieces) != 1]
+            rows = examples.pretraining(shards(), cpt.length, 0, first.sequences, seed)
+            return supervise(job, rows, first, only_ids=built)
+
+        def everything(job: Job) -> Outcome:
+            rows = examples.pretraining(shards(), cpt.length, first.sequences, cpt.sequences, seed)
+            return supervise(job, rows, cpt)
+
+        settings = _named("cpt", cpt) | {"cpt.corpus": _sized(cpt.corpus)}
+        early = {k: v for k, v in settings.items() if k not in ("cpt.steps", "cpt.learning_rate")}
+        self._train("cpt-embeddings", early, first.steps, embeddings)
+        self._train("cpt", settings, cpt.steps, everything)
+
+    def _tune(self, round: int) -> None:
+        recipe, problems = self._recipe, self._material.problems
+        sft, grpo, imitation = recipe.sft, recipe.grpo, recipe.rollout_sft
+
+        def converse(job: Job) -> Outcome:
+            talks = self._shard("chat", sft.conversations, chat=True) if sft.conversations else None
+            rows = examples.conversations(sft, talks, problems, self._material.chat, job.seed)
+            if not rows:
+                return _nothing("no conversation or worked problem has a reply within sft.length")
+            return supervise(job, rows, sft)
+
+        def explore(job: Job) -> Outcome:
+            if not (asked := examples.questions(problems, grpo.sequences // grpo.group, job.seed)):
+                return _nothing("no problems for training have a grpo_weight")
+            return reinforce(job, asked, grpo)
+
+        def imitate(job: Job) -> Outcome:
+            rollouts = []
+            if explored.record.outcome.facts:
+                rollouts = examples.read_rollouts(explored.folder, self._tokenizer.fingerprint)
+            if not (rows := examples.worth_imitating(rollouts)):
+                return _nothing("no rollout was right, well tagged and finished")
+            one_pass = -(-len(rows) // (imitation.batch * imitation.accumulate))
+            return supervise(job, rows, replace(imitation, steps=min(imitation.steps, one_pass)))
+
+        def drawn(weight: str) -> dict[str, str]:
+            return {
+                f"problems.{some.settings.name}": f"{weight} {share:g} of {len(some.train):,} "
+                f"problems ({xxhash.xxh32_hexdigest(ascii(some.train).encode())})"
+                for some in problems
+                if some.train and (share := getattr(some.settings, weight))
+            }
+
+        settings = _named("sft", sft) | {"sft.conversations": _sized(sft.conversations)}
+        self._train(f"round-{round}-sft", settings | drawn("sft_weight"), sft.steps, converse)
+        settings = _named("grpo", grpo) | drawn("grpo_weight")
+        explored = self._train(f"round-{round}-grpo", settings, grpo.steps, explore)
+        settings = _named("rollout_sft", imitation)
+        self._train(f"round-{round}-rollout-sft", settings, imitation.steps, imitate)
+
+    def _quantize(self) -> Path | None:
+        if (kind := self._recipe.quantize.type) == "none":
+            return None
+        if not (find_spec("llama_cpp") and find_spec("gguf")):
+            self._journal.progress("quantize: skipped; install the llama extra and run this again")
+            return None
+        from lexel.adapt.quantized import LlamaSubject
+
+        def work(folder: Path) -> Outcome:
+            path = convert(self._model, folder / GGUF, quantize=kind)
+            check_fingerprint(
+                self._model, lexel.load(path).fingerprint, self._tokenizer.fingerprint
+            )
+            size = path.stat().st_size
+            return Outcome(f"{kind}, {size / 1e6:,.1f} MB", {"type": kind, "bytes": size})
+
+        stage = self._journal.run("quantize", {"quantize.type": kind}, work)
+        self._score(stage, partial(LlamaSubject, stage.folder / GGUF), self._tokenizer)
+        return stage.folder / GGUF
+
+    def _train(
+        self, name: str, settings: Mapping[str, Any], steps: int, train: Callable[[Job], Outcome]
+    ) -> Stage:
+        recipe, progress = self._recipe, self._journal.progress
+        seed = recipe.seed * 1000 + len(self._journal.stages)
+
+        def work(folder: Path) -> Outcome:
+            job = Job(self._model, folder, self._tokenizer, recipe.model, seed, progress)
+            return train(job) if steps else _NO_STEPS
+
+        shared = {"seed": recipe.seed, "model.lora_rank": recipe.model.lora_rank}
+        return self._step(name, {**settings, **shared}, work)
+
+    def _step(
+        self, name: str, settings: Mapping[str, Any], work: Callable[[Path], Outcome]
+    ) -> Stage:
+        """Run a stage, and measure the model that it leaves."""
+        stage = self._journal.run(name, settings, work)
+        if stage.record.outcome.changed:
+            self._model = stage.folder
+            self._score(stage, partial(self._subject, stage.folder), self._tokenizer)
+        else:
+            self._scores[name] = self._scores[self._model.name]
+        self._scores["adapted"] = self._scores[name]
+        return stage
+
+    def _subject(self, folder: Path) -> TorchSubject:
+        dtype = networks.dtype_of(self._recipe.model, training=False)
+        model = networks.load(folder, dtype, self._tokenizer)
+        return TorchSubject(model, self._tokenizer.vocab_size)
+
+    def _score(
+        self, stage: Stage, subject: Callable[[], Subject], tokenizer: "lexel.Tokenizer"
+    ) -> None:
+        path = stage.folder / "scores.json"
+        scores = self._kept(path, lambda: measure(subject(), tokenizer, self._material))
+        self._scores[stage.name] = scores
+        self._journal.progress(f"  {scores}")
+
+    def _kept(self, path: Path, take: Callable[[], Scores]) -> Scores:
+        """Scores are a cache: they are taken again if the passages or the questions change."""
+        with suppress(LexelError, AttributeError, KeyError, TypeError):
+            if (stored := read_json(path))["exam"] == self._exam:
+                return Scores.from_json(stored)
+        scores = take()
+        write_json(path, {"exam": self._exam, **asdict(scores)})
+        return scores
+
+    def _shard(self, name: str, files: tuple[str, ...], **options: Any) -> Shards:
+        shard(files, folder := self._journal.out / ".shards" / name, self._tokenizer, **options)
+        return open_shards(folder, tokenizer=self._tokenizer)
+
+
+def _nothing(reason: str) -> Outcome:
+    return Outcome(f"nothing to learn from, as {reason}", changed=False)
+
+
+def _named(table: str, settings: Any) -> dict[str, Any]:
+    return {f"{table}.{key}": value for key, value in asdict(settings).items()}
+
+
+def _sized(files: tuple[str, ...]) -> list[str]:
+    """Names and sizes, so that a run can move to another machine with its corpus."""
+    sources = find_sources(files) if files else []
+    return [f"{Path(source.path).name} ({source.size:,} bytes)" for source in sources]
+
+
+def _link(link: Path, target: Path | None) -> Path | None:
+    """A short name for a stage's result, where the system has links and the name is free."""
+    with suppress(OSError):
+        if link.is_symlink():
+            link.unlink()
+        if target:
+            link.symlink_to(target.relative_to(link.parent), target.is_dir())
+            return link
+    return target

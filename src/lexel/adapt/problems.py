@@ -1,0 +1,111 @@
+"""Questions whose answers can be checked: read from files such as GSM8K's, or made-up sums."""
+
+import json
+import random
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from lexel.adapt.recipe import Files, Problems
+from lexel.corpus.readers import scan
+from lexel.corpus.records import document_of
+from lexel.corpus.sources import find_sources
+from lexel.errors import InputError
+from lexel.tags import DCOT_TAGS
+
+_FACTS, _STEPS, _ = DCOT_TAGS
+_CALCULATOR_NOTE = re.compile(r"<<[^<>]*>>")
+_HELD_OUT = 0.2
+
+
+@dataclass(frozen=True)
+class Problem:
+    question: str
+    answer: str
+    working: str = ""
+
+    @property
+    def asked(self) -> list[dict[str, str]]:
+        return [{"role": "user", "content": self.question}]
+
+    @property
+    def solved(self) -> list[dict[str, str]]:
+        """The conversation to imitate. Untagged working gets its first line and the rest tagged."""
+        working = self.working
+        if not any(tag in working for tag in DCOT_TAGS):
+            first, _, rest = working.partition("\n")
+            working = _FACTS + first + (rest and _STEPS + rest)
+        reply = f"{working}<answer>{self.answer}</answer>"
+        return [*self.asked, {"role": "assistant", "content": reply}]
+
+
+@dataclass(frozen=True)
+class ProblemSet:
+    settings: Problems
+    train: list[Problem]
+    test: list[Problem]  # those that Gate 1 asks
+
+
+def read_problems(settings: Problems) -> ProblemSet:
+    if settings.sums:
+        train, test = _sums(settings.sums)
+    else:
+        train, test = _read(settings.train, settings), _read(settings.test, settings)
+    test = test[: settings.questions]
+    asked = {problem.question for problem in test}
+    return ProblemSet(settings, [one for one in train if one.question not in asked], test)
+
+
+def _sums(largest: int) -> tuple[list[Problem], list[Problem]]:
+    """Sums and differences of two numbers. A pair is held out in both orders and both senses."""
+    pairs = [(a, b) for a in range(largest + 1) for b in range(a + 1)]
+    random.Random(0).shuffle(pairs)
+
+    def problems(some: list[tuple[int, int]]) -> list[Problem]:
+        return [
+            Problem(f"What is {sum}?", str(value), f"{sum} = {value}")
+            for a, b in some
+            for sum, value in {
+                f"{a} + {b}": a + b,
+                f"{b} + {a}": a + b,
+                f"{a} - {b}": a - b,
+            }.items()
+        ]
+
+    held = round(len(pairs) * _HELD_OUT)
+    return problems(pairs[held:]), problems(pairs[:held])
+
+
+def _read(files: Files, settings: Problems) -> list[Problem]:
+    if not files:
+        return []
+    sources = find_sources(files)
+    for source in sources:
+        if source.kind not in ("jsonl", "parquet"):
+            raise InputError(f"{source.name}: problems must be JSONL or Parquet")
+    units = scan(lambda rows: rows.to_pylist(), sources, field=partial(_packed, settings))
+    problems = [Problem(*json.loads(row)) for unit in units for row in unit.result]
+    if not problems:
+        raise InputError(f"{sources[0].name}: there is no problem in it")
+    return problems
+
+
+def _packed(settings: Problems, record: Mapping[str, Any]) -> bytes:
+    """An answer is bare, or follows its working and "####" as in GSM8K."""
+
+    def text(key: str) -> str:
+        name = getattr(settings, key)
+        if type(record.get(name)) in (int, float):
+            return str(record[name])
+        if name not in record:
+            raise InputError(f'no field "{name}"; name the right one as {key} in the recipe')
+        return document_of(record, name).decode()
+
+    question = text("question_field").strip()
+    working, _, answer = text("answer_field").rpartition("####")
+    if not question or not answer.strip():
+        raise InputError("the question or the answer is empty")
+    lines = _CALCULATOR_NOTE.sub("", working).strip().splitlines()
+    return json.dumps([question, answer.strip(), "\n".join(lines)]).encode()

@@ -1,0 +1,51 @@
+"""Judging a reply: its answer by Math-Verify, and its tags by `check_dcot_tags`."""
+
+import logging
+import re
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import math_verify
+
+import lexel
+from lexel.tags import check_dcot_tags
+
+_ANSWER = re.compile(r"<answer>(.*?)</answer>", re.DOTALL)
+_SECONDS = 5  # for SymPy, which a reply such as 9^{9^{9^9}} would keep for ever
+
+# A reply that cannot be parsed is only wrong.
+logging.getLogger("math_verify").addHandler(logging.NullHandler())
+
+
+@dataclass(frozen=True)
+class Verdict:
+    text: str
+    right: bool
+    well_tagged: bool
+
+
+def judge(ids: Sequence[int], answer: str, tokenizer: "lexel.Tokenizer") -> Verdict:
+    """The ids are decoded with their special tokens, since the tags are among those."""
+    spoken = ids[:-1] if ids and ids[-1] in tokenizer.stop_ids else ids
+    text = tokenizer.decode(spoken)
+    return Verdict(text, is_right(text, answer), bool(check_dcot_tags(text, tokenizer=tokenizer)))
+
+
+def is_right(reply: str, answer: str) -> bool:
+    """By the reply's one <answer>, or with none by the result that its text ends on."""
+    reply = reply.rpartition("</think>")[2]
+    if reply.count("<answer>") > 1:  # or guessing several would pay
+        return False
+    given = _ANSWER.search(reply)
+    if given and given[1].strip() == answer:
+        return True
+    # Math-Verify keeps time with a signal, which only the main thread can have.
+    seconds = _SECONDS if threading.current_thread() is threading.main_thread() else None
+
+    def parsed(text: str) -> Any:
+        return math_verify.parse(text, parsing_timeout=seconds)
+
+    found = parsed(rf"\boxed{{{given[1]}}}" if given else reply)
+    return bool(math_verify.verify(parsed(rf"\boxed{{{answer}}}"), found, timeout_seconds=seconds))

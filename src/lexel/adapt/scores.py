@@ -1,0 +1,128 @@
+"""Gate 1's measurements of one model, taken in the same way whatever runs it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+import transformers
+
+import lexel
+from lexel.adapt.gate import Answers, Scores
+from lexel.adapt.material import HeldOut, Material
+from lexel.adapt.problems import Problem, ProblemSet
+from lexel.adapt.rewards import judge
+from lexel.chat import Chat
+from lexel.errors import InputError
+
+_BATCH = 32
+
+
+class Subject(Protocol):
+    @property
+    def context(self) -> int:
+        """How many ids it can read."""
+
+    def surprise(self, ids: list[int]) -> list[float]:
+        """The loss in nats at each id but the first."""
+
+    def replies(
+        self, prompts: Sequence[list[int]], max_tokens: int, stop_ids: Sequence[int]
+    ) -> list[list[int]]:
+        """The likeliest id each time, through the first of `stop_ids`."""
+
+
+@dataclass(frozen=True)
+class TorchSubject:
+    model: Any
+    vocab_size: int  # the head may have rows of padding past it
+
+    @property
+    def context(self) -> int:
+        return getattr(self.model.config, "max_position_embeddings", None) or 1 << 20
+
+    def surprise(self, ids: list[int]) -> list[float]:
+        row = torch.tensor(ids, device=self.model.device)
+        with torch.inference_mode():
+            logits = self.model(row[None, :-1], use_cache=False).logits[0]
+            losses = torch.nn.functional.cross_entropy(logits.float(), row[1:], reduction="none")
+        return list(losses.tolist())
+
+    def replies(
+        self, prompts: Sequence[list[int]], max_tokens: int, stop_ids: Sequence[int]
+    ) -> list[list[int]]:
+        unused = range(self.vocab_size, self.model.config.vocab_size)
+        # In place of the model's own, whose penalties would otherwise fill the gaps in ours.
+        self.model.generation_config = transformers.GenerationConfig(
+            max_new_tokens=max_tokens,
+            eos_token_id=list(stop_ids) or None,
+            pad_token_id=0,
+            suppress_tokens=list(unused) or None,
+        )
+        replies = []
+        for start in range(0, len(prompts), _BATCH):
+            rows = [torch.tensor(ids) for ids in prompts[start : start + _BATCH]]
+            padded = torch.nn.utils.rnn.pad_sequence(rows, True, -1, "left").to(self.model.device)
+            whole = self.model.generate(padded.clamp(min=0), attention_mask=(padded >= 0).long())
+            for ids in whole[:, padded.shape[1] :].tolist():
+                ends = [place + 1 for place, id in enumerate(ids) if id in stop_ids]
+                replies.append(ids[: ends[0]] if ends else ids)
+        return replies
+
+
+def measure(subject: Subject, tokenizer: "lexel.Tokenizer", material: Material) -> Scores:
+    asked = [problems for problems in material.problems if problems.test]
+    return Scores(
+        bits_per_byte(subject, tokenizer, material.domains),
+        {problems.settings.name: _answers(subject, tokenizer, problems) for problems in asked},
+    )
+
+
+def bits_per_byte(
+    subject: Subject, tokenizer: "lexel.Tokenizer", domains: Sequence[HeldOut]
+) -> dict[str, float]:
+    """Every token of a passage is scored, after a line break that any vocabulary can write."""
+    opening = [*tokenizer._rules.frame.prefix, *tokenizer.encode("\n", add_special_tokens=False)]
+    found = {}
+    for domain in domains:
+        nats = 0.0
+        for passage in domain.passages:
+            ids = opening + tokenizer._encode_part(passage, plain=True, at_start=False)
+            _check_fit(subject, len(ids), f"passage_bytes for {domain.name}")
+            nats += sum(subject.surprise(ids)[len(opening) - 1 :])
+        if not math.isfinite(nats):
+            raise InputError(f"the model's loss on {domain.name} is {nats}; its weights are broken")
+        size = sum(len(passage.encode()) for passage in domain.passages)
+        found[domain.name] = nats / math.log(2) / size
+    return found
+
+
+def _answers(subject: Subject, tokenizer: "lexel.Tokenizer", problems: ProblemSet) -> Answers:
+    chat = Chat(tokenizer) if tokenizer._settings.chat_templates else None
+
+    def prompt(problem: Problem) -> list[int]:
+        if chat is None:  # an original that was never tuned for chat
+            return tokenizer.encode(f"Question: {problem.question}\nAnswer:", plain=True)
+        return chat.encode(problem.asked, add_generation_prompt=True).ids
+
+    prompts, settings = [prompt(problem) for problem in problems.test], problems.settings
+    longest = max(map(len, prompts)) + settings.max_tokens
+    _check_fit(subject, longest, f"max_tokens for {settings.name}")
+    replies = subject.replies(prompts, settings.max_tokens, tokenizer.stop_ids)
+    verdicts = [
+        judge(reply, problem.answer, tokenizer)
+        for reply, problem in zip(replies, problems.test, strict=True)
+    ]
+    return Answers(
+        questions=len(verdicts),
+        accuracy=sum(verdict.right for verdict in verdicts) / len(verdicts),
+        well_tagged=sum(verdict.well_tagged for verdict in verdicts) / len(verdicts),
+        first_question=problems.test[0].question,
+        first_reply=verdicts[0].text,
+    )
+
+
+def _check_fit(subject: Subject, tokens: int, setting: str) -> None:
+    if tokens > subject.context:
+        raise InputError(f"the model reads {subject.context:,} tokens at most; lower {setting}")

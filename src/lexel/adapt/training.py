@@ -1,0 +1,138 @@
+"""What the training stages share, and supervised training on transformers' `Trainer`."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import peft
+import torch
+import transformers
+from trl.trainer.sft_trainer import DataCollatorForLanguageModeling
+
+import lexel
+from lexel.adapt import networks
+from lexel.adapt.examples import Pretraining, Row
+from lexel.adapt.journal import Outcome, Progress
+from lexel.adapt.recipe import Network, Schedule
+from lexel.errors import InputError
+
+_WARM_UP = 0.1
+_REPORT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Job:
+    """One stage's training: from the model in `start` to a new one in `folder`."""
+
+    start: Path
+    folder: Path
+    tokenizer: "lexel.Tokenizer"
+    network: Network
+    seed: int
+    progress: Progress
+
+    def load(self) -> Any:
+        transformers.set_seed(self.seed)
+        dtype = networks.dtype_of(self.network, training=True)
+        return networks.load(self.start, dtype, self.tokenizer)
+
+    def with_adapters(self, model: Any) -> Any:
+        if not (rank := self.network.lora_rank):
+            return model
+        config = peft.LoraConfig(
+            task_type="CAUSAL_LM", r=rank, lora_alpha=2 * rank, target_modules="all-linear"
+        )
+        return peft.get_peft_model(model, config)
+
+    def arguments(self, schedule: Schedule) -> dict[str, Any]:
+        on_gpu = networks.device() == "cuda"
+        return {
+            "output_dir": str(self.folder),
+            "max_steps": schedule.steps,
+            "learning_rate": schedule.learning_rate,
+            "warmup_steps": int(schedule.steps * _WARM_UP),
+            "per_device_train_batch_size": schedule.batch,
+            "gradient_accumulation_steps": schedule.accumulate,
+            "bf16": networks.computes_in_bfloat16(self.network),
+            "activation_checkpointing": on_gpu or bool(self.network.lora_rank),
+            "use_cpu": not on_gpu,
+            "dataloader_pin_memory": on_gpu,
+            "seed": self.seed,
+            "logging_steps": 1,
+            "logging_nan_inf_filter": False,
+            "save_strategy": "no",
+            "disable_tqdm": True,
+        }
+
+    def train(self, trainer: Any, curve: str) -> dict[str, list[float]]:
+        """Train, and give the logged value called `curve` at each step."""
+        if trainer.args.world_size > 1 or trainer.args.n_gpu > 1:
+            raise InputError("adapting runs on one device; choose it with CUDA_VISIBLE_DEVICES")
+        trainer.remove_callback(transformers.PrinterCallback)
+        trainer.add_callback(watcher := _Watcher(curve, self.progress))
+        trainer.train()
+        return {curve: watcher.values}
+
+    def save(self, trainer: Any) -> None:
+        model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
+        if isinstance(model, peft.PeftModel):
+            model = model.merge_and_unload()
+        dtype = networks.dtype_of(self.network, training=True)
+        networks.save(model.to(dtype), self.tokenizer, self.folder)
+
+
+def supervise(
+    job: Job,
+    rows: Sequence[Row] | Pretraining,
+    schedule: Schedule,
+    *,
+    only_ids: Sequence[int] | None = None,
+) -> Outcome:
+    """Learn the labels of `rows`. With `only_ids`, nothing moves but those tokens' embeddings."""
+    model = job.load()
+    tables = {model.get_input_embeddings().weight, model.get_output_embeddings().weight}
+    model = job.with_adapters(model) if only_ids is None else model.requires_grad_(False)
+    for table in tables:
+        table.data = table.data.float()
+        table.requires_grad_()
+        if only_ids is not None:
+            _hold_other_rows(table, only_ids)
+    # Rows of like length share a batch, so that little of it is padding.
+    order = "random" if isinstance(rows, Pretraining) else "group_by_length"
+    trainer = transformers.Trainer(
+        model,
+        transformers.TrainingArguments(**job.arguments(schedule), train_sampling_strategy=order),
+        data_collator=DataCollatorForLanguageModeling(job.tokenizer.eos_id),
+        train_dataset=rows,
+    )
+    curves = job.train(trainer, "loss")
+    job.save(trainer)
+    tokens = sum(len(rows[number]["input_ids"]) for number in range(len(rows)))
+    summary = f"{schedule.steps:,} steps on {len(rows):,} rows of {tokens:,} tokens in all"
+    return Outcome(summary, {"rows": len(rows), "tokens": tokens}, curves)
+
+
+def _hold_other_rows(table: Any, ids: Sequence[int]) -> None:
+    free = torch.zeros(len(table), 1, device=table.device)
+    free[list(ids)] = 1
+    table.register_hook(lambda gradient: gradient * free)
+
+
+class _Watcher(transformers.TrainerCallback):
+    def __init__(self, name: str, progress: Progress) -> None:
+        self.values: list[float] = []
+        self._name, self._progress, self._reported = name, progress, time.monotonic()
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
+        if self._name not in logs:  # the summary at the end
+            return
+        step = f"step {state.global_step:,} of {state.max_steps:,}"
+        if not math.isfinite(float(logs["loss"]) + float(logs["grad_norm"])):
+            raise InputError(f"training diverged at {step}; lower this stage's learning_rate")
+        self.values.append(round(float(logs[self._name]), 4))
+        if time.monotonic() - self._reported > _REPORT_SECONDS:
+            self._reported = time.monotonic()
+            self._progress(f"  {step}, {self._name} {self.values[-1]:.3f}")

@@ -1,0 +1,74 @@
+"""lexel select"""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from lexel.cli._options import TokenizerOption, open_tokenizer
+from lexel.cli._terminal import err, printable, report_warning
+
+
+def command(
+    inputs: Annotated[
+        list[str], Argument(metavar="CORPUS...", help="Files, folders, globs, URLs.")
+    ],
+    like: Annotated[
+        list[str], Option(metavar="BENCHMARK", help="The benchmark's items. Can be repeated.")
+    ],
+    tokens: Annotated[int, Option(metavar="N", help="How many tokens to select.")],
+    out: Annotated[str, Option("--out", "-o", metavar="FILE", help="The .jsonl file to write.")],
+    tokenizer: TokenizerOption = None,
+    model: Annotated[
+        str, Option(metavar="SOURCE", help="The embedding model: a hub id or a folder.")
+    ] = "sentence-transformers/all-MiniLM-L6-v2",
+    field: Annotated[str, Option(metavar="NAME", help="The documents' field.")] = "text",
+    like_field: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The items'.  [default: question, problem, prompt or text]"),
+    ] = None,
+    read_as: Annotated[
+        str | None,
+        Option(metavar="jsonl|parquet|csv|text|lines", help="Override the corpus's file names."),
+    ] = None,
+    engine: Annotated[str, Option(metavar="local|ray", help="Where the work runs.")] = "local",
+    threads: Annotated[
+        int | None, Option(metavar="N", help="How many cores.  [default: all]")
+    ] = None,
+    address: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="A Ray cluster.  [default: start one here]")
+    ] = None,
+) -> None:
+    """Select the documents most like a benchmark, leaving out any that contain one of its items."""
+    from rich.progress import Progress
+
+    from lexel.corpus.selection import select
+
+    loaded = open_tokenizer(tokenizer)
+    with Progress(console=err, transient=True, disable=not err.is_terminal) as bar:
+        task = bar.add_task("loading the model", total=None)
+
+        def show(stage: str, done: int, total: int) -> None:
+            bar.update(task, description=f"embedding the {stage}", completed=done, total=total)
+
+        chosen = select(
+            inputs,
+            out,
+            like=like,
+            tokens=tokens,
+            tokenizer=loaded,
+            model=model,
+            field=field,
+            like_field=like_field,
+            read_as=read_as,
+            engine=engine,
+            threads=threads,
+            address=address,
+            progress=show,
+        )
+    if chosen.tokens < tokens:
+        report_warning(f"the corpus has only {chosen.tokens:,} of the {tokens:,} tokens asked for")
+    err.print(
+        f"{printable(out)}: {chosen.documents:,} of {chosen.considered:,} documents, "
+        f"{chosen.tokens:,} tokens, similarity from {chosen.least_similarity:.3f}; "
+        f"{chosen.leaked:,} left out for holding a benchmark item"
+    )
