@@ -84,7 +84,7 @@ class Kernel:
     def encode_with_offsets(
         self, text: str | bytes, framed: bool, plain: bool, max_tokens: int, /
     ) -> tuple[list[int], list[tuple[int, int]]]:
-        """Only where `spells_its_text`."""
+        """Spans of the tokens side by side, which are the text where `spells_its_text`."""
 
     @overload
     def decode(

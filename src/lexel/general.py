@@ -8,8 +8,7 @@ from typing import Any
 
 from lexel import arguments, reference
 from lexel._kernel import Kernel
-from lexel.definition import SPACE_MARK, Definition, Rules
-from lexel.errors import FormatError
+from lexel.definition import Rules
 
 _PIECES_AT_ONCE = 4096
 
@@ -57,28 +56,6 @@ class GeneralEncoder:
             offsets.append(offsets[-1] + len(row))
             ids.extend(row if id_bytes else ())
         return ids, offsets
-
-
-def traced(
-    kernel: Kernel, definition: Definition, text: str | bytes, framed: bool, plain: bool
-) -> tuple[list[int], list[tuple[int, int]]]:
-    """Ids and offsets, for a vocabulary whose tokens side by side may not be the text."""
-    arguments.one_text(text)
-    # The native SentencePiece tables hold a space in place of its mark.
-    unmarks = kernel.is_native and not definition.rules.byte_level
-
-    def encode_piece(piece: bytes) -> list[int]:
-        piece = piece.replace(SPACE_MARK.encode(), b" ") if unmarks else piece
-        return kernel.encode_pieces([piece], False)
-
-    try:
-        return reference.encode_with_offsets(
-            definition, text, add_special_tokens=framed, plain=plain, encode_piece=encode_piece
-        )
-    except IndexError:
-        raise FormatError(
-            "the tokenizer is damaged: its tables contradict its definition"
-        ) from None
 
 
 def _rows(

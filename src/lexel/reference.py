@@ -131,26 +131,28 @@ def encode_with_offsets(
     characters = as_characters(text)
     ids: list[int] = []
     spans: list[Span] = []
-    texts: dict[int, str] = {}  # what each added token took, by its index in `ids`
-    for token, whole, where in _stretches(rules, (characters, range(len(characters))), plain):
-        stretch = part(whole, where)
+    taken: dict[int, str] = {}
+    for token, (piece, origins) in traced_pieces(rules, characters, plain):
         if token:
-            texts[len(ids)], origins = stretch
-            ids.append(token.id)
-            spans.append((origins[0], origins[-1] + 1))
-            continue
-        for piece, origins in plan.split(stretch):
-            for id, first, last in placed(piece):
-                ids.append(id)
-                spans.append((origins[first], origins[last] + 1))
-    frame = rules.frame
-    if frame.trim_offsets:
-        tokens = (texts.get(index) or model.tokens[id] or "" for index, id in enumerate(ids))
-        spans = offsets.trim(spans, tokens, frame.trim_keeps_prefix_space)
+            taken[len(ids)] = piece
+        for id, first, last in [(token.id, 0, -1)] if token else placed(piece):
+            ids.append(id)
+            spans.append((origins[first], origins[last] + 1))
+    if rules.frame.trim_offsets:
+        spans = offsets.trim(definition, ids, spans, taken)
     if isinstance(text, bytes) and len(text) != len(characters):
         spans = offsets.in_bytes(definition, text, ids, spans)
-    prefix, suffix = (frame.prefix, frame.suffix) if add_special_tokens else ((), ())
-    return [*prefix, *ids, *suffix], [(0, 0)] * len(prefix) + spans + [(0, 0)] * len(suffix)
+    return offsets.framed(rules.frame, ids, spans) if add_special_tokens else (ids, spans)
+
+
+def traced_pieces(
+    rules: Rules, characters: str, plain: bool
+) -> Iterator[tuple[AddedToken | None, Traced]]:
+    """Each added token with the text that it takes, and between them each piece with None."""
+    for token, whole, where in _stretches(rules, (characters, range(len(characters))), plain):
+        stretch = part(whole, where)
+        for piece in [stretch] if token else _plan(rules).split(stretch):
+            yield token, piece
 
 
 def _guarded(definition: Definition, merged: PieceEncoder, plain: bool) -> PieceEncoder:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from lexel.definition import Definition, Rules, Settings
     from lexel.general import GeneralEncoder
     from lexel.stream import DecodeStream
+    from lexel.tracing import Tracer
 
 DEFAULT_CACHE_BYTES = 16 << 20
 
@@ -113,10 +114,8 @@ class Tokenizer:
         framed, plain, limit, _ = arguments.options(add_special_tokens, plain, max_tokens, None)
         if self._kernel.spells_its_text:
             return self._kernel.encode_with_offsets(text, framed, plain, limit)
-        from lexel.general import traced
-
-        ids, spans = traced(self._kernel, self._definition, text, framed, plain)
-        return ids[:limit], spans[:limit]
+        arguments.one_text(text)
+        return self._tracer.encode(text, framed, plain, limit)
 
     def count(
         self,
@@ -278,6 +277,12 @@ class Tokenizer:
     @property
     def _settings(self) -> Settings:
         return self._image.settings
+
+    @lazy
+    def _tracer(self) -> Tracer:
+        from lexel.tracing import Tracer
+
+        return Tracer(self._kernel, self._image)
 
     @lazy
     def _marker_ids(self) -> frozenset[int]:

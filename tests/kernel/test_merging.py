@@ -88,6 +88,16 @@ def test_missing_bytes(unknown):
     check(Definition(model, Rules(splitters=SPLITTERS["GPT2"])), texts)
 
 
+def test_a_tab_in_place_of_its_fallback_stays_native():
+    """As in Gemma's files."""
+    definition = sentencepiece("a", [], **SENTENCEPIECE[1])
+    alphabet = ["\t" if token == "<0x09>" else token for token in definition.model.tokens]
+    model = model_of(alphabet, [("\t", "\t")], byte_fallback=True)
+    definition = Definition(model, definition.rules)
+    assert compiled(definition)._kernel.is_native
+    check(definition, ["a\t\t\t a\té", "\t" * 301, b"\t\xff\t"])
+
+
 def test_an_unreachable_token_is_only_emitted_under_ignore_merges():
     merges = [("b", "c"), ("a", "b"), ("ab", "c")]
     assert len(compiled(byte_level(merges)).encode("abc")) == 2

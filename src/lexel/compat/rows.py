@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
-from lexel.compat.origins import spans_of, words_of
+from lexel.compat.words import words_of
 from lexel.definition import AddedToken, Frame
 from lexel.errors import InputError
 from lexel.text.spans import Span
@@ -57,9 +57,8 @@ class Text:
     @cached_property
     def spans(self) -> list[Span]:
         found: list[Span] = []
-        for word, (start, end) in zip(self.words, pairwise(self.edges), strict=True):
-            ids = self.ids[start - self.edges[0] : end - self.edges[0]]
-            found += spans_of(self.request.tokenizer, word, ids)
+        for word in self.words:
+            found += self.request.tokenizer.encode_with_offsets(word, add_special_tokens=False)[1]
         return found
 
     @cached_property

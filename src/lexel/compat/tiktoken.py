@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from lexel.compat.control_tokens import any_of
-from lexel.compat.origins import CONTINUATIONS
 from lexel.errors import InputError
 from lexel.formats.tiktoken import from_ranks, read_ranks
 from lexel.tokenizer import Tokenizer
@@ -20,6 +19,8 @@ if TYPE_CHECKING:
     from lexel.arrays import Ids
 
 __all__ = ["Encoding", "load_tiktoken_bpe"]
+
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
 
 Allowed = Literal["all"] | AbstractSet[str]
 Disallowed = Literal["all"] | Collection[str]
@@ -196,9 +197,9 @@ class Encoding:
     def decode_with_offsets(self, tokens: Sequence[int]) -> tuple[str, list[int]]:
         """The text, and for each token the first character that it has a byte of."""
         parts = self.decode_tokens_bytes(tokens)
-        begun = accumulate((len(part.translate(None, CONTINUATIONS)) for part in parts), initial=0)
+        begun = accumulate((len(part.translate(None, _CONTINUATIONS)) for part in parts), initial=0)
         pairs = zip(begun, parts, strict=False)
-        return b"".join(parts).decode(), [max(n - (p[0] in CONTINUATIONS), 0) for n, p in pairs]
+        return b"".join(parts).decode(), [max(n - (p[0] in _CONTINUATIONS), 0) for n, p in pairs]
 
     def decode_batch(
         self, batch: Sequence[Sequence[int]], *, errors: str = "replace", num_threads: int = 8

@@ -88,7 +88,10 @@ def missing_bytes(definition: Definition) -> int:
     model = definition.model
     if definition.rules.byte_level:
         return sum(character not in model.ids for character in spell(bytes(range(256))))
-    return sum(not model.byte_fallback or byte_token(byte) not in model.ids for byte in range(256))
+    # Gemma has a token for the tab in place of its fallback.
+    alone = {byte for byte in range(128) if chr(byte) in model.ids}
+    fallbacks = {b for b in range(256) if model.byte_fallback and byte_token(b) in model.ids}
+    return 256 - len(alone | fallbacks)
 
 
 def losses(definition: Definition, plan: Plan) -> list[str]:

@@ -1,9 +1,9 @@
 """Where tokens lie in the text, as the reference reckons it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate, pairwise
 
-from lexel.definition import Definition, Model, spell
+from lexel.definition import Definition, Frame, Model, spell
 from lexel.text import unicode
 from lexel.text.spans import Span, Traced, as_bytes, as_characters
 
@@ -29,17 +29,33 @@ def place(
     return placed
 
 
-def trim(spans: Iterable[Span], tokens: Iterable[str], keep_prefix_space: bool) -> list[Span]:
-    """The spans without as many characters as their tokens have spaces at each end."""
+def trim(
+    definition: Definition, ids: list[int], spans: list[Span], taken: Mapping[int, str]
+) -> list[Span]:
+    """The spans without as many characters as their tokens have spaces at each end.
+
+    `taken` has the text that each added token took, by its index in `ids`.
+    """
+    tokens = definition.model.tokens
+    keeps_prefix_space = definition.rules.frame.trim_keeps_prefix_space
     spaces = unicode.characters("whitespace") + spell(b" ")
-    trimmed: list[Span] = []
-    for (start, end), token in zip(spans, tokens, strict=True):
+    trimmed = spans.copy()
+    for index, id in enumerate(ids):
+        token = taken[index] if index in taken else tokens[id] or ""
+        if token[:1] not in spaces and token[-1] not in spaces:
+            continue
+        start, end = spans[index]
         leading = len(token) - len(token.lstrip(spaces))
         trailing = len(token) - len(token.rstrip(spaces))
-        if not (keep_prefix_space and leading == 1 and (start == 0 or not trimmed)):
+        if not (keeps_prefix_space and leading == 1 and (start == 0 or index == 0)):
             start = min(start + leading, end)
-        trimmed.append((start, max(end - trailing, start) if end >= trailing else end))
+        trimmed[index] = start, max(end - trailing, start) if end >= trailing > 0 else end
     return trimmed
+
+
+def framed(frame: Frame, ids: list[int], spans: list[Span]) -> tuple[list[int], list[Span]]:
+    before, after = [(0, 0)] * len(frame.prefix), [(0, 0)] * len(frame.suffix)
+    return [*frame.prefix, *ids, *frame.suffix], [*before, *spans, *after]
 
 
 def in_bytes(definition: Definition, data: bytes, ids: list[int], spans: list[Span]) -> list[Span]:

@@ -1,16 +1,15 @@
 import pytest
 
 import lexel
-from lexel.compat.origins import spans_of, words_of
+from lexel.compat.words import words_of
 from tests.compat.side_by_side import MODELS, both
 from tests.random_text import random_texts
 from tests.random_tokenizers import FUZZ_ROUNDS, random_tokenizer, save, texts_for
 
 
-def assert_same_origins(tokenizer, reference, texts):
+def assert_same_words(tokenizer, reference, texts):
     for text in texts:
         expected = reference.encode(text, add_special_tokens=False)
-        assert spans_of(tokenizer, text, expected.ids) == expected.offsets, text
         assert words_of(tokenizer, text, expected.ids) == expected.word_ids, text
 
 
@@ -19,7 +18,7 @@ def test_hub_models(model):
     ours, theirs = both(model)
     theirs("")  # clears the truncation and padding that other tests leave in the reference
     texts = random_texts(model, 250 * FUZZ_ROUNDS, length=10, extra=["<mask>", "<|endoftext|>"])
-    assert_same_origins(ours.tokenizer, theirs.backend_tokenizer, texts)
+    assert_same_words(ours.tokenizer, theirs.backend_tokenizer, texts)
 
 
 @pytest.mark.parametrize("seed", range(20 * FUZZ_ROUNDS))
@@ -27,6 +26,6 @@ def test_random_tokenizers(seed, tmp_path):
     reference = random_tokenizer(seed, usual=True)
     if "ByteLevel" in repr(reference.pre_tokenizer):
         reference.model.byte_fallback = False  # Lexel refuses it there if some bytes are missing
-    assert_same_origins(
+    assert_same_words(
         lexel.load(save(reference, tmp_path)), reference, texts_for(reference, seed, 40)
     )
