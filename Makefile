@@ -41,8 +41,13 @@ test-neon: $(VENV)/.dev
 		{ echo "This needs Debian's g++-aarch64-linux-gnu and qemu-user."; exit 1; }
 	$(PYTEST) -q -m heavy tests/kernel/test_neon.py
 
-test-llama: $(VENV)/.llama
-	$(PYTEST) -m "heavy or not heavy" tests/assistant
+# Compiles llama.cpp, and converts and runs the real SmolLM3.
+SMOLLM3_GGUF ?= out/SmolLM3-3B-Q4_K_M.gguf
+test-llama: $(VENV)/.llama $(SMOLLM3_GGUF)
+	SMOLLM3_GGUF=$(SMOLLM3_GGUF) $(PYTEST) -m "heavy or not heavy" tests/assistant
+
+$(SMOLLM3_GGUF): | $(VENV)/.llama
+	$(BIN)/lexel convert HuggingFaceTB/SmolLM3-3B --out $@ --quantize Q4_K_M
 
 test-packages: $(VENV)/.dev
 	$(PYTEST) -q -m heavy tests/test_packages.py

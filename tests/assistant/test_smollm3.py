@@ -1,4 +1,4 @@
-"""The real SmolLM3-3B at Q4_K_M. `make test-smollm3` converts it and names the file."""
+"""The real SmolLM3-3B at Q4_K_M. `make test-llama` converts it and names the file."""
 
 import os
 
