@@ -13,6 +13,8 @@ namespace lexel::train {
 
 namespace nb = nanobind;
 
+constexpr uint64_t kMix = 0x9E3779B97F4A7C15;  // spreads a key over a hash table
+
 template <class T>
 using Array = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 

@@ -10,24 +10,27 @@ namespace {
 
 // A longer piece is a blob, not a word, and would make each merge inside it slow.
 constexpr uint32_t kMaxPieceBytes = 512;
-constexpr uint64_t kMix = 0x9E3779B97F4A7C15;
+constexpr size_t kRun = 64;  // pieces whose lookups wait for memory together
 
-template <class T>
 uint64_t load(const char* at) {
-  T value;
+  uint64_t value;
   std::memcpy(&value, at, sizeof value);
   return value;
 }
 
-// Together with the size, the digest of up to 8 bytes identifies them.
-uint64_t digest_of(const char* piece, uint32_t size) {
-  if (size < 4)
-    return load<uint8_t>(piece) | load<uint8_t>(piece + size / 2) << 8 |
-           load<uint8_t>(piece + size - 1) << 16;
-  if (size <= 8) return load<uint32_t>(piece) | load<uint32_t>(piece + size - 4) << 32;
-  uint64_t digest = load<uint64_t>(piece + size - 8);
+// Together with the size, the digest of up to 8 bytes identifies them. Most pieces are so short,
+// and to mask one load is quicker than to branch on their size.
+uint64_t digest_of(const char* piece, uint32_t size, const char* limit) {
+  static constexpr char kMasks[] = "\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\0\0\0\0\0\0\0";
+  if (size <= 8) {
+    if (limit - piece >= 8) return load(piece) & load(kMasks + 8 - size);
+    uint64_t digest = 0;
+    std::memcpy(&digest, piece, size);
+    return digest;
+  }
+  uint64_t digest = load(piece + size - 8);
   for (uint32_t at = 0; at + 8 < size; at += 8)
-    digest = (digest ^ digest >> 29) * kMix + load<uint64_t>(piece + at);
+    digest = (digest ^ digest >> 29) * kMix + load(piece + at);
   return digest;
 }
 
@@ -41,7 +44,8 @@ class Counter {
     each_piece(data, ends, [&](size_t i, Entry& entry) {
       if (i >= window_end) window_end = i + window, allowance_ += most;
       entry.spent = std::max(entry.spent, allowance_ - most);
-      if (entry.spent < allowance_) ++entry.spent, ++entry.count;
+      entry.count += entry.spent < allowance_;
+      entry.spent += entry.spent < allowance_;
     });
   }
 
@@ -88,10 +92,21 @@ class Counter {
     const size_t text_size = data.size();
     nb::gil_scoped_release released;
     check_ends(ends, text_size);
-    uint32_t start = 0;
-    for (size_t i = 0; i < ends.size(); start = ends(i++))
-      if (uint32_t size = ends(i) - start; size > 0 && size <= kMaxPieceBytes)
-        visit(i, find(text + start, size));
+    const auto start_of = [&](size_t i) { return i ? ends(i - 1) : 0; };
+    for (size_t first = 0; first < ends.size(); first += kRun) {
+      const size_t last = std::min(first + kRun, ends.size());
+      uint64_t digests[kRun];
+      for (size_t i = first; i < last; ++i) {
+        digests[i - first] = digest_of(text + start_of(i), ends(i) - start_of(i), text + text_size);
+        __builtin_prefetch(&slots_[first_slot(digests[i - first])]);
+      }
+      for (size_t i = first; i < last; ++i)
+        if (const uint32_t found = slots_[first_slot(digests[i - first])]; found != kEmpty)
+          __builtin_prefetch(&entries_[found]);
+      for (size_t i = first; i < last; ++i)
+        if (const uint32_t size = ends(i) - start_of(i); size > 0 && size <= kMaxPieceBytes)
+          visit(i, find(text + start_of(i), size, digests[i - first]));
+    }
   }
 
   size_t first_slot(uint64_t digest) const {
@@ -100,8 +115,7 @@ class Counter {
 
   size_t next_slot(size_t slot) const { return (slot + 1) & (slots_.size() - 1); }
 
-  Entry& find(const char* piece, uint32_t size) {
-    const uint64_t digest = digest_of(piece, size);
+  Entry& find(const char* piece, uint32_t size, uint64_t digest) {
     size_t slot = first_slot(digest);
     for (; slots_[slot] != kEmpty; slot = next_slot(slot)) {
       Entry& entry = entries_[slots_[slot]];
@@ -111,7 +125,7 @@ class Counter {
     }
     if (text_.size() + entries_.size() * sizeof(Entry) > max_bytes_) {
       forget_rarest();
-      return find(piece, size);
+      return find(piece, size, digest);
     }
     slots_[slot] = uint32_t(entries_.size());
     entries_.push_back({digest, 0, 0, uint32_t(text_.size()), size});

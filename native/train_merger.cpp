@@ -7,8 +7,9 @@
 #include <nanobind/stl/pair.h>
 
 #include <algorithm>
+#include <array>
 #include <queue>
-#include <unordered_map>
+#include <utility>
 
 #include "train.hpp"
 
@@ -17,6 +18,7 @@ namespace {
 
 using Symbols = nb::ndarray<uint32_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
+constexpr uint64_t kNoKey = UINT64_MAX;
 constexpr uint32_t kBoundary = 1u << 31;  // set on a symbol that starts a morpheme
 
 // A pair's key is its two symbols, so among equal scores the pair of older symbols wins,
@@ -24,6 +26,50 @@ constexpr uint32_t kBoundary = 1u << 31;  // set on a symbol that starts a morph
 uint64_t key_of(uint32_t left, uint32_t right) {
   return uint64_t(left & ~kBoundary) << 32 | (right & ~kBoundary);
 }
+
+struct Pair {
+  uint64_t key = kNoKey;
+  int64_t score = 0;
+  int64_t gains = 0;            // the most that the score can still become
+  std::vector<uint32_t> words;  // that held the pair when it first arose
+};
+
+// Open addressing: one wait for memory on each lookup, where std::unordered_map has three.
+class Pairs {
+ public:
+  // The pair's slot, or else the empty one where it would go.
+  Pair& slot(uint64_t key) {
+    size_t at = home(key);
+    while (slots_[at].key != key && slots_[at].key != kNoKey) at = next(at);
+    return slots_[at];
+  }
+
+  Pair& insert(uint64_t key) {
+    if (++size_ * 4 > slots_.size() * 3)
+      for (Pair& pair : std::exchange(slots_, std::vector<Pair>(slots_.size() * 3 / 2)))
+        if (pair.key != kNoKey) slot(pair.key) = std::move(pair);
+    Pair& pair = slot(key);
+    pair.key = key;
+    return pair;
+  }
+
+  Pair take(Pair& pair) {
+    Pair taken = std::exchange(pair, {});
+    --size_;
+    // The pairs after it may have been pushed past this slot, so each finds its place again.
+    for (size_t at = next(&pair - slots_.data()); slots_[at].key != kNoKey; at = next(at))
+      if (Pair& place = slot(slots_[at].key); place.key == kNoKey)
+        place = std::exchange(slots_[at], {});
+    return taken;
+  }
+
+ private:
+  size_t home(uint64_t key) const { return ((key * kMix) >> 32) * slots_.size() >> 32; }
+  size_t next(size_t at) const { return at + 1 < slots_.size() ? at + 1 : 0; }
+
+  std::vector<Pair> slots_ = std::vector<Pair>(16);
+  size_t size_ = 0;
+};
 
 class Merger {
  public:
@@ -49,19 +95,25 @@ class Merger {
       const auto [score, inverse] = queue_.top();
       queue_.pop();
       const uint64_t key = ~inverse;
-      const auto found = pairs_.find(key);
-      if (found == pairs_.end()) continue;
-      if (found->second.score == score) return {{uint32_t(key >> 32), uint32_t(key)}};
-      if (found->second.score < score) offer(key, found->second);
+      const Pair& pair = pairs_of(key).slot(key);
+      if (pair.key != key) continue;
+      if (pair.score == score) return {{uint32_t(key >> 32), uint32_t(key)}};
+      if (pair.score < score) offer(pair);
     }
     return std::nullopt;
   }
 
   // Replaces the pair by `joined`, a symbol that no word holds yet.
   void merge(uint32_t left, uint32_t right, uint32_t joined) {
-    const auto node = pairs_.extract(key_of(left, right));
-    if (node.empty()) return;
-    for (const uint32_t word : node.mapped().words) merge_in(word, node.key(), joined);
+    const uint64_t key = key_of(left, right);
+    require(pairs_of(key).slot(key).key == key, "no such pair");
+    const std::vector<uint32_t> words = pairs_of(key).take(pairs_of(key).slot(key)).words;
+    for (size_t i = 0; i < words.size(); ++i) {
+      // The words lie far apart, and waiting for memory is most of the work.
+      if (i + 12 < words.size()) __builtin_prefetch(&words_[words[i + 12]]);
+      if (i + 6 < words.size()) __builtin_prefetch(symbols_.data() + words_[words[i + 6]].start);
+      merge_in(words[i], key, joined);
+    }
     settle();
   }
 
@@ -70,17 +122,15 @@ class Merger {
     int64_t weight;
     uint32_t start, end;  // in symbols_
   };
-  struct Pair {
-    int64_t score = 0;
-    int64_t gains = 0;            // the most that the score can still become
-    std::vector<uint32_t> words;  // that held the pair when it first arose
-  };
+
+  Pairs& pairs_of(uint64_t key) { return pairs_[(key ^ key >> 32) % pairs_.size()]; }
 
   void merge_in(uint32_t word, uint64_t key, uint32_t joined) {
     const uint32_t start = words_[word].start, end = words_[word].end;
     uint32_t* s = symbols_.data();
     uint32_t out = start;
-    for (uint32_t at = start; at < end; ++at, ++out) {
+    while (out + 1 < end && key_of(s[out], s[out + 1]) != key) ++out;
+    for (uint32_t at = out; at < end; ++at, ++out) {
       if (at + 1 == end || key_of(s[at], s[at + 1]) != key) {
         s[out] = s[at];
         continue;
@@ -100,19 +150,22 @@ class Merger {
   }
 
   void link(uint32_t word, uint32_t left, uint32_t right) {
-    const auto [found, is_new] = pairs_.try_emplace(key_of(left, right));
-    Pair& pair = found->second;
-    if (is_new) changed_.push_back(found->first);
-    if (pair.words.empty() || pair.words.back() != word) pair.words.push_back(word);
-    weigh(pair, word, right, +1);
+    const uint64_t key = key_of(left, right);
+    Pair* pair = &pairs_of(key).slot(key);
+    if (pair->key != key) {
+      pair = &pairs_of(key).insert(key);
+      changed_.push_back(key);
+    }
+    if (pair->words.empty() || pair->words.back() != word) pair->words.push_back(word);
+    weigh(*pair, word, right, +1);
   }
 
   void unlink(uint32_t word, uint32_t left, uint32_t right) {
-    const auto found = pairs_.find(key_of(left, right));
-    if (found == pairs_.end()) return;
-    weigh(found->second, word, right, -1);
-    if (words_[word].weight < 0 || found->second.gains < min_score_)
-      changed_.push_back(found->first);
+    const uint64_t key = key_of(left, right);
+    Pair& pair = pairs_of(key).slot(key);
+    if (pair.key == kNoKey) return;
+    weigh(pair, word, right, -1);
+    if (words_[word].weight < 0 || pair.gains < min_score_) changed_.push_back(key);
   }
 
   void weigh(Pair& pair, uint32_t word, uint32_t right, int sign) const {
@@ -128,25 +181,24 @@ class Merger {
     std::sort(changed_.begin(), changed_.end());
     changed_.erase(std::unique(changed_.begin(), changed_.end()), changed_.end());
     for (const uint64_t key : changed_) {
-      const auto found = pairs_.find(key);
-      if (found->second.gains < min_score_) {
-        pairs_.erase(found);
+      if (Pair& pair = pairs_of(key).slot(key); pair.gains < min_score_) {
+        pairs_of(key).take(pair);
       } else {
-        found->second.words.shrink_to_fit();
-        offer(key, found->second);
+        pair.words.shrink_to_fit();
+        offer(pair);
       }
     }
     changed_.clear();
   }
 
-  void offer(uint64_t key, const Pair& pair) {
-    if (pair.score >= min_score_) queue_.emplace(pair.score, ~key);
+  void offer(const Pair& pair) {
+    if (pair.score >= min_score_) queue_.emplace(pair.score, ~pair.key);
   }
 
   int64_t min_score_;
   Symbols symbols_;
   std::vector<Word> words_;
-  std::unordered_map<uint64_t, Pair> pairs_;
+  std::array<Pairs, 32> pairs_;  // one large table would need twice its memory to grow
   std::priority_queue<std::pair<int64_t, uint64_t>> queue_;  // (score, ~key)
   std::vector<uint64_t> changed_;
 };

@@ -21,6 +21,7 @@ COUNTER_BYTES = 128 << 20  # past this, the rarest pieces are forgotten
 NAMED_COUNTER_BYTES = 16 << 20  # the same for each of a corpus's named sources
 EXCERPT_BYTES = 2048
 WINDOW = 8192  # pieces of one document
+_STRETCH_BYTES = 1 << 18  # cut at a time, so that the work stays in the cache
 _GROUPS = 16  # documents of no named source are dealt into so many
 
 # A hash of the text, the source or group, and the text. Those of lowest hash are the sample,
@@ -64,7 +65,9 @@ def tally(
             raise _too_many_sources()
         if excerpts:
             sample = _lowest(sample + excerpts, method.sample_bytes)
-    return Tally([Counts(*counters.pop(source).pieces()) for source in sorted(counters)], sample)
+    by_source = [Counts(*counters.pop(source).pieces()) for source in sorted(counters)]
+    _trainer.release_freed_memory()
+    return Tally(by_source, sample)
 
 
 def _tally_unit(
@@ -73,12 +76,13 @@ def _tally_unit(
     counters: dict[bytes, _trainer.Counter] = defaultdict(lambda: _trainer.Counter(UNBOUNDED))
     excerpts = []
     for source, text in documents:
-        counters[source].count(*cutter.cut(text), method.most_in_window, WINDOW)
+        for stretch in _stretches(text, _STRETCH_BYTES):
+            counters[source].count(*cutter.cut(stretch), method.most_in_window, WINDOW)
         if len(counters) > MAX_SOURCES:
             raise _too_many_sources()
         if rate:
             group = source or b"%d" % (zlib.crc32(text) % _GROUPS)
-            hashed = ((zlib.crc32(excerpt), group, excerpt) for excerpt in _excerpts(text))
+            hashed = ((zlib.crc32(one), group, one) for one in _stretches(text, EXCERPT_BYTES))
             excerpts += [excerpt for excerpt in hashed if excerpt[0] < rate * 2**32]
     return {source: Counts(*counter.pieces()) for source, counter in counters.items()}, excerpts
 
@@ -87,12 +91,12 @@ def _too_many_sources() -> InputError:
     return InputError(f"source_field has more than {MAX_SOURCES} values; name a coarser field")
 
 
-def _excerpts(text: bytes) -> Iterator[bytes]:
-    """`text` in stretches that end at the end of a line, where there is one."""
+def _stretches(text: bytes, size: int) -> Iterator[bytes]:
+    """`text` in stretches of up to `size` bytes that end at the end of a line, where there is one."""
     start = 0
     while start < len(text):
-        end = text.find(b"\n", start + EXCERPT_BYTES // 2, start + EXCERPT_BYTES) + 1
-        yield text[start : (start := end or start + EXCERPT_BYTES)]
+        end = text.find(b"\n", start + size // 2, start + size) + 1
+        yield text[start : (start := end or start + size)]
 
 
 def _lowest(excerpts: list[Excerpt], size: int) -> list[Excerpt]:

@@ -124,7 +124,9 @@ def _piece_encoder(definition: Definition, cutter: Cutter) -> Tokenizer:
     """A tokenizer for texts that are one piece each."""
     # A native pattern leaves its own pieces whole, and is much faster than having no pattern.
     splitters = definition.rules.splitters if cutter.is_native else (ByteLevel(),)
-    return Tokenizer._from_definition(Definition(definition.model, Rules(splitters=splitters)))
+    encoder = Tokenizer._from_definition(Definition(definition.model, Rules(splitters=splitters)))
+    encoder.resize_cache(0)  # no piece comes twice
+    return encoder
 
 
 def _encode(encoder: Tokenizer, counts: Counts) -> tuple[NDArray[np.uint32], Ends]:
