@@ -19,7 +19,7 @@ find_package(Threads REQUIRED)
 
 if(LEXEL_SANITIZE)
   add_compile_definitions(LEXEL_SANITIZED)
-  add_compile_options(-fsanitize=${LEXEL_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
+  add_compile_options(-fsanitize=${LEXEL_SANITIZE} -fno-sanitize-recover=all -g1 -O1 -w)
   add_link_options(-fsanitize=${LEXEL_SANITIZE})
 endif()
 

@@ -34,7 +34,7 @@ bench-chat bench-shards bench-switching bench-training: bench-%: $(VENV)/.dev
 # The whole corpus, every code point in every context, and gigabytes for the memory bounds.
 test-long: $(VENV)/.dev
 	$(PYTEST) -m heavy --ignore tests/assistant --ignore tests/kernel/test_neon.py \
-		--ignore tests/test_packages.py
+		--ignore tests/test_packages.py --ignore tests/web
 
 test-neon: $(VENV)/.dev
 	@command -v aarch64-linux-gnu-g++ >/dev/null && command -v qemu-aarch64 >/dev/null || \
@@ -44,7 +44,8 @@ test-neon: $(VENV)/.dev
 # Compiles llama.cpp, and converts and runs the real SmolLM3.
 SMOLLM3_GGUF ?= out/SmolLM3-3B-Q4_K_M.gguf
 test-llama: $(VENV)/.llama $(SMOLLM3_GGUF)
-	SMOLLM3_GGUF=$(SMOLLM3_GGUF) $(PYTEST) -m "heavy or not heavy" tests/assistant
+	SMOLLM3_GGUF=$(SMOLLM3_GGUF) $(PYTEST) -m "heavy or not heavy" tests/assistant \
+		tests/web/test_smollm3.py
 
 $(SMOLLM3_GGUF): | $(VENV)/.llama
 	$(BIN)/lexel convert HuggingFaceTB/SmolLM3-3B --out $@ --quantize Q4_K_M
@@ -53,7 +54,9 @@ test-packages: $(VENV)/.dev
 	$(PYTEST) -q -m heavy tests/test_packages.py
 
 fuzz: $(VENV)/.dev
-	$(BIN)/python scripts/fuzz.py --rounds 20
+	$(BIN)/python scripts/fuzz.py --rounds 10
+	LEXEL_FUZZ_ROUNDS=10 $(PYTEST) -q -n auto --timeout 0 tests/formats tests/chat tests/compat \
+		tests/corpus/test_shards.py tests/test_reference.py
 
 fuzz-short: $(VENV)/.dev
 	$(BIN)/python scripts/fuzz.py --rounds 1

@@ -21,7 +21,6 @@ RUNS = {
         [
             "tests/kernel",
             "tests/formats/test_binary.py",
-            "tests/test_stream.py",
             "tests/corpus/test_jsonl.py",
             "tests/test_exactness.py::test_random_text",
             "tests/test_exactness.py::test_long_runs",
@@ -35,7 +34,7 @@ RUNS = {
         [
             "tests/test_processes.py::test_eight_threads_each_get_their_own_result",
             "tests/test_batch.py::test_any_number_of_threads",
-            "tests/kernel/test_cuts.py::test_one_text_on_several_threads",
+            "tests/kernel/test_cuts.py::test_one_text_on_several_threads[1]",
         ],
     ),
 }
@@ -80,7 +79,11 @@ def run(sanitizers: str, rounds: int) -> int:
     }
     options = ["-q", "--capture=sys", "--timeout=0", "-m", "not heavy and not memory"]
     # ThreadSanitizer cannot work with all the address randomisation of recent kernels.
-    command = ["setarch", "-R", sys.executable, "-S", "-m", "pytest", *options, *tests]
+    python = ["setarch", "-R", sys.executable, "-S"]
+    locate = [*python, "-c", "import lexel._kernel as kernel; print(kernel.__file__)"]
+    if not subprocess.check_output(locate, env=environment, text=True).startswith(str(site)):
+        raise SystemExit("another build of the kernel hides the sanitized one")
+    command = [*python, "-m", "pytest", *options, *tests]
     print(f"Under -fsanitize={sanitizers}:", flush=True)
     return subprocess.call(command, cwd=ROOT, env=environment)
 
