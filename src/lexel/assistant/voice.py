@@ -15,7 +15,7 @@ from lexel.assistant.sources import download, local_path
 from lexel.errors import FormatError, InputError, NotFoundError
 
 DEFAULT_WHISPER = "openai/whisper-base"
-DEFAULT_VOICE = "en_US-ljspeech-medium"
+DEFAULT_VOICE = "en_US-john-medium"
 MAX_SPOKEN_CHARACTERS = 100_000
 
 _WHISPER_RATE = 16_000
