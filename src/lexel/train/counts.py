@@ -92,7 +92,7 @@ def _too_many_sources() -> InputError:
 
 
 def _stretches(text: bytes, size: int) -> Iterator[bytes]:
-    """`text` in stretches of up to `size` bytes that end at the end of a line, where there is one."""
+    """`text` in stretches of up to `size` bytes, cut after a line if that is possible."""
     start = 0
     while start < len(text):
         end = text.find(b"\n", start + size // 2, start + size) + 1
