@@ -7,8 +7,9 @@ PYTEST := $(BIN)/python -m pytest
 unexport PYTHONDONTWRITEBYTECODE
 SOURCES := pyproject.toml CMakeLists.txt $(wildcard native/*)
 
-.PHONY: demo test lint bench bench-chat bench-shards bench-switching bench-training test-long test-neon \
-	test-llama test-packages fuzz fuzz-short adapt-small restamp compiler clean
+.PHONY: demo test lint bench bench-chat bench-shards bench-switching bench-training \
+	bench-vocabulary test-long test-neon test-llama test-packages fuzz fuzz-short adapt-small \
+	restamp compiler clean
 
 demo: $(VENV)/.built
 	@$(BIN)/python scripts/demo.py
@@ -28,7 +29,7 @@ bench: $(VENV)/.dev .venv-peers/.ready
 	$(if $(OPTIONS)$(FILES),,$(BIN)/python -m benchmarks.chat)
 
 bench-training: .venv-peers/.ready
-bench-chat bench-shards bench-switching bench-training: bench-%: $(VENV)/.dev
+bench-chat bench-shards bench-switching bench-training bench-vocabulary: bench-%: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.$* $(OPTIONS)
 
 # The whole corpus, every code point in every context, and gigabytes for the memory bounds.

@@ -66,3 +66,13 @@ def test_files_that_are_something_else(tmp_path, name, content, message):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(lexel.LexelError, match=message):
         lexel.load(tmp_path / name)
+
+
+def test_the_reference_can_save_the_built_in_vocabulary_again(tmp_path):
+    import tokenizers
+
+    built_in, path = lexel.load(), str(tmp_path / "tokenizer.json")
+    built_in.save_pretrained(tmp_path)
+    tokenizers.Tokenizer.from_file(path).save(path)
+    again = lexel.load(tmp_path)
+    assert (again.fingerprint, again._kernel.is_native) == (built_in.fingerprint, True)

@@ -8,7 +8,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from lexel.definition import Decoding, Definition, Frame, Model, Rules, Settings
+from lexel.definition import Decoding, Definition, Frame, Model, Rules, Settings, byte_token
 from lexel.errors import FormatError
 
 
@@ -43,7 +43,26 @@ def fingerprint(definition: Definition, model_json: bytes) -> str:
     """A hash of what decides the ids of one text."""
     rules, frame = definition.rules, definition.rules.frame
     deciding = replace(rules, frame=Frame(frame.prefix, frame.suffix), decoding=Decoding())
+    if (model := _without_idle_markers(definition)) != definition.model:
+        model_json = compact_json(model)
     return hashlib.sha256(model_json + compact_json(deciding)).hexdigest()
+
+
+def _without_idle_markers(definition: Definition) -> Model:
+    """Files differ in whether they list a marker in the vocabulary too, where it does nothing."""
+    model = definition.model
+    tokens = list(model.tokens)
+    listed = {t.id for t in definition.rules.added if t.is_marker and t.id < len(tokens)}
+    idle = {id: text for id in listed - {model.unk_id} if len(text := tokens[id] or "") > 1}
+    if idle:
+        used = {tokens[id] for pair in model.merges for id in pair}
+        used |= {f"{tokens[left]}{tokens[right]}" for left, right in model.merges}
+        used |= set(map(byte_token, range(256)))
+        for id in (id for id, text in idle.items() if text not in used):
+            tokens[id] = None
+    while tokens and tokens[-1] is None:
+        tokens.pop()
+    return replace(model, tokens=tuple(tokens))
 
 
 _hints = cache(get_type_hints)

@@ -10,7 +10,6 @@ from lexel.definition import (
     Definition,
     Digits,
     Metaspace,
-    Model,
     Prepend,
     Replace,
     Split,
@@ -131,16 +130,17 @@ def _byte_level_plan(definition: Definition) -> Plan:
             | Split(pattern, "Removed", invert=True, is_regex=True),
             ByteLevel(add_prefix_space=False, use_regex=False),
         ):
-            if plan := _PATTERNS.get(pattern) or _phrase_plan(pattern, definition.model):
+            if plan := _PATTERNS.get(pattern) or _phrase_plan(pattern, definition):
                 return plan
     return Plan(obstacle="the kernel has no scanner for the way it splits text")
 
 
-def _phrase_plan(pattern: str, model: Model) -> Plan | None:
+def _phrase_plan(pattern: str, definition: Definition) -> Plan | None:
+    model, added = definition.model, {token.id for token in definition.rules.added}
     if not model.ignore_merges or not pattern.endswith("|" + patterns.INTEGERS):
         return None
     texts = (((unspell(token) or b"").decode("latin-1"), id) for token, id in model.ids.items())
-    ids = {text: id for text, id in texts if patterns.is_phrase(text)}
+    ids = {text: id for text, id in texts if id not in added and patterns.is_phrase(text)}
     if patterns.with_phrases(ids) != pattern:
         return None
     phrases = []
