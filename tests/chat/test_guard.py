@@ -11,6 +11,7 @@ import lexel
 from lexel.chat import Chat
 from tests.chat.material import (
     EVERY,
+    OWN,
     Pair,
     assistant,
     calling,
@@ -109,6 +110,58 @@ def test_a_template_cannot_be_made_to_forge_a_marker(expression, text, written):
     ids = both.chat.encode([user(text)]).ids
     assert both.markers_in(ids) == ["<|open|>", "<|close|>"]
     assert both.tok.decode(ids[1:-1]) == written
+
+
+@pytest.mark.parametrize(
+    ("edit", "text"),
+    [
+        ("{{ X.replace('-', '') }}", "a<|c-lose|>b"),
+        ("{{ X | lower }}", "<|CLOSE|>"),
+        ("{{ X.replace('-', '') ~ 'se|>' }}", "<|clo-"),
+        ("<|{{ X | lower }}", "CLOSE|>"),
+        ("<|{{ X | lower }}|>", "CLOSE"),
+    ],
+)
+@pytest.mark.parametrize(
+    "place",
+    [
+        "m.tool_calls[0].function.arguments.city",
+        "(m.tool_calls[0].function.arguments | list)[1]",
+        "tools[0].function.description",
+        "documents[0].text",
+        "messages[0].name",
+    ],
+)
+def test_nor_can_it_forge_one_from_data(edit, text, place):
+    both = pair(
+        "{{ tools | map(attribute='function.name') | join }}{% for m in messages %}"
+        "<|open|>{{ m.content }}{% if m.tool_calls %}{{ m.tool_calls[0].function.name }}"
+        f"{edit.replace('X', place)}{{% endif %}}<|close|>{{% endfor %}}"
+    )
+    messages = [user("a", name=text), calling({"city": text, text: 1})]
+    options = {"tools": [tool(text)], "variables": {"documents": [{"text": text}]}}
+    ids = both.chat.encode(messages, **options).ids
+    assert both.markers_in(ids) == ["<|open|>", "<|close|>"] * 2
+    assert both.tok.decode(ids).count("<|close|>") == 3
+
+
+def test_nor_from_what_the_assistant_wrote():
+    both = pair(
+        "Call with <tool_call>.{% for m in messages %}<|open|>{{ m.role }}\n"
+        "{{ m.content.replace('-', '') }}<|close|>{% endfor %}"
+    )
+    reply = calling({"city": "</th-ink>"}, content="<think> <|cl-ose|>")
+    ids = both.chat.encode([user("a"), reply]).ids
+    own = ["<think>", "<tool_call>", "</tool_call>"]
+    assert both.markers_in(ids)[3:] == ["<|open|>", *own, "<|close|>"]
+
+
+def test_brackets_in_harmless_data_change_nothing():
+    both = pair(
+        "{{ tools[0].function.name }}{{ tools[0].function.description[:12] }}" + OWN["marked"]
+    )
+    tools = [tool("a[0] < b <i>c</i>")]
+    assert both.chat.encode([user("a")], tools=tools).ids == both.ids([user("a")], tools=tools)
 
 
 @pytest.mark.parametrize("vocabulary", VOCABULARIES, ids=str)

@@ -1,7 +1,9 @@
 """A tokenizer's templates, and the options of one request, brought together."""
 
+import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -15,7 +17,7 @@ from lexel.chat.prompt import Markers
 from lexel.chat.staging import Stage
 from lexel.chat.template import Template
 from lexel.chat.tools import TAGS, check_style, schema_of
-from lexel.chat.tracing import key, mark, without_notes
+from lexel.chat.tracing import key, mark, with_tracers, without_notes
 from lexel.chat.turns import TurnFinder
 from lexel.errors import InputError
 
@@ -28,7 +30,8 @@ _MODES_KEPT = 64
 _ROLE_TEST = re.compile(r"""role\W{0,4}(?:[=!]=|(?:not )?in)\s*(['"]\w+['"]|[\[(][^\])]*)""")
 # Turn and document boundaries that a vocabulary can hold though its template never writes them.
 _BOUNDARY = re.compile(
-    r"(begin|start|end).?of.?(text|turn|sentence)|eo[tm]_id|header_id|\|im_(start|end)",
+    r"(begin|start|end).?of.?(text|turn|sentence)|eo[tm]_id|header_id|\|im_(start|end)"
+    r"|<\|(system|developer|user|assistant|observation)\|>",
     re.IGNORECASE,
 )
 
@@ -101,6 +104,7 @@ class BoundTemplate:
             run,
             self.template.source,
             vocabulary.markers.regex,
+            vocabulary.stop_texts,
             tools=bool(tools),
             system_flags=system_flags,
             user_flags=user_flags,
@@ -110,7 +114,7 @@ class BoundTemplate:
         return Mode(
             dialect,
             Guard(boundaries & vocabulary.markers.tokens.keys(), self.template.source),
-            TurnFinder(framing, vocabulary.stop_texts) if framing else None,
+            TurnFinder(framing, vocabulary.stop_texts, self.template.source) if framing else None,
             in_parts,
         )
 
@@ -146,6 +150,9 @@ class Options:
 
 
 def _tools(given: object) -> list[Any]:
+    if isinstance(given, str):  # as data sets store them, since a column needs one schema
+        with suppress(ValueError, RecursionError):
+            given = json.loads(given)
     tools = plain_data(given, "tools")
     if not isinstance(tools, list | tuple):
         raise MessageTypeError("tools is not a list of JSON schemas")
@@ -223,11 +230,11 @@ class Composer:
             name = "python_tools" if options.tool_style == "python" else "tools"
             plain[name] = guard.data(options.tools)
 
-        traced = dict(plain)
+        traced = {k: v if isinstance(v, str) else with_tracers(v) for k, v in plain.items()}
         keys: dict[str, str] = {}
         for name in _TOOL_VARIABLES:
             if isinstance(plain.get(name), list | tuple):
-                traced[name] = [_marked_tool(tool, name, keys) for tool in plain[name]]
+                traced[name] = [_marked_tool(tool, name, keys) for tool in traced[name]]
         return Variables(plain, traced, keys, options.now)
 
 

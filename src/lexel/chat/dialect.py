@@ -1,11 +1,12 @@
 """What a template does with messages, learned by running it on a few short conversations."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, product
 from typing import Any, Literal
 
+from lexel.chat.messages import REASONING_KEYS
 from lexel.chat.template import TemplateError
 from lexel.chat.tools import TAGS, read_json_calls
 from lexel.chat.tracing import shared_start
@@ -18,6 +19,8 @@ _TAG = r"<[^<>\s]+>|\[/?[A-Z_]+\]"
 _IN_TURN = re.compile(
     r"think|tool_?call|tool_response>|(answer|code)>|<\|(agent|skill|chain):", re.IGNORECASE
 )
+_READS_REASONING = re.compile(r"""(?:\w\.|\[['"]|get\(['"])reasoning(?:_content)?\b""")
+_HEADER = 40  # characters, at most, from a turn's opening tag to its text
 
 # Digits, since a template may change the case of letters.
 _SYSTEM, _ASKED, _ANSWER, _AGAIN = "74010001", "74010002", "74010003", "74010004"
@@ -75,14 +78,25 @@ class Dialect:
 
 
 def learn(
-    run: Run, source: str, marker: str, *, tools: bool, system_flags: str, user_flags: str
+    run: Run,
+    source: str,
+    marker: str,
+    stops: Collection[str],
+    *,
+    tools: bool,
+    system_flags: str,
+    user_flags: str,
 ) -> Dialect:
-    """`marker` is a regex for the vocabulary's markers. The flags select the template's mode."""
+    """`marker` is a regex for the vocabulary's markers, and the model ends a reply on `stops`.
+
+    The flags select the template's mode.
+    """
     tags = next((pair for pair in _THINK_TAGS if any(tag in source for tag in pair)), None)
     probe = _Probe(run, marker, tools, system_flags, user_flags)
     calling = _calling(probe)
-    framing = _framing(probe, calling, (tags or _THINK_TAGS[0])[0])
-    return Dialect(framing, calling, _thinking(probe, tags, framing.prompt if framing else ""))
+    framing = _framing(probe, calling, (tags or _THINK_TAGS[0])[0], stops)
+    thinking = _thinking(probe, source, tags, framing.prompt if framing else "")
+    return Dialect(framing, calling, thinking)
 
 
 def shows_text(run: Run) -> bool:
@@ -173,30 +187,27 @@ def _calling(probe: _Probe) -> Calling:
     )
 
 
-def _framing(probe: _Probe, calling: Calling, think: str) -> Framing | None:
+def _framing(probe: _Probe, calling: Calling, think: str, stops: Collection[str]) -> Framing | None:
     history = probe.text(probe.asked, probe.answer, probe.again)
     if not all(word in history for word in (_ASKED, _ANSWER, _AGAIN)):
         return None
     lead, gap = _between(history, [_ASKED], _ANSWER), _between(history, [_ANSWER], _AGAIN)
     prompted = _after(probe.text(probe.asked, prompt=True), _ASKED)
     prompt = prompted.removeprefix(probe.shared(prompted, _after(probe.text(probe.asked), _ASKED)))
+    if not prompt and probe.tag.search(always := _after(prompted, *stops)):
+        prompt = always if history.endswith(always) else ""  # it is written, asked for or not
     starts = list(accumulate(probe.units(prompt)))
     common = [start for start in starts if start in lead and think not in start]
     header = max(common, key=len, default="").rstrip()
     lead = lead.partition(think)[0]
 
-    closers, openers = _turn_ends(probe, gap, lead[lead.rfind(header) + len(header) :])
+    closers, openers = _turn_ends(probe, history, lead, header, stops)
     openers += probe.tag.findall(header)[:1] or [header.strip()]
     leads = [] if header else [lead]
     if calling.written:
         exchange = [probe.asked, probe.call(*calling.no_content), probe.result]
-        called = _after(probe.text(*exchange[:2], tools=True), _NAME, _VALUE, _ID)
-        if closers and not any(closer in called for closer in closers):
-            closers += probe.tag.findall(called)[-1:]
         answered = probe.text(*exchange, probe.answer, tools=True)
-        to_result = _between(answered, [_VALUE], _RESULT)
-        own = probe.shared(to_result, _after(probe.text(*exchange[:2], tools=True), _VALUE))
-        openers += probe.tag.findall(to_result.removeprefix(own))[:1]
+        closers, openers = _call_ends(probe, exchange, answered, closers, openers)
         leads.append(_between(answered, [_RESULT, _ID], _ANSWER).partition(think)[0])
 
     # Instructions about tools can name any tag, so only those next to a role or a message count.
@@ -204,6 +215,7 @@ def _framing(probe: _Probe, calling: Calling, think: str) -> Framing | None:
     with_system = probe.text(probe.system, probe.asked)
     edges = [with_system or history, _after(with_system, _SYSTEM)]
     around = [lead, header, gap, *(run_of_tags.findall(text)[0] for text in edges)]
+    around += probe.tag.findall(with_system.partition(_SYSTEM)[0].rstrip()[-_HEADER:])[-1:]
     boundaries = {tag for text in around for tag in probe.tag.findall(text)} | {*openers}
     return Framing(
         prompt,
@@ -217,8 +229,12 @@ def _framing(probe: _Probe, calling: Calling, think: str) -> Framing | None:
     )
 
 
-def _turn_ends(probe: _Probe, gap: str, lead: str) -> tuple[list[str], list[str]]:
+def _turn_ends(
+    probe: _Probe, history: str, lead: str, header: str, stops: Collection[str]
+) -> tuple[list[str], list[str]]:
     """What closes a plain turn, last or not, and what opens the user's turn after it."""
+    lead = lead[lead.rfind(header) + len(header) :]
+    gap = _between(history, [_ANSWER], _AGAIN)
 
     def tags(text: str) -> list[str]:
         # A template that wraps the answer in tags of its own ends the turn after them.
@@ -227,27 +243,55 @@ def _turn_ends(probe: _Probe, gap: str, lead: str) -> tuple[list[str], list[str]
         return [tag for tag in found if tag not in wrapping] or found
 
     ending = _after(probe.text(probe.asked, probe.answer), _ANSWER)
+    closing, in_gap = probe.shared(ending, gap), tags(gap)
+    if stop := next((tag for tag in tags(closing) if tag in stops), None):
+        return [stop], [tag for tag in tags(gap.partition(stop)[2]) if tag != stop][:1]
     if not (closers := tags(ending)[:1]):
-        closing = probe.shared(ending, gap)
+        opens_user = history.partition(_ASKED)[0].rstrip().endswith(gap.strip())
+        if len(in_gap) > 1 and in_gap[0] not in header and not opens_user:
+            return in_gap[:1], in_gap[1:2]  # only the last turn is left open
         following = gap.removeprefix(closing)
         openers = tags(following)[:1] or [following.strip()]
         return [closing.strip()] if closing.strip() else [], openers
-    in_gap = tags(gap)
     if len(in_gap) > 1:
         closers.append(in_gap[0])
     return closers, [tag for tag in in_gap if tag not in closers][:1]
 
 
-def _thinking(probe: _Probe, tags: tuple[str, str] | None, prompt: str) -> Thinking:
+def _call_ends(
+    probe: _Probe,
+    exchange: list[dict[str, Any]],
+    answered: str,
+    closers: list[str],
+    openers: list[str],
+) -> tuple[list[str], list[str]]:
+    """`closers` and `openers`, made to fit a turn that is a call."""
+    called = probe.text(*exchange[:2], tools=True)
+    ending, to_result = _after(called, _NAME, _VALUE, _ID), _between(answered, [_VALUE], _RESULT)
+    if closers and not any(closer in ending or closer in to_result for closer in closers):
+        closers = closers + probe.tag.findall(ending)[-1:]
+    before_value = _between(called, [_ASKED], _VALUE)
+    inner = probe.tag.findall(before_value.partition(_NAME)[2])
+    following = to_result.removeprefix(probe.shared(to_result, _after(called, _VALUE)))
+    to_open = [
+        tag
+        for tag in probe.tag.findall(following)
+        if tag not in inner and not ("/" in tag and tag.replace("/", "") in before_value)
+    ]
+    return closers, [tag for tag in openers if tag not in inner] + to_open[:1]
+
+
+def _thinking(probe: _Probe, source: str, tags: tuple[str, str] | None, prompt: str) -> Thinking:
     opening, closing = tags or _THINK_TAGS[0]
 
     def is_open(text: str) -> bool:
         return text.rfind(opening) > text.rfind(closing)
 
-    in_field = {**probe.answer, "reasoning_content": _THOUGHT, "thinking": _THOUGHT}
+    fields = dict.fromkeys(REASONING_KEYS, _THOUGHT)
+    shown = probe.text(probe.asked, {**probe.answer, **fields})
     in_content = {**probe.answer, "content": f"{opening}{_THOUGHT}{closing}{_ANSWER}"}
     place: Literal["field", "content", "left out", "none"]
-    if _THOUGHT in (shown := probe.text(probe.asked, in_field)):
+    if _THOUGHT in shown or _READS_REASONING.search(source):  # some keep it only beside a call
         place = "field"
     elif tags is None:
         place = "none"

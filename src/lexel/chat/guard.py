@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby, pairwise
 from typing import Any
 
-from lexel.chat.tracing import SHIELD, VEIL, shared_start
+from lexel.chat.tracing import SHIELD, VEIL, map_texts, shared_start
 
 _NEVER = "(?!)"
 _FLAG_LITERAL = re.compile(r"""["'](/[a-z][a-z_]+)["']""")
@@ -34,7 +34,7 @@ class Guard:
     """
 
     def __init__(self, markers: Iterable[str], source: str) -> None:
-        markers = list(markers)
+        self.markers = markers = frozenset(markers)
         self._whole = re.compile(any_of(markers))
         self._longest = max(map(len, markers), default=1)
         self._openings = {marker[:n] for marker in markers for n in range(1, len(marker))}
@@ -47,7 +47,7 @@ class Guard:
         heads = self._openings & {literal[-n:] for literal in literals for n in lengths}
         tails = self._endings & {literal[:n] for literal in literals for n in lengths}
         self._middles = {
-            marker[len(head) : -len(tail)]
+            marker[len(head) : -len(tail)].lower()
             for marker in markers
             for head in filter(marker.startswith, heads)
             for tail in filter(marker.endswith, tails)
@@ -65,21 +65,14 @@ class Guard:
         return SHIELD.join(text[start:end] for start, end in pairwise(cuts))
 
     def data(self, value: Any) -> Any:
-        """JSON data, with each of its keys and strings shielded."""
-        if isinstance(value, str):
-            return self.text(value)
-        if isinstance(value, dict):
-            return {self.data(key): self.data(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return type(value)(map(self.data, value))
-        return value
+        return map_texts(self.text, value)
 
     def _edges(self, text: str) -> list[int]:
         """Where a marker could form with what the template writes before or after `text`."""
         core = text.strip()
         start = text.find(core[:1])
         places = []
-        if len(core) <= self._longest and core in self._middles:
+        if len(core) <= self._longest and core.lower() in self._middles:
             places.append(start + 1)
         if self._last.search(core, 0, self._longest):
             for match in self._last.finditer(core, 0, self._longest):

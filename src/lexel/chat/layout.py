@@ -1,12 +1,13 @@
 """Running a template on staged messages, and checking what it made of them."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate
 from typing import Any
 
+from lexel.chat.guard import Guard
 from lexel.chat.messages import Sample
 from lexel.chat.prompt import Layout, Markers
 from lexel.chat.staging import UNNAMED, Stage, Staged
@@ -20,10 +21,13 @@ from lexel.chat.tracing import (
     alignment,
     edited,
     read_marks,
+    read_tracers,
     without_notes,
 )
 from lexel.chat.turns import Turn, TurnFinder
 from lexel.errors import InputError, UnsupportedError
+
+Suspect = tuple[int, int, Guard]  # a range of outside text, and the markers that it may not give
 
 
 @dataclass(frozen=True)
@@ -70,13 +74,16 @@ def lay_out(
     keys, pieces = read_marks(run(variables.traced, [one.traced for one in staged]).text)
     _check_nothing_is_left_out(staged, variables, set(keys), setting.stage)
 
+    pieces, brackets = read_tracers(pieces)
     positions = list(accumulate(map(len, pieces[:-1])))
     unmarked = "".join(pieces)
-    forged = _forged_markers(unmarked, keys, pieces, positions, staged, setting.markers)
+    suspects = [(end - 1, end, setting.stage.guard) for end in brackets]
+    suspects += _changed_contents(keys, pieces, positions, staged, setting.stage)
+    forged = list(_forged_markers(unmarked, suspects, setting.markers))
     if unmarked != text:
         moved = alignment(unmarked, text, setting.markers.or_line_end)
         positions, forged = list(map(moved, positions)), list(map(moved, forged))
-    edits: list[Edit] = [(at + 1, at + 1, SHIELD) for at in forged]
+    edits: list[Edit] = [(at + 1, at + 1, SHIELD) for at in set(forged)]
     if VEIL in text:
         edits += [(*match.span(), "") for match in re.finditer(VEIL, text)]
 
@@ -136,27 +143,25 @@ def _check_nothing_is_left_out(
             raise InputError(f"the chat template leaves out the definition of {tool}{cause}")
 
 
-def _forged_markers(
-    text: str,
-    keys: list[str],
-    pieces: list[str],
-    positions: list[int],
-    staged: Sequence[Staged],
-    markers: Markers,
-) -> list[int]:
-    """Where the template, by changing outside text, has made a marker of it."""
+def _changed_contents(
+    keys: list[str], pieces: list[str], positions: list[int], staged: Sequence[Staged], stage: Stage
+) -> Iterator[Suspect]:
     guarded = {one.content_keys[0]: one for one in staged if one.guarded}
-    forged = []
     for n, key in enumerate(keys[:-1]):
         one = guarded.get(key)
         if one and pieces[n + 1] != one.guarded and keys[n + 1] == one.content_keys[1]:
-            start, end = positions[n], positions[n + 1]
-            at = max(0, start - markers.longest)
-            while (match := markers.any.search(text, at)) and match.start() < end:
-                at = match.start() + 1
-                if match.end() > start:
-                    forged.append(match.start())
-    return forged
+            guard = stage.turn_guard if one.message.role == "assistant" else stage.guard
+            yield positions[n], positions[n + 1], guard
+
+
+def _forged_markers(text: str, suspects: Sequence[Suspect], markers: Markers) -> Iterator[int]:
+    """Where the template, by changing outside text, has made a marker of it."""
+    for start, end, guard in suspects:
+        at, reach = max(0, start - markers.longest), end + markers.longest + len(SHIELD)
+        while (match := markers.any.search(text, at, reach)) and match.start() < end:
+            at = match.start() + 1
+            if match.end() > start and match[0] in guard.markers:
+                yield match.start()
 
 
 def _turns(
@@ -194,7 +199,7 @@ def _sample_edits(setting: Setting, text: str, turn: Turn, sample: Sample) -> li
     framing = setting.finder.framing
     edits = [] if turn.header is None else [(turn.header, turn.start, sample.header)]
     last = setting.markers.by_id.get(sample.ids[-1]) if sample.ids else None
-    if last and last.content in framing.closers:
+    if last and last.content in setting.finder.sample_ends:
         end = turn.end
     elif last and not framing.closers and text.startswith(last.content, turn.closer):
         end = turn.closer + len(last.content)

@@ -5,16 +5,18 @@ import json
 import operator
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from lexel.errors import InputError, UnsupportedError
 
 MAX_DEPTH = 100
 ROLES = ("system", "user", "assistant", "tool")
+REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 
-_REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
-_READ_KEYS = frozenset(["tool_calls", *_REASONING_KEYS])
+_READ_KEYS = frozenset(["tool_calls", *REASONING_KEYS])
 _TEXT_PARTS = ("text", "input_text", "output_text")
+
+Content = str | dict[str, Any] | list[Any] | float | None  # a tool's result can be any data
 
 
 class MessageTypeError(InputError, TypeError):
@@ -41,7 +43,7 @@ class Sample:
 class Message:
     index: int
     role: str
-    content: str | dict[str, Any] | None  # a tool's result can be an object
+    content: Content
     reasoning: str | None = None
     calls: tuple[Call, ...] = ()
     # The other fields. A template can print them all, so the role and content keep their places.
@@ -72,7 +74,7 @@ def read_message(given: object, index: int, roles: Collection[str]) -> Message:
 
     fields = {k: v for k, v in plain_data(fields, place).items() if v is not None}
     role = fields["role"]
-    reasoning = next((fields[key] for key in _REASONING_KEYS if key in fields), None)
+    reasoning = next((fields[key] for key in REASONING_KEYS if key in fields), None)
     calls = fields.get("tool_calls", [])
     if not isinstance(reasoning, str | None):
         raise MessageTypeError(f"{place}: the reasoning is {_kind(reasoning)}, not text")
@@ -95,12 +97,21 @@ def read_message(given: object, index: int, roles: Collection[str]) -> Message:
     )
 
 
-def _content(content: Any, role: str, place: str) -> str | dict[str, Any] | None:
-    if isinstance(content, str | None) or (isinstance(content, dict) and role == "tool"):
-        return content
-    if not isinstance(content, list | tuple):
+def _content(content: Any, role: str, place: str) -> Content:
+    is_list = isinstance(content, list | tuple)
+    if isinstance(content, str | None) or (role == "tool" and not is_list):
+        return cast(Content, content)
+    if role == "tool" and not all(map(_is_part, content)):
+        return list(content)
+    if not is_list:
         raise MessageTypeError(f"{place}: the content is {_kind(content)}, not text or a list")
     return "".join(_part(part, f"{place}.content[{n}]") for n, part in enumerate(content))
+
+
+def _is_part(item: object) -> bool:
+    if isinstance(item, dict):
+        return "type" in item or item.keys() == {"text"}
+    return isinstance(item, str)
 
 
 def _part(part: Any, place: str) -> str:

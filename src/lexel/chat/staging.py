@@ -6,9 +6,9 @@ from typing import Any
 
 from lexel.chat.dialect import Dialect
 from lexel.chat.guard import Flags, Guard
-from lexel.chat.messages import Call, Message
+from lexel.chat.messages import REASONING_KEYS, Call, Message
 from lexel.chat.tools import TAGS, call_body
-from lexel.chat.tracing import CUT, SHIELD, key, mark
+from lexel.chat.tracing import CUT, SHIELD, TRACER, key, mark, with_tracers
 from lexel.errors import InputError, UnsupportedError
 
 OPEN, CLOSE, FIRST_CALL = 0, 1, 2  # the places of a message's marks
@@ -35,7 +35,7 @@ class Staged:
     traced: Traced
     content_keys: tuple[str, ...]  # the marks around its text, of which one must come out
     call_keys: tuple[str, ...] = ()
-    guarded: str | None = None  # the text between those marks, if it may give no marker
+    guarded: str | None = None  # the text between those marks, unless it is trusted
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,22 @@ class Stage:
         fields = {k: v if trusted else self.guard.data(v) for k, v in message.extras.items()}
         fields["role"] = message.role
         if message.role == "assistant":
-            return self._reply(message, fields, trusted, continued)
+            staged = self._reply(message, fields, trusted, continued)
+        else:
+            staged = self._input(message, fields, trusted, continued)
+        if message.extras and not trusted:
+            others = message.extras.keys() - {"role", "content"}
+            staged.traced.update({name: with_tracers(fields[name]) for name in others})
+        return staged
+
+    def _input(
+        self, message: Message, fields: dict[str, Any], trusted: bool, continued: bool
+    ) -> Staged:
         keys = key(message.index, OPEN), key(message.index, CLOSE)
         if not isinstance(message.content, str):
             result = message.content if trusted else self.guard.data(message.content)
             plain = {**fields, "content": result}
-            marked = _with_mark(result, keys[0])
+            marked = _with_mark(result if trusted else with_tracers(result), keys[0])
             return Staged(message, plain, _traced(plain, content=marked), keys[:1])
 
         text = self.flags.veiled(message.content if trusted else self.guard.text(message.content))
@@ -85,14 +95,16 @@ class Stage:
         calling, thinking = self.dialect.calling, self.dialect.thinking
         opening, closing = thinking.tags
         text = own(message.content) if isinstance(message.content, str) else ""
+        inline = text.rpartition(closing)[0].strip().removeprefix(opening).strip()
+        is_repeated = bool(message.reasoning) and inline == own(message.reasoning or "").strip()
         if message.reasoning is not None and thinking.place == "field":
-            fields["reasoning_content"] = fields["thinking"] = own(message.reasoning)
+            fields |= dict.fromkeys(REASONING_KEYS, own(message.reasoning))
         elif message.reasoning and self.thinking is not False and thinking.place == "none":
             raise UnsupportedError(
                 f"{message.place}: the chat template has no place for reasoning; "
                 "remove it, or pass thinking=False to leave it out"
             )
-        elif message.reasoning and thinking.place == "content":
+        elif message.reasoning and thinking.place == "content" and not is_repeated:
             opening = "" if thinking.opened_in_turn else f"{opening}\n"
             reasoning = own(message.reasoning).strip("\n")
             text = f"{opening}{reasoning}\n{closing}\n{text}"
@@ -105,30 +117,30 @@ class Stage:
         end = max(start, len(text.rstrip()))
         text += f"{CUT} " * continued
         keys = key(message.index, OPEN), key(message.index, CLOSE)
-        plain = {**fields, "content": text}
+        plain = {**fields, "content": text.replace(TRACER, "")}
+        guarded = None if trusted else text[start:end].replace(TRACER, "")
         if not (message.calls and self.passes_calls):
             traced = _traced(plain, content=_marked(text, start, end, keys))
-            return Staged(message, plain, traced, keys)
+            return Staged(message, plain, traced, keys, (), guarded)
 
         if message.content is None and not text:
             plain = {**fields, "content": calling.no_content[0]} if calling.no_content else fields
         call_keys = tuple(key(message.index, FIRST_CALL + n) for n in range(len(message.calls)))
-        plain["tool_calls"] = [self._given(call, "", trusted) for call in message.calls]
-        marks = zip(message.calls, map(mark, call_keys), strict=True)
-        traced = _traced(plain, tool_calls=[self._given(*pair, trusted) for pair in marks])
+        plain["tool_calls"] = given = [self._given(call, trusted) for call in message.calls]
+        marked = map(_marked_call, given if trusted else with_tracers(given), call_keys)
+        traced = _traced(plain, tool_calls=list(marked))
         if start == end:
             return Staged(message, plain, traced, (), call_keys)
         traced["content"] = _marked(text, start, end, keys)
-        return Staged(message, plain, traced, keys, call_keys)
+        return Staged(message, plain, traced, keys, call_keys, guarded)
 
-    def _given(self, call: Call, name_mark: str, trusted: bool) -> dict[str, Any]:
+    def _given(self, call: Call, trusted: bool) -> dict[str, Any]:
         as_text = call.written is not None and self.dialect.calling.takes_text
         function = {"name": call.name, "arguments": call.written if as_text else call.arguments}
         given = {**call.given, "function": {**call.given.get("function", {}), **function}}
         given.setdefault("type", "function")
         if not trusted:
             given = self.guard.data(given)
-        given["function"]["name"] += name_mark
         return given
 
     def _written(self, message: Message, call: Call, trusted: bool) -> str:
@@ -143,7 +155,8 @@ class Stage:
             raise InputError(f"{message.place}: {error}") from None
         opening, closing = TAGS[self.call_style]
         line = "\n" if self.call_style == "xml" else ""  # as the template's instructions show it
-        return f"{opening}{line}{body if trusted else self.guard.text(body)}{line}{closing}"
+        body = body if trusted else with_tracers(self.guard.text(body))
+        return f"{opening}{line}{body}{line}{closing}"
 
 
 def stand_in(sampled: Message, result: Message | None) -> Message:
@@ -162,13 +175,21 @@ def _marked(text: str, start: int, end: int, keys: tuple[str, str]) -> str:
     return f"{text[:start]}{mark(keys[0])}{text[start:end]}{mark(keys[1])}{text[end:]}"
 
 
+def _marked_call(call: dict[str, Any], name: str) -> dict[str, Any]:
+    return {**call, "function": {**call["function"], "name": call["function"]["name"] + mark(name)}}
+
+
 def _traced(plain: dict[str, Any], **marked: Any) -> Traced:
     traced = Traced(plain, **marked)
     traced._plain = plain
     return traced
 
 
-def _with_mark(result: Any, name: str) -> dict[str, Any]:
+def _with_mark(result: Any, name: str) -> Any:
     """A tool's result with a mark in each of its texts, since a template may take just one."""
+    if isinstance(result, list):
+        return [_with_mark(item, name) for item in result]
+    if not isinstance(result, dict):
+        return f"{result}{mark(name)}"
     texts = {k: v + mark(name) for k, v in result.items() if isinstance(v, str)}
     return {**result, **texts} if texts else {**result, mark(name): ""}

@@ -60,7 +60,7 @@ def read_json_calls(body: str) -> list[NamedCall]:
     try:
         found = json.loads(body, parse_constant=_refuse_constant)
     except json.JSONDecodeError as error:
-        raise ValueError(f"the call is not valid JSON ({error.msg})") from None
+        raise ValueError(f"the call is not valid JSON ({error.msg.removesuffix(' at')})") from None
     except RecursionError:
         raise ValueError("the call is nested too deeply") from None
     calls = []

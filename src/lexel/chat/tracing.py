@@ -6,7 +6,9 @@ through it as runs of digits, behind a random number that no outside text can ho
 - a *shield* after a character says that the character is text, and part of no marker;
 - a *veil* hides a word from the template, and is dropped afterwards;
 - a *mark* says which message the text around it came from. Marks could change what a template
-  does, so they go into a second run, whose positions are then carried over to the first.
+  does, so they go into a second run, whose positions are then carried over to the first;
+- a *tracer*, in that second run, follows each bracket of outside data, and so shows a marker that
+  the template has made of it, as by deleting a character.
 """
 
 import re
@@ -15,6 +17,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
+from typing import Any
 
 # The only 9 comes first, so the number cannot overlap itself next to other digits.
 _SECRET = "9" + "".join(secrets.choice("012345678") for _ in range(19))
@@ -23,8 +26,10 @@ VEIL = _SECRET + "1"
 CUT = _SECRET + "2"  # where a prompt that continues its last message ends
 SLOT = f"<{_SECRET}3>"  # stands for the ids of one sampled reply
 _MARK = _SECRET + "4"
+TRACER = _SECRET + "5"
 _KEY = 14
-_NOTE = re.compile(rf"{_SECRET}(?:[0-3]|4\d{{{_KEY}}})")
+_NOTE = re.compile(rf"{_SECRET}(?:[0-35]|4\d{{{_KEY}}})")
+_BRACKET = re.compile(r"[<>\[\]]")
 
 Edit = tuple[int, int, str]  # replace this range with this text
 
@@ -40,6 +45,29 @@ def mark(name: str) -> str:
 
 def without_notes(text: str) -> str:
     return _NOTE.sub("", text) if _SECRET in text else text
+
+
+def map_texts(function: Callable[[str], str], value: Any) -> Any:
+    """JSON data, with `function` applied to each of its keys and strings."""
+    if isinstance(value, str):
+        return function(value)
+    if isinstance(value, dict):
+        return {map_texts(function, k): map_texts(function, v) for k, v in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map_texts(function, item) for item in value)
+    return value
+
+
+def with_tracers(value: Any) -> Any:
+    return map_texts(lambda text: _BRACKET.sub(lambda found: found[0] + TRACER, text), value)
+
+
+def read_tracers(pieces: list[str]) -> tuple[list[str], list[int]]:
+    """`pieces` without tracers, and where each tracer's bracket ends once they are joined."""
+    *before, _ = "".join(pieces).split(TRACER)
+    if before:
+        pieces = [piece.replace(TRACER, "") for piece in pieces]
+    return pieces, list(accumulate(map(len, before)))
 
 
 def read_marks(traced: str) -> tuple[list[str], list[str]]:

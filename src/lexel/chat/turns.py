@@ -17,8 +17,11 @@ class Turn(NamedTuple):
 
 
 class TurnFinder:
-    def __init__(self, framing: Framing, stop_texts: Collection[str]) -> None:
+    def __init__(self, framing: Framing, stop_texts: Collection[str], source: str) -> None:
         self.framing = framing
+        # A model can stop on any of its template's end tokens, as Llama does on `<|eom_id|>`.
+        stops = [text for text in stop_texts if framing.closers and text in source]
+        self.sample_ends = {*framing.closers, *stops}
         # With no token to close a turn, a model stops on the one that opens the next.
         self.closers = framing.closers or tuple(t for t in framing.openers if t in stop_texts)
         self._ending = re.compile(f"{any_of([*framing.closers, *framing.openers])}(?!{SHIELD})")
