@@ -1,4 +1,5 @@
 import copy
+import gzip
 import json
 from dataclasses import replace
 from datetime import date, datetime
@@ -223,6 +224,46 @@ def test_a_conversation_brings_its_tools_and_variables(tmp_path, smollm3):
     assert "add_up" in smollm3.decode(shards[0])
     assert "/no_think" in smollm3.decode(shards[0])
     assert (shards[0][-1], shards.mask(0)[-1]) == (smollm3.eos_id, 0)
+
+
+def test_parquet_lends_no_conversation_the_keys_of_another(tmp_path, smollm3):
+    def record(name):
+        schema = {"name": name, "parameters": {"properties": {name: {"type": "string"}}}}
+        call = {"function": {"name": name, "arguments": {name: "x"}}}
+        messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "tool_calls": [call]}]
+        return {"messages": messages, "tools": [schema]}
+
+    records = [record("left"), record("right")]
+    now = datetime(2026, 1, 2)
+    expected = [Chat(smollm3).encode(**one, now=now).ids for one in records]
+    as_text = [{**one, "tools": json.dumps(one["tools"])} for one in records]
+    for name, rows in {"objects": records, "text": as_text}.items():
+        pq.write_table(pa.Table.from_pylist(rows), tmp_path / "a.parquet")
+        shard(tmp_path / "a.parquet", tmp_path / name, smollm3, chat=True, date=DAY)
+        assert documents(tmp_path / name) == expected
+
+
+@pytest.mark.parametrize("texts", [["a"], ["a", "b", "c"] * 9])
+def test_a_file_that_changes_during_the_run_is_an_error(tmp_path, small, texts):
+    path = saved(tmp_path / "a.jsonl", jsonl(["a", "b"]))
+    with pytest.raises(LexelError, match=r"a\.jsonl: the file changed"):
+        shard(path, tmp_path / "out", small, progress=lambda _: path.write_bytes(jsonl(texts)))
+
+
+@pytest.mark.parametrize("name", ["part-0.gz", "a.jsonl.1"])
+def test_json_lines_under_another_name_is_not_taken_for_text(tmp_path, small, name):
+    data = jsonl(["a", "b"])
+    path = saved(tmp_path / name, gzip.compress(data) if name.endswith(".gz") else data)
+    with pytest.raises(LexelError, match="add --read-as jsonl"):
+        shard(path, tmp_path / "out", small)
+    assert shard(path, tmp_path / "records", small, read_as="jsonl").documents == 2
+    assert shard(path, tmp_path / "text", small, read_as="text").documents == 1
+
+
+def test_a_licence_beside_records_is_no_document(tmp_path, small):
+    saved(tmp_path / "in/a.jsonl", jsonl(["a"]))
+    saved(tmp_path / "in/LICENSE.txt", b"Terms")
+    assert shard(tmp_path / "in", tmp_path / "out", small).documents == 1
 
 
 def test_a_bad_conversation_is_named_by_line(tmp_path, smollm3):

@@ -86,9 +86,9 @@ class Encoder:
             raise InputError(f'field "{settings.field}" holds no list of messages')
         try:
             prompt = self._chat.encode(
-                [_without_nulls(message) for message in messages],
+                messages,
                 tools=record.get("tools") or None,
-                variables=_without_nulls(record.get("chat_template_kwargs")),
+                variables=record.get("chat_template_kwargs"),
                 now=datetime.fromisoformat(settings.chat.date),
             )
         except (LexelError, TypeError) as error:
@@ -101,13 +101,6 @@ class Encoder:
         tokens = np.frombuffer(b"".join(rows), np.uint32)
         offsets = np.cumsum([0, *map(len, rows)], dtype=np.int64) // tokens.itemsize
         return [(tokens >> 1).astype(self.settings.dtype), (tokens & 1).astype(np.uint8)], offsets
-
-
-def _without_nulls(value: Any) -> Any:
-    """Parquet gives every message every key, with null for those that it lacks."""
-    if not isinstance(value, dict):
-        return value
-    return {key: item for key, item in value.items() if item is not None or key == "content"}
 
 
 def _framed(

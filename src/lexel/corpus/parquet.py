@@ -93,8 +93,17 @@ def parse_rows(rows: pa.Table | pa.RecordBatch, field: Field) -> Records:
             return Records(documents, len(rows))
         if pa.types.is_string(rows.column(field).type):  # as bytes, a bad row can be named
             rows = rows.cast(pa.schema([(field, pa.binary())]))
-    records = enumerate(rows.to_pylist())
-    return one_by_one(records, lambda record: document_of(record, field), len(rows), field)
+    records = (
+        {name: _without_padding(value) for name, value in row.items()} for row in rows.to_pylist()
+    )
+    return one_by_one(enumerate(records), partial(document_of, field=field), len(rows), field)
+
+
+def _without_padding(value: Any) -> Any:
+    """Parquet gives each object the keys of all others in its column, with null for their value."""
+    if isinstance(value, dict):
+        return {key: _without_padding(item) for key, item in value.items() if item is not None}
+    return list(map(_without_padding, value)) if isinstance(value, list) else value
 
 
 def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | None:

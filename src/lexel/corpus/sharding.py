@@ -20,6 +20,7 @@ from lexel.corpus.plan import check_same, choose_chat, choose_dtype, choose_pref
 from lexel.corpus.readers import UNIT_BYTES, BadRecord, scan
 from lexel.corpus.shards import open_shards
 from lexel.corpus.sources import Inputs, find_sources
+from lexel.corpus.text import check_not_jsonl
 from lexel.corpus.writer import SKIPPED, State, Writer
 from lexel.errors import InputError, LexelError, StorageError
 from lexel.loading import load
@@ -84,6 +85,8 @@ def shard(
         chat=None,
     )
     sources = find_sources(inputs, read_as=read_as, ignore=lambda path: _is_output(path, folder))
+    if read_as is None:
+        check_not_jsonl(sources, settings.field)
     if engine == "local" and threads is None:
         threads = 1 if chat else min(usable_cores(), _USEFUL_THREADS)  # templates hold the GIL
     try:

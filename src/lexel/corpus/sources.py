@@ -25,6 +25,7 @@ _KIND_OF_SUFFIX = {
     **dict.fromkeys([".txt", ".text", ".md"], "text"),
 }
 _CODEC_OF_SUFFIX = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
+_NOTICES = ("readme", "license", "licence")
 # What fsspec's back ends call the fact that changes when a file does.
 _VERSION_KEYS = ("ETag", "etag", "blob_id", "mtime", "LastModified", "last_modified", "updated")
 
@@ -49,6 +50,10 @@ class Source:
         return _CODEC_OF_SUFFIX.get(_file_name(self.path).suffix)
 
     @property
+    def is_named_for_its_kind(self) -> bool:
+        return _kind_of(self.path) == self.kind
+
+    @property
     def seekable(self) -> bool:
         # Not every web server answers a request for a range, but Parquet cannot do without.
         return self.kind == "parquet" or not self.path.startswith(("http://", "https://"))
@@ -63,6 +68,9 @@ class Source:
         else:
             with explained(self.name), open(self.path, "rb") as file:
                 yield file
+                # Not its time, which differs between the copies that a cluster's nodes may have.
+                if os.fstat(file.fileno()).st_size != self.size:
+                    raise StorageError(f"{self.name}: the file changed while it was read")
 
 
 def shown(path: str) -> str:
@@ -116,7 +124,7 @@ def _corpus_files(files: list[Source], name: str, read_as: str | None) -> list[S
     kept: list[Source] = []
     others: list[Source] = []
     for file in files:
-        describes_the_rest = has_records and _file_name(file.path).stem == "readme"
+        describes_the_rest = has_records and _file_name(file.path).stem in _NOTICES
         (kept if file.kind and not describes_the_rest else others).append(file)
     if others and not kept:
         raise InputError(

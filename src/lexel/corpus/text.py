@@ -3,8 +3,9 @@
 import codecs
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import islice
 
 from lexel.corpus.records import Field, Part, Records, array_of, checked, one_by_one, type_of
 from lexel.corpus.sources import Source
@@ -13,6 +14,7 @@ from lexel.errors import InputError
 
 MAX_DOCUMENT_BYTES = 16 << 20
 PIECE_BYTES = 4 << 20  # of a longer file
+_SAMPLED_FILES, _SAMPLED_BYTES = 4, 1 << 16
 
 # With any CRs before it, so that reading a stretch a second time changes nothing.
 _CRLF = re.compile(rb"\r(?<!\r\r)\r*+\n")
@@ -41,6 +43,19 @@ def text_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
                 stream.unread(data[end:])
                 yield Part(partial(_parse_document, data[:end]), end, stream.position)
         yield Part(partial(_parse_document, data), len(data), stream.position)
+
+
+def check_not_jsonl(sources: Iterable[Source], field: str) -> None:
+    """Refuse JSON Lines that only a name such as `part-0.gz` would have read as text."""
+    unnamed = (source for source in sources if not source.is_named_for_its_kind)
+    for source in islice(unnamed, _SAMPLED_FILES):
+        with open_stream(source) as stream:
+            line = stream.read(_SAMPLED_BYTES).lstrip().partition(b"\n")[0]
+        if line.startswith(b'{"') and f'"{field}":'.encode(errors="replace") in line:
+            raise InputError(
+                f"{source.name} looks like JSON Lines, but its name does not say so; "
+                "add --read-as jsonl, or --read-as text"
+            )
 
 
 def _read_whole(source: Source, field: Field) -> Records:
