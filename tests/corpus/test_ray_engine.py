@@ -22,7 +22,7 @@ def test_with_no_address_a_private_cluster_does_the_work(tmp_path, corpus, small
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
     with open_engine("ray", threads=1) as engine:
         assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
-        assert "dashboard" not in ray._private.worker._global_node.all_processes
+        assert not {"dashboard", "monitor"} & {*ray._private.worker._global_node.all_processes}
         for name in ("local", "ray"):
             shard(corpus, tmp_path / name, small, engine=name, shard_tokens=3000, dedup=True)
         assert files_of(tmp_path / "ray") == files_of(tmp_path / "local")

@@ -91,7 +91,8 @@ def _join(address: str) -> None:
 
 
 def _start(cores: int) -> None:
-    with on_loopback():
+    # One node needs no autoscaler, which would hold up every exit, and so Ctrl-C, by a second.
+    with on_loopback(), mock.patch("ray._private.node.Node.start_monitor"):
         ray.init(
             "local",
             num_cpus=cores,
