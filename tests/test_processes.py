@@ -60,6 +60,20 @@ def test_a_fork_after_a_threaded_batch(run):
     """) == ["0"]
 
 
+def test_a_fork_while_another_thread_makes_the_first_array(run):
+    assert run("""
+        import signal, sys, threading, time, warnings
+        warnings.simplefilter("ignore")  # Python itself warns of a fork beside threads
+        threading.Thread(target=tok.encode_fast, args=["Hi"]).start()
+        while "numpy" not in sys.modules:
+            time.sleep(0.001)
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            os._exit(tok.encode_fast("Hi").tolist() != [13347])
+        print(os.waitpid(child, 0)[1])
+    """) == ["0"]
+
+
 @pytest.mark.parametrize("threads", [1, 3])
 def test_ctrl_c_stops_a_batch_that_would_take_an_hour(run, threads):
     script = f"""

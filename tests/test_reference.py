@@ -14,6 +14,7 @@ from lexel import patterns, reference
 from lexel.definition import AddedToken, ByteLevel, Metaspace, Rules, Split, UnicodeForm, spell
 from lexel.errors import InputError, UnsupportedError
 from lexel.formats import hf_json
+from tests.kernel.small import SENTENCEPIECE, compiled, sentencepiece
 from tests.material import SMOLLM2, SMOLLM3, corpus_texts, hub_folder
 from tests.random_text import random_bytes, random_texts
 from tests.random_tokenizers import (
@@ -148,6 +149,17 @@ def test_random_tokenizers_decode_as_the_reference_but_for_its_faults(tmp_path):
             assert decoded == wanted, ascii(text)
             compared += 1
     assert compared > 1000
+
+
+def test_a_word_added_to_llama_2_decodes_with_the_space_that_it_took(tmp_path):
+    added = (AddedToken(258, "my word", normalized=True),)
+    tok = compiled(sentencepiece("a", [], added=added, **SENTENCEPIECE[0]))
+    tok.save_pretrained(tmp_path)
+    expected = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    ids = tok.encode("a my word a")
+    assert ids == expected.encode("a my word a").ids == [256, 257, 258, 256, 257]
+    assert tok.decode(ids) == expected.decode(ids) == " a my word a"
+    assert tok.token_to_id("my word") == 258
 
 
 def test_ids_outside_the_vocabulary_are_named():

@@ -198,3 +198,8 @@ def test_the_way_to_a_first_id_imports_next_to_nothing():
     """
     imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert set(imported) <= {"mmap", "struct", "zlib"}
+
+
+def test_decode_batch_names_the_row_of_an_unknown_id():
+    with pytest.raises(lexel.LexelError, match="row 1: id -100 "):
+        compiled(byte_level()).decode_batch([[1], [2, -100]])

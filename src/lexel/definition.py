@@ -219,8 +219,11 @@ class Definition:
         decoding = self.rules.decoding
         found = [None if t is None else _true_bytes(t, decoding) for t in self.model.tokens]
         found += [None] * (self.vocab_size - len(found))
+        prefix = "".join(s.text for s in self.rules.normalizers[::-1] if isinstance(s, Prepend))
         for token in self.rules.added:
-            text = token.content
+            # Under Llama 2's normalizer a new word matches with the space before it.
+            is_new_word = token.normalized and not token.special and found[token.id] is None
+            text = prefix + token.content if is_new_word else token.content
             found[token.id] = text.encode() if decoding.byte_level else _true_bytes(text, decoding)
         return tuple(found)
 

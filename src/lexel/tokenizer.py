@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from lexel import arguments
 from lexel._kernel import NO_LIMIT, Kernel
@@ -156,7 +157,13 @@ class Tokenizer:
     def decode_batch(
         self, rows: Iterable[Iterable[int]], *, skip_special_tokens: bool = False
     ) -> list[str]:
-        return [self.decode(row, skip_special_tokens=skip_special_tokens) for row in rows]
+        texts = []
+        for number, row in enumerate(rows):
+            try:
+                texts.append(self.decode(row, skip_special_tokens=skip_special_tokens))
+            except InputError as error:
+                raise InputError(f"row {number}: {error}") from None
+        return texts
 
     def decode_stream(
         self, *, prompt_ids: Iterable[int] = (), skip_special_tokens: bool = False
@@ -318,3 +325,14 @@ def _unpickle(content: bytes, cache_bytes: int) -> Tokenizer:
     return Tokenizer(
         image if image.tables else Image.compile(image.definition, image.name), cache_bytes
     )
+
+
+def _await_imports() -> None:
+    """A child would wait for ever on a module that another thread was importing at the fork."""
+    for name, module in sys.modules.copy().items():
+        if module and (name == "numpy" or name.startswith("lexel.")):
+            __import__(name)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_await_imports)

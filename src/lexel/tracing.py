@@ -7,11 +7,11 @@ measures the tokens and only whole stretches are traced. Otherwise `reference.py
 import re
 from bisect import bisect_right
 from dataclasses import dataclass, replace
-from functools import cached_property
 from operator import itemgetter
 
 from lexel import reference
 from lexel._kernel import NO_LIMIT, Kernel
+from lexel._lazy import lazy
 from lexel.definition import SPACE_MARK, ByteLevel, Metaspace, Rules
 from lexel.formats.binary import Image
 from lexel.text import offsets
@@ -29,11 +29,12 @@ class Tracer:
     image: Image
 
     def encode(self, text: str | bytes, framed: bool, plain: bool, max_tokens: int) -> Placed:
-        measurable = self.kernel.is_native and isinstance(text, str)
-        if measurable and max_tokens < len(text):
-            text = self._opening(as_characters(text), plain, max_tokens)
+        placed = None
         try:
-            placed = self._measured(as_characters(text), plain) if measurable else None
+            if self.kernel.is_native and isinstance(text, str):
+                if max_tokens < len(text):
+                    text = self._opening(text, plain, max_tokens)
+                placed = self._measured(as_characters(text), plain)
             ids, spans = placed or self._traced(text, plain)
         except IndexError:
             raise self.image.damaged("its tables contradict its definition") from None
@@ -94,7 +95,7 @@ class Tracer:
             encode_piece=self.encode_piece,
         )
 
-    @cached_property
+    @lazy
     def _uncut_rules(self) -> Rules:
         """Native rules that still add and mark spaces, but leave the cutting to the kernel."""
         rules = self.image.rules
