@@ -9,11 +9,11 @@ from lexel._kernel import Kernel
 class DecodeStream:
     """Gives each character as soon as its last byte arrives, and never half of one."""
 
-    def __init__(self, kernel: Kernel, prompt_ids: Sequence[int], skip_special: bool) -> None:
-        self._kernel, self._skip_special = kernel, skip_special
+    def __init__(self, _kernel: Kernel, _prompt_ids: Sequence[int], _skip_special: bool) -> None:
+        self._kernel, self._skip_special = _kernel, _skip_special
         self._characters = codecs.getincrementaldecoder("utf-8")("replace")
         self._at_start = True
-        self._read(prompt_ids)
+        self._read(_prompt_ids)
 
     def step(self, id: int) -> str:
         """The text that `id` completes, which may be none."""
