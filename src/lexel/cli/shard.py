@@ -66,8 +66,7 @@ def command(
     """Tokenize a corpus into training shards. Run it again to resume."""
     if tokenizer is None:
         raise InputError("name the tokenizer with -t; shards are of use with that one alone")
-    # Searching the libraries' objects for garbage, as they load and at exit, takes a tenth of a
-    # second or two, in which the work could have read 100 MB.
+    # Spare a short run the search for garbage among the libraries, as they load and at exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     from lexel.cli._shard_progress import Watcher
