@@ -7,7 +7,8 @@ import threading
 import pytest
 
 import lexel
-from lexel.assistant import DEFAULT_MODEL, Assistant, Options, convert, open_model, sources
+from lexel.assistant import Assistant, Options, convert, open_model, sources
+from lexel.assistant.sources import DEFAULT_MODEL
 from lexel.errors import FormatError, InputError, NotFoundError, StorageError
 from tests.assistant.scripted import user
 from tests.assistant.tiny import IDS, logits_of, reference_logits, save_byte_tokenizer, save_model

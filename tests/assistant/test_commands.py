@@ -3,6 +3,7 @@
 import io
 import os
 import pty
+import select
 import signal
 import subprocess
 import sys
@@ -104,6 +105,7 @@ def test_a_spoken_question_gets_a_spoken_answer_without_the_reasoning(run, scrip
         (["chat", "--audio", "missing.wav"], "no such file"),
         (["chat", "--audio", "a.wav", "--text", "a"], "not both"),
         (["chat", "--speak", "a.txt"], r".wav"),
+        (["chat", "--speak", "missing/a.wav"], "no folder missing"),
         (["chat", "--temperature", "-1"], "temperature"),
         (["convert", "missing", "--out", "a.gguf"], "no such file"),
     ],
@@ -119,7 +121,7 @@ def test_a_file_that_is_no_model(llama_cpp, tmp_path):
     assert "not a GGUF file" in error("chat", "-m", path)
 
 
-def test_on_a_terminal_suggestions_follow_and_ctrl_c_stops_only_the_reply(smollm3):
+def test_on_a_terminal_pastes_stay_whole_suggestions_follow_and_ctrl_c_loses_least(smollm3):
     ours, theirs = pty.openpty()
     command = [LEXEL[0], "-c", SCRIPTED_PROGRAM, "chat", hub_folder(SMOLLM3)]
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
@@ -136,8 +138,9 @@ def test_on_a_terminal_suggestions_follow_and_ctrl_c_stops_only_the_reply(smollm
     ) as child:
         os.close(theirs)
         try:
-            expect(b"> ")
-            os.write(ours, b"Hi\n")
+            expect(b"Loading")
+            expect(b"\x1b[?2004h")  # asks the terminal to mark pastes
+            os.write(ours, b"\x1b[200~/no_think\nHi\n/quit\x1b[201~\n")
             expect(b"Hello")
             expect(b"/2 What else?")
             os.write(ours, b"/1\n")
@@ -145,6 +148,12 @@ def test_on_a_terminal_suggestions_follow_and_ctrl_c_stops_only_the_reply(smollm
             expect(b"Because word")
             child.send_signal(signal.SIGINT)
             expect(b"no thinking")
+            expect(b"> ")
+            os.write(ours, b"half typed")
+            expect(b"half typed")
+            for seconds in (0.2, 60):  # `input` misses a signal that comes while it echoes a key
+                if not select.select([ours], [], [], seconds)[0]:
+                    child.send_signal(signal.SIGINT)
             expect(b"> ")
             os.write(ours, b"/quit\n")
             assert child.wait() == 0

@@ -30,7 +30,16 @@ def test_a_reply_streams_and_is_counted(smollm3):
     assert len(deltas) > 3
     assert backend.held[: len(prompt)] == prompt
     n_sampled = smollm3.count("It is Paris 🦊.") + 1
-    assert reply == Reply(said("It is Paris 🦊."), "stop", False, len(prompt), 0, n_sampled, 0, 0)
+    assert reply == Reply(
+        message=said("It is Paris 🦊."),
+        finish_reason="stop",
+        thinking=False,
+        prompt_tokens=len(prompt),
+        cached_tokens=0,
+        completion_tokens=n_sampled,
+        reasoning_tokens=0,
+        dropped_tokens=0,
+    )
 
 
 def test_reasoning_is_kept_apart(smollm3):
@@ -100,6 +109,23 @@ def test_a_short_reply_keeps_room_for_its_answer(smollm3):
     assert (reply.finish_reason, reply.completion_tokens) == ("length", 40)
     assert reply.reasoning_tokens == 20
     assert reply.text.count("word") == 15
+
+
+def test_a_budget_just_under_the_limit_also_keeps_room(smollm3):
+    model, _ = scripted(smollm3, " word" * 100)
+    reply = model.reply([user("Hi")], Options(thinking="on", thinking_budget=39, max_tokens=40))
+    assert (reply.reasoning_tokens, reply.text.count("word")) == (20, 15)
+
+
+def test_system_messages_are_joined_only_if_the_template_takes_just_one(smollm3):
+    first, later = {"role": "system", "content": "AA"}, {"role": "developer", "content": "BB"}
+    messages = [first, user("a"), said("b"), later, user("c")]
+    model, backend = scripted(smollm3)
+    model.reply(messages)
+    assert "Instructions\n\nAA\n\nBB\n" in backend.text
+    model, backend = scripted(smollm3, template=CHATML)
+    model.reply(messages)
+    assert "b<|im_end|>\n<|im_start|>system\nBB" in backend.text
 
 
 def test_a_model_that_stops_while_reasoning_is_made_to_answer(smollm3):
@@ -249,15 +275,18 @@ def test_history_is_fitted_only_on_request_and_seldom_cut_anew(smollm3):
         reply = model.reply(messages, fit=True)
         assert reply.prompt_tokens <= 450
         assert "KEEP" in backend.text
-        assert backend.text.count("Question") == turn + 1 - reply.dropped_messages // 2
-        cuts.append(reply.dropped_messages)
+        whole = model.chat.encode(messages, thinking=False, add_generation_prompt=True).ids
+        assert reply.prompt_tokens + reply.dropped_tokens == len(whole)
+        assert f"Question {turn}<" in backend.text
+        cuts.append(reply.dropped_tokens)
         messages.append(said("An answer"))
     assert 3 < len(set(cuts)) < 10
     with pytest.raises(ContextError, match="window of 600"):
         model.stream(messages[:-1])
     with pytest.raises(ContextError):
         model.stream([user("word " * 600)], fit=True)
-    assert model.reply([*messages, user("word " * 480)], fit=True).dropped_messages == 120
+    assert model.reply([*messages, user("word " * 480)], fit=True).dropped_tokens
+    assert "KEEP" in backend.text and "Question" not in backend.text
 
 
 def test_cancelling_keeps_what_was_written(smollm3):

@@ -1,4 +1,5 @@
 import io
+import threading
 import wave
 
 import numpy as np
@@ -66,6 +67,10 @@ def test_sentences_do_not_depend_on_how_the_text_is_cut(pieces):
 def test_what_is_spoken_is_heard(speaker, listener):
     sound = speaker.speak("The capital of France is Paris.", format="opus")
     assert "paris" in listener.transcribe(sound).lower()
+    cancel = threading.Event()
+    cancel.set()
+    assert listener.transcribe(sound, language="en", cancel=cancel) == ""
+    assert seconds(speaker.speak("A long speech. " * 5000, cancel=cancel)) < 0.5
 
 
 def test_speed_and_nothing_to_say(speaker):

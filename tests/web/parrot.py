@@ -17,6 +17,7 @@ from tests.material import SMOLLM3, hub_folder
 CONTEXT = 8192
 ENDLESS = "On and on"  # a message that ends so is answered for minutes
 FAULT = "Please fail"
+STUCK = "Get stuck"  # this one is repeated, and then the next step takes minutes
 SUGGESTIONS = ["Why is that so?", "Is <b>this</b> text?", "What comes next?"]
 
 
@@ -50,6 +51,8 @@ class Parrot:
         answer = answer.lstrip(b"\n")
         if asked == FAULT.encode():
             raise RuntimeError(FAULT)
+        if asked == answer == STUCK.encode():
+            time.sleep(600)
         if asked == suggestions.REQUEST.encode():
             asked = "\n".join(f"{n}. {text}" for n, text in enumerate(SUGGESTIONS, 1)).encode()
         if asked.endswith(ENDLESS.encode()) and len(answer) >= len(asked):

@@ -52,6 +52,7 @@ def test_a_bad_request_is_told_its_cause(parrot, fields, cause):
 
 def test_what_clients_send_by_habit_is_accepted(parrot):
     messages = [
+        {"role": "system", "content": "Be kind."},
         {"role": "developer", "content": "Be brief."},
         {"role": "user", "content": [{"type": "text", "text": "Hi \U0001f98a"}]},
     ]

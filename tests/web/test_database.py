@@ -6,11 +6,14 @@ import subprocess
 import sys
 from contextlib import closing
 
+import openai
+import pytest
 from playwright.sync_api import expect
 
 from tests.material import ROOT
-from tests.web.parrot import ENDLESS
+from tests.web.parrot import ENDLESS, STUCK
 from tests.web.servers import PARROT, refusal_to_start, running, wait_for
+from tests.web.users import complete, send
 
 STORED = ROOT / "tests" / "stored" / "conversations-0001.sql"
 STORED_PAGE = "/chat/00000000-0000-4000-8000-000000000001"
@@ -48,8 +51,7 @@ def test_the_first_releases_database_goes_on_through_a_crash_and_a_ctrl_c(tmp_pa
         expect(page.locator(".reasoning").first).to_have_text("17 × 23 = 340 + 51.")
         expect(page.locator(".outcome")).to_have_text("Stopped")
         expect(page.get_by_label("Think", exact=True)).to_be_checked()
-        page.get_by_label("Message").fill(ENDLESS)
-        page.keyboard.press("Enter")
+        send(page, ENDLESS)
         expect(answers.nth(2)).to_contain_text("and on")
         wait_for(lambda: last_reply(tmp_path)[1])
         server.process.kill()
@@ -59,13 +61,15 @@ def test_the_first_releases_database_goes_on_through_a_crash_and_a_ctrl_c(tmp_pa
         page.goto(server.url + STORED_PAGE)
         expect(answers.nth(2)).to_contain_text(ENDLESS[0])
         expect(page.locator(".outcome").last).to_have_text("Interrupted")
-        page.get_by_text("Try again").last.click()
-        expect(page.get_by_label("Stop")).to_be_visible()
-        expect(answers.nth(2)).to_contain_text("and on")
+        send(page, STUCK)
+        expect(answers.nth(3)).to_have_text(STUCK)
+        queued = complete(server, "Hi", stream=True)
         server.process.send_signal(signal.SIGINT)
         assert server.process.wait(60) == 130
         assert "Traceback" not in server.log
-        assert last_reply(tmp_path)[1].startswith(ENDLESS)
+        assert last_reply(tmp_path) == ("stopped", STUCK)
+        with pytest.raises(openai.APIError, match="the server is stopping"):
+            list(queued)
 
 
 def test_a_newer_releases_database_is_left_alone(tmp_path):

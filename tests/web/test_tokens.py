@@ -91,6 +91,7 @@ def test_model_chooses_among_the_served_tokenizers_only(bare):
         ("/detokenize", {"tokens": [1, "2"]}, "tokens.1: "),
         ("/detokenize", {"tokens": [True]}, "tokens.0: "),
         ("/detokenize", {"tokens": [13347, 128256]}, "128256"),
+        ("/detokenize", {"tokens": [0] * 5000 + [128256]}, "position 5000"),
         ("/detokenize", {"tokens": [-100]}, "-100"),
         ("/detokenize", {"tokens": [2**70]}, str(2**70)),
     ],

@@ -14,11 +14,9 @@ from lexel.assistant.opening import open_model
 from lexel.assistant.options import Options
 from lexel.assistant.replies import ContextError, Delta, Reply
 from lexel.assistant.sentences import Sentences
-from lexel.assistant.sources import DEFAULT_MODEL
 from lexel.assistant.voice import Listener, Speaker
 
 __all__ = [
-    "DEFAULT_MODEL",
     "Assistant",
     "ContextError",
     "Delta",

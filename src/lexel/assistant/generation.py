@@ -13,6 +13,8 @@ from lexel.assistant.sampling import Sampler
 from lexel.assistant.stops import StopFinder
 from lexel.chat import Event, Parser, Reasoning, ToolCall
 
+_ANSWER_TOKENS = 512  # that the reasoning must leave, or half of a shorter reply
+
 
 def generate(
     request: Request,
@@ -42,14 +44,14 @@ def generate(
     yield from draft.add(parser.finish())
     yield from draft.finish()
     return Reply(
-        draft.message(),
-        "tool_calls" if reason == "stop" and draft.calls else reason,
-        request.thinking,
+        message=draft.message(),
+        finish_reason="tool_calls" if reason == "stop" and draft.calls else reason,
+        thinking=request.thinking,
         prompt_tokens=len(request.ids),
         cached_tokens=cached,
         completion_tokens=len(ids) - len(request.ids),
         reasoning_tokens=script.reasoning_tokens,
-        dropped_messages=request.dropped_messages,
+        dropped_tokens=request.dropped_tokens,
     )
 
 
@@ -75,8 +77,9 @@ class _Script:
         ]
         self._rest_of_names: list[list[int]] = []
         budget = request.options.thinking_budget
-        # A budget that the reply could never reach would leave no room for an answer.
-        self._budget = limit if budget is None else budget if budget < limit else limit // 2
+        self._budget = (
+            limit if budget is None else min(budget, max(limit - _ANSWER_TOKENS, limit // 2))
+        )
         self._in_reasoning = request.syntax.thinking
         self.reasoning_tokens = 0
         self.forced: deque[int] = deque()

@@ -8,8 +8,9 @@ import lexel
 from lexel.assistant import suggestions
 from lexel.assistant.backend import Backend, Predictor
 from lexel.assistant.generation import generate
+from lexel.assistant.history import Messages, last_question, read_history
 from lexel.assistant.options import Options
-from lexel.assistant.prompting import Messages, Prompter, Request, last_question, wants_thought
+from lexel.assistant.prompting import Prompter, Request, wants_thought
 from lexel.assistant.replies import ContextError, Delta, Reply
 from lexel.assistant.sampling import Sampler
 from lexel.assistant.turns import Turns
@@ -25,7 +26,7 @@ class Model:
         self.chat = chat
         self.context = backend.context  # the window, in tokens
         self.sampling = backend.sampling  # the model's own defaults for `Options`
-        self._prompter = Prompter(chat, self.context)
+        self._prompter = Prompter(tokenizer, chat, self.context)
         self.can_think = self._prompter.can_think  # if not, `Options.thinking` changes nothing
         self._predictor = Predictor(backend)
         tokens = tokenizer.vocabulary()
@@ -48,7 +49,7 @@ class Model:
         is a `ContextError`, unless `fit` lets the oldest turns be dropped. Setting `cancel` ends
         the stream with what there is so far; closing the generator just stops it.
         """
-        request = self._prompter.request(messages, _or_default(options), tools, fit)
+        request = self._prompter.request(read_history(messages), _or_default(options), tools, fit)
         return self._run(request, (cancel or threading.Event()).is_set, urgent=True)
 
     def reply(
@@ -78,20 +79,20 @@ class Model:
         With that answer's `options` and `tools`, the KV cache is reused. It gives way at once to
         any stream that wants the model.
         """
-        options = _or_default(options)
-        if not (asked := last_question(messages)):
+        history, options = read_history(messages), _or_default(options)
+        if not (asked := last_question(history)):
             return []
         # The mode stays, or the system prompt would change; the reasoning is closed unused.
         brief = replace(
             options,
-            thinking="on" if wants_thought(messages, options) else "off",
+            thinking="on" if wants_thought(history, options) else "off",
             thinking_budget=0,
             stop=(f"\n{suggestions.COUNT + 1}.",),
             tool_choice="none" if options.tool_choice == "none" else "auto",
         )
         try:
             request = self._prompter.request(
-                [*messages, {"role": "user", "content": suggestions.REQUEST}], brief, tools, True
+                [*history, {"role": "user", "content": suggestions.REQUEST}], brief, tools, True
             )
         except ContextError:
             return []

@@ -2,22 +2,24 @@
 
 import json
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
+import lexel
+from lexel.assistant.history import (
+    Messages,
+    last_question,
+    last_turn,
+    with_one_system_message,
+    without_old_reasoning,
+)
 from lexel.assistant.options import Options
-from lexel.assistant.replies import ContextError, Message
+from lexel.assistant.replies import ContextError
 from lexel.assistant.thinking import deserves_thought
-from lexel.chat import Chat
-from lexel.chat.conversation import _turn_starts
-from lexel.chat.messages import ROLES, MessageTypeError, plain_data, read_message
+from lexel.chat import Chat, Conversation
 from lexel.chat.parser import Syntax
-from lexel.chat.tools import parameter_names
-from lexel.errors import InputError
-
-Messages = Sequence[Mapping[str, Any]]
+from lexel.errors import InputError, LexelError
 
 _FLAG = re.compile(r"(?<!\S)/(no_)?think(?!\S)")
 _TAIL = 8  # ids; enough to hold an empty block of reasoning
@@ -40,14 +42,16 @@ class Request:
     thinking: bool
     think_frame: tuple[str, str]  # the texts that open and close the reasoning
     opening: str  # the answer's first words, which are written for the model
-    dropped_messages: int
+    dropped_tokens: int
 
 
 class Prompter:
-    def __init__(self, chat: Chat, context: int) -> None:
+    def __init__(self, tokenizer: "lexel.Tokenizer", chat: Chat, context: int) -> None:
+        self._tokenizer = tokenizer
         self._chat = chat
         self._context = context
-        self._tags = chat._replies(None, None, None)._syntax.think_tags
+        self._takes_later_system_messages = _takes_later_system_messages(chat)
+        self._tags = _reply_syntax(chat, [], None, None, None)[0].think_tags
         probe = [{"role": "user", "content": "?"}]
         on, off = (
             chat.render(probe, thinking=mode, add_generation_prompt=True) for mode in (True, False)
@@ -62,119 +66,103 @@ class Prompter:
         )
 
     def request(
-        self, messages: Messages, options: Options, tools: Messages | None, fit: bool
+        self, history: Messages, options: Options, tools: Messages | None, fit: bool
     ) -> Request:
         tools = tools if tools and options.tool_choice != "none" else None
-        style = options.tool_style if tools else "xml"
-        wanted = wants_thought(messages, options)
+        style = options.tool_style if tools else None
+        wanted = wants_thought(history, options)
 
-        history = self._without_old_reasoning(messages)
-        hinted = self._with_hint(history) if style == "python" else None
-        history, trusted = (hinted, ["system"]) if hinted else (history, [])
-
-        def encode(kept: Messages) -> list[int]:
-            return self._chat.encode(
-                kept,
-                tools=tools,
-                tool_style=style,
-                thinking=wanted,
-                add_generation_prompt=True,
-                trusted=trusted,
-            ).ids
-
-        ids, dropped = self._fitted(history, encode, options) if fit else (encode(history), 0)
+        history = without_old_reasoning(history, self._chat, self._tags[0])
+        is_hinted = style == "python" and not self._has_system_markers(history)
+        if is_hinted:
+            history = [*history, {"role": "system", "content": _PYTHON_HINT}]
+        if is_hinted or not self._takes_later_system_messages:
+            history = with_one_system_message(history)
+        converse = partial(
+            self._chat.conversation,
+            tools=tools,
+            tool_style=style or "xml",
+            thinking=wanted,
+            trusted=["system"] if is_hinted else [],
+        )
+        ids, dropped = (
+            self._fitted(history, converse, options) if fit else (converse(history).prompt().ids, 0)
+        )
         if len(ids) >= self._context:
             raise ContextError(
                 f"the prompt has {len(ids):,} tokens, which leaves no room for a reply "
                 f"in a context window of {self._context:,}"
             )
-        replies = self._chat._replies(tools, style if tools else None, wanted)
-        syntax = replies._syntax_after(ids)
-        if not tools:  # then whatever looks like a call is only text
-            syntax = replace(syntax, styles=(), foreign={})
+        syntax, end_ids = _reply_syntax(self._chat, ids, tools, style, wanted)
         # The prompt has the last word, since a flag in the system message outranks `wanted`.
-        tail = self._chat._tokenizer.decode(ids[-_TAIL:])
+        tail = self._tokenizer.decode(ids[-_TAIL:])
         thinking = self.can_think and self._last_tag(tail) != self._tags[1]
         if syntax.thinking and not wanted:  # a template that always opens the reasoning
             thinking, options = False, replace(options, thinking_budget=0)
-        opening = _call(options, tools)
-        return Request(
-            ids, options, syntax, replies._end_ids, thinking, self._think_frame, opening, dropped
-        )
+        opening = _call(options, syntax.parameters)
+        return Request(ids, options, syntax, end_ids, thinking, self._think_frame, opening, dropped)
 
     def _last_tag(self, prompt: str) -> str | None:
         return next((tag for tag in self._tags if prompt.rstrip().endswith(tag)), None)
 
-    def _without_old_reasoning(self, messages: Messages) -> list[Message]:
-        """Only the steps since the user last spoke keep theirs."""
-        history: list[Message] = plain_data(list(messages), "messages")
-        latest = max((n for n, one in enumerate(history) if one["role"] == "user"), default=0)
-        for number, message in enumerate(history):
-            if message["role"] == "developer":  # OpenAI's newer name for it
-                message["role"] = "system"
-            elif message["role"] == "assistant" and number < latest:
-                for key in ("reasoning_content", "reasoning", "thinking"):
-                    message.pop(key, None)
-                content = message.get("content")
-                if isinstance(content, str) and content.lstrip().startswith(self._tags[0]):
-                    message["content"] = self._chat.strip_thinking(content)
-        return history
-
-    def _with_hint(self, history: list[Message]) -> list[Message] | None:
-        """None if a system message has markers of its own, which must stay text."""
-        read = [read_message(one, n, ROLES) for n, one in enumerate(history)]
-        texts = [str(one.content) for one in read if one.role == "system"]
-        markers = self._chat._tokenizer.markers
-        if not read or any(marker in text for text in texts for marker in markers):
-            return None
-        own = texts[:1] if read[0].role == "system" else []
-        return [
-            {"role": "system", "content": "\n\n".join([*own, _PYTHON_HINT])},
-            *history[len(own) :],
-        ]
+    def _has_system_markers(self, history: Messages) -> bool:
+        """If so, they must stay text, which rules out a hint that holds real ones."""
+        texts = [one["content"] for one in history if one["role"] == "system"]
+        return any(marker in text for text in texts for marker in self._tokenizer.markers)
 
     def _fitted(
-        self, history: list[Message], encode: Callable[[Messages], list[int]], options: Options
+        self, history: Messages, converse: Callable[[Messages], Conversation], options: Options
     ) -> tuple[list[int], int]:
-        """The prompt without its oldest turns, and how many messages that leaves out."""
+        """The prompt without its oldest turns, and how many ids that leaves out."""
         quarter = max(self._context // 4, 1)
         room = self._context - min(options.max_tokens or quarter, 2 * quarter)
-        whole = encode(history)
-        starts = _turn_starts([read_message(one, n, ROLES) for n, one in enumerate(history)])
-        if len(whole) <= room or not starts:
+        conversation = converse(history)
+        whole = conversation.prompt().ids
+        if len(whole) <= room:
             return whole, 0
-
-        def kept(start: int) -> list[Message]:
-            return [one for n, one in enumerate(history) if n >= start or one["role"] == "system"]
-
-        # Each new cut costs a new prefill, so history goes a quarter of the window at a time.
-        target = room - (room - len(whole)) % quarter
-        first = bisect_left(starts, True, key=lambda start: len(encode(kept(start))) <= target)
-        remaining = kept(starts[min(first, len(starts) - 1)])
-        return encode(remaining), len(history) - len(remaining)
+        try:
+            # Each new cut costs a new prefill, so history goes a quarter of the window at a time.
+            ids = conversation.prompt(room - (room - len(whole)) % quarter).ids
+        except InputError:  # the last turn alone is longer, but may still leave some room
+            ids = converse(last_turn(history)).prompt().ids
+        return ids, len(whole) - len(ids)
 
 
-def last_question(messages: Messages) -> str:
-    if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Sequence):
-        raise MessageTypeError(f"messages is a list, not {type(messages).__name__}")
-    read = [read_message(one, n, (*ROLES, "developer")) for n, one in enumerate(messages)]
-    return next((str(one.content) for one in reversed(read) if one.role == "user"), "")
-
-
-def wants_thought(messages: Messages, options: Options) -> bool:
-    question = last_question(messages)
+def wants_thought(history: Messages, options: Options) -> bool:
+    question = last_question(history)
     if options.thinking != "auto":
         return options.thinking == "on"
     flags = _FLAG.findall(question)
     return not flags[-1] if flags else deserves_thought(question)
 
 
-def _call(options: Options, tools: Messages | None) -> str:
+def _takes_later_system_messages(chat: Chat) -> bool:
+    """Frameworks send several, and a template such as SmolLM3's writes only the first."""
+    try:
+        chat.render([{"role": role, "content": "?"} for role in ("system", "user", "system")])
+    except LexelError:
+        return False
+    return True
+
+
+def _reply_syntax(
+    chat: Chat, prompt: list[int], tools: Messages | None, style: str | None, thinking: bool | None
+) -> tuple[Syntax, set[int]]:
+    """What a reply's parser is made of, and the ids that end it.
+
+    `Chat.parser` keeps these to itself, but to steer a reply one has to know them.
+    """
+    replies = chat._replies(tools, style, thinking)
+    syntax = replies._syntax_after(prompt)
+    # Without tools, whatever looks like a call is only text.
+    return syntax if tools else replace(syntax, styles=(), foreign={}), replies._end_ids
+
+
+def _call(options: Options, names: Collection[str]) -> str:
     """The start of the call that `tool_choice` demands, if it demands one."""
     choice = options.tool_choice
     if choice in ("auto", "none"):
         return ""
-    names = parameter_names(plain_data(tools or [], "tools"))
     if not names or choice not in (*names, "required"):
         known = f"the tools are {', '.join(names)}" if names else "there are no tools"
         raise InputError(f"tool_choice is {choice!r}, but {known}")

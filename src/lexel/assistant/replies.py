@@ -21,7 +21,7 @@ class Delta:
     text: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Reply:
     """The last event of a stream."""
 
@@ -34,7 +34,7 @@ class Reply:
     cached_tokens: int  # of the prompt, found in the KV cache
     completion_tokens: int
     reasoning_tokens: int  # of the completion
-    dropped_messages: int  # the oldest ones, left out to fit the window
+    dropped_tokens: int  # of the oldest turns, left out to fit the window
 
     @property
     def text(self) -> str:

@@ -1,7 +1,10 @@
 """Speech to text with faster-whisper, and text to speech with Piper (the `voice` extra)."""
 
 import re
+import threading
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +60,9 @@ class Listener:
         except (RuntimeError, ValueError) as error:
             raise FormatError(f"{folder}: faster-whisper cannot load it ({error})") from None
 
-    def transcribe(self, audio: bytes, *, language: str | None = None) -> str:
+    def transcribe(
+        self, audio: bytes, *, language: str | None = None, cancel: threading.Event | None = None
+    ) -> str:
         """The words in a file's bytes (WAV, WebM, Ogg, MP3, ...); "" if nobody speaks."""
         from lexel.assistant.audio import read_samples
 
@@ -69,7 +74,7 @@ class Listener:
         samples = np.pad(samples, _WHISPER_RATE // 4)  # a word at the very edge is often misheard
         # Without the voice detector, Whisper hears words in silence.
         segments, _ = self._model.transcribe(samples, language=language, vad_filter=True)
-        return "".join(segment.text for segment in segments).strip()
+        return "".join(segment.text for segment in _until(cancel, segments)).strip()
 
 
 class Speaker:
@@ -94,9 +99,16 @@ class Speaker:
             self._voice = PiperVoice(session, PiperConfig.from_dict(config))
         except Exception as error:  # ONNX Runtime's errors have no narrower base
             raise FormatError(f"{path}: not a Piper voice ({error})") from None
-        self.sample_rate: int = self._voice.config.sample_rate
+        self._rate: int = self._voice.config.sample_rate
 
-    def speak(self, text: str, *, speed: float = 1.0, format: str = "wav") -> bytes:
+    def speak(
+        self,
+        text: str,
+        *,
+        speed: float = 1.0,
+        format: str = "wav",
+        cancel: threading.Event | None = None,
+    ) -> bytes:
         """`text` as a sound file: "wav", "mp3", "opus", "aac", "flac", or "pcm" (raw, 24 kHz)."""
         from piper import SynthesisConfig
 
@@ -108,12 +120,19 @@ class Speaker:
         if len(text) > MAX_SPOKEN_CHARACTERS:
             raise InputError(f"at most {MAX_SPOKEN_CHARACTERS:,} characters are spoken at once")
         settings = SynthesisConfig(length_scale=self._voice.config.length_scale / speed)
-        pause = np.zeros(round(_PAUSE_SECONDS * self.sample_rate / speed), np.float32)
+        pause = np.zeros(round(_PAUSE_SECONDS * self._rate / speed), np.float32)
         parts = []
         for stretch in _STRETCH.findall(_UNSPEAKABLE.sub(" ", text)):
-            for sentence in self._voice.synthesize(stretch, settings):
+            for sentence in _until(cancel, self._voice.synthesize(stretch, settings)):
                 parts += [sentence.audio_float_array, pause]
-        return write_samples(np.concatenate(parts or [pause]), self.sample_rate, format)
+        return write_samples(np.concatenate(parts or [pause]), self._rate, format)
+
+
+def _until(cancel: threading.Event | None, results: Iterable[Any]) -> Iterator[Any]:
+    """Both libraries do their work only as each result is asked for."""
+    rest = iter(results)
+    while not (cancel and cancel.is_set()) and (result := next(rest, None)) is not None:
+        yield result
 
 
 def _find_voice(voice: str | Path) -> Path:

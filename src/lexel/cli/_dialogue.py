@@ -38,8 +38,7 @@ class Dialogue:
                     return
                 self._obey(line, None)
             return
-        with suppress(ImportError):
-            import readline  # noqa: F401  (gives `input` editing and history)
+        _start_line_editor()
         model = self._assistant.model
         _note(f"{model.name}, {model.context:,} tokens of context. /help lists the commands.")
         answered = False
@@ -75,13 +74,13 @@ class Dialogue:
             used = reply.prompt_tokens + reply.completion_tokens
             facts = f"{reply.completion_tokens:,} tokens, {'' if reply.thinking else 'no '}thinking"
             facts += f"; context {used:,} of {self._assistant.model.context:,}"
-            _note(facts + (", without the oldest messages" if reply.dropped_messages else ""))
+            _note(facts + (", without the oldest messages" if reply.dropped_tokens else ""))
         if self._say and reply.finish_reason != "cancelled":
             self._say(reply.text)
 
     def _obey(self, line: str, cancel: threading.Event | None) -> bool:
         """Act on a line, and say whether it was answered by the model."""
-        word, _, rest = line.partition(" ")
+        word = "".join(line.split(maxsplit=1)[:1])
         numbered = {f"/{n}": question for n, question in enumerate(self._suggestions, 1)}
         if line in _MODES:
             self._assistant.options = replace(self._assistant.options, thinking=_MODES[line])
@@ -97,7 +96,11 @@ class Dialogue:
         elif line.startswith("/") and line[1:].isalnum():
             _note(_HELP)
         elif line:
-            self.answer(rest.strip() if word in _MODES else line, _MODES.get(word), cancel)
+            self.answer(
+                line.removeprefix(word).lstrip() if word in _MODES else line,
+                _MODES.get(word),
+                cancel,
+            )
             return True
         return False
 
@@ -111,6 +114,11 @@ class Dialogue:
             return input(_PROMPT if sys.stdout.isatty() else "").strip()
         except EOFError:
             return "/quit"
+        except KeyboardInterrupt:
+            print(file=sys.stderr)
+            if not _half_typed():
+                raise
+            return ""  # as in a shell, it gives up the line and not the conversation
         finally:
             entered.set()
             if helper.is_alive():
@@ -119,13 +127,27 @@ class Dialogue:
     def _suggest(self, entered: threading.Event) -> None:
         with suppress(LexelError):
             found = self._assistant.suggest(cancel=entered)
-            editor = sys.modules.get("readline")
             # Printing would scramble a line that is half typed.
-            if found and not entered.is_set() and not (editor and editor.get_line_buffer()):
+            if found and not entered.is_set() and not _half_typed():
                 self._suggestions = found
                 print("\r", end="", flush=True)
                 _note("\n".join(f"/{n} {question}" for n, question in enumerate(found, 1)))
                 print(_PROMPT, end="", flush=True)
+
+
+def _start_line_editor() -> None:
+    with suppress(ImportError):
+        import readline  # which gives `input` editing and history
+
+        if "libedit" not in str(readline.__doc__):
+            # Python turns this off, and then each line of a paste is sent as a message.
+            readline.parse_and_bind("set enable-bracketed-paste on")
+
+
+def _half_typed() -> bool:
+    editor = sys.modules.get("readline")
+    # libedit still holds the previous line, with its end.
+    return bool(editor and (text := editor.get_line_buffer()) and not text.endswith("\n"))
 
 
 def _show(delta: Delta) -> None:

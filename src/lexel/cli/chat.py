@@ -52,8 +52,10 @@ def command(
     ] = None,
 ) -> None:
     """Talk to a local model. Each line of standard input is a message; /help lists the commands."""
-    from lexel.assistant import DEFAULT_MODEL, Assistant, Options, open_model
+    from lexel.assistant import Assistant, Options
+    from lexel.assistant.sources import DEFAULT_MODEL
     from lexel.cli._dialogue import Dialogue
+    from lexel.cli._model import opened_model
 
     if text is not None and audio is not None:
         raise InputError("give --text or --audio, not both")
@@ -69,9 +71,7 @@ def command(
     if audio:
         text = _heard(audio, whisper, threads)
     say = _sayer(speak, voice, threads) if speak else None
-    opened = open_model(
-        model or DEFAULT_MODEL, tokenizer=tokenizer, context=context, threads=threads
-    )
+    opened = opened_model(model or DEFAULT_MODEL, tokenizer, context, threads)
     dialogue = Dialogue(Assistant(opened, system=system, tools=functions, options=options), say)
     if text is None:
         dialogue.run()
@@ -101,6 +101,8 @@ def _sayer(path: Path, voice: str | None, threads: int | None) -> Callable[[str]
     format = path.suffix.lower().removeprefix(".")
     if format not in ("wav", "mp3", "opus", "aac", "flac"):
         raise InputError(f"cannot write {path}: name a .wav, .mp3, .opus, .aac or .flac file")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
     speaker = Speaker(voice or DEFAULT_VOICE, threads=threads)
 
     def say(answer: str) -> None:

@@ -9,7 +9,7 @@ import typer
 import lexel
 from lexel._extras import require
 from lexel.cli._options import DEFAULT_TOKENIZER, TokenizerOption, open_tokenizer
-from lexel.cli._terminal import err, printable
+from lexel.cli._terminal import err, printable, report_warning
 from lexel.errors import LexelError
 
 if TYPE_CHECKING:
@@ -56,8 +56,8 @@ def command(
     model too, if the llama extra is installed.
     """
     require("serve", "django", "django_htmx", "ninja", "markdown_it", "uvicorn")
-    from lexel.assistant import open_model
     from lexel.assistant.voice import DEFAULT_VOICE, DEFAULT_WHISPER
+    from lexel.cli._model import opened_model
     from lexel.web import database, server
     from lexel.web.site import Site, Voice
 
@@ -66,7 +66,7 @@ def command(
         others = {name: lexel.load(name) for name in compare or ()}
         opened = None
         if model is not None:
-            opened = open_model(model, tokenizer=tokenizer, context=context, threads=threads)
+            opened = opened_model(model, tokenizer, context, threads)
         elif tokenizer is None:
             opened = _default_model(context, threads)
         if opened:
@@ -82,13 +82,14 @@ def command(
 
 
 def _default_model(context: int | None, threads: int | None) -> "Model | None":
-    from lexel.assistant import DEFAULT_MODEL, open_model
+    from lexel.assistant.sources import DEFAULT_MODEL
+    from lexel.cli._model import opened_model
 
     if find_spec("llama_cpp") is None:
         return None
-    err.print(f"Opening {DEFAULT_MODEL} (to serve a tokenizer alone, name it with -t)")
+    err.print("Using the default model (to serve a tokenizer alone, name it with -t)")
     try:
-        return open_model(context=context, threads=threads)
+        return opened_model(DEFAULT_MODEL, None, context, threads)
     except LexelError as error:
-        err.print(printable(f"warning: {error}"), style="yellow")
+        report_warning(str(error))
         return None

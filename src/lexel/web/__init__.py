@@ -1,3 +1,3 @@
-"""The pages and the HTTP API of `lexel serve`. Its routes are public; its modules are not."""
+"""The pages and the HTTP API of `lexel serve`. The API's routes are public; no module is."""
 
 __all__: list[str] = []

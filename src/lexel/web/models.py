@@ -51,7 +51,7 @@ class Exchange(models.Model):
     prompt_tokens = models.PositiveIntegerField(default=0)
     reply_tokens = models.PositiveIntegerField(default=0)  # the reasoning's included
     reasoning_tokens = models.PositiveIntegerField(default=0)
-    dropped_messages = models.PositiveIntegerField(default=0)
+    dropped_tokens = models.PositiveIntegerField(default=0)
     suggestions = models.JSONField(default=list)
 
     class Meta:

@@ -78,7 +78,7 @@ async def _progress(request: HttpRequest, exchange: Exchange) -> AsyncIterator[s
         answered = "".join(delta.text for delta in deltas if delta.kind == "text")
         yield drawn + _spoken(sentences.feed(answered))
         await asyncio.sleep(min(pause, 1))
-    if job.future.cancelled():
+    if exchange.status == Status.UNFINISHED:  # it never left the queue, or the server is stopping
         exchange.status = Status.STOPPED
         await sync_to_async(_save)(exchange)
     elif exchange.status != Status.STOPPED:
@@ -122,7 +122,7 @@ def _finish(exchange: Exchange, reply: Reply) -> None:
     exchange.prompt_tokens = reply.prompt_tokens
     exchange.reply_tokens = reply.completion_tokens
     exchange.reasoning_tokens = reply.reasoning_tokens
-    exchange.dropped_messages = reply.dropped_messages
+    exchange.dropped_tokens = reply.dropped_tokens
 
 
 def _suggest(exchange: Exchange, stop: threading.Event) -> list[str]:

@@ -5,7 +5,6 @@ import os
 import secrets
 import signal
 import socket
-from contextlib import suppress
 from pathlib import Path
 from types import FrameType
 
@@ -21,7 +20,7 @@ from lexel.web.guard import Guard, is_loopback
 from lexel.web.limits import MAX_BODY_BYTES
 from lexel.web.site import Site
 
-_SECONDS_TO_STOP = 0.5
+_SECONDS_TO_STOP = 0.4
 _INTERRUPTED = 130
 _LOGGING = {
     "version": 1,
@@ -102,13 +101,12 @@ class _Server(uvicorn.Server):
         super().handle_exit(sig, frame)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        """Let replies end and be saved, but wait for no model or client that takes its time."""
+        """Let each request end and save what it has, but wait for no model and no slow client."""
+        for server in self.servers:
+            server.close()
         for worker in self._workers:
-            worker.cancel_all()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_SECONDS_TO_STOP):
-                await super().shutdown(sockets)
-                while any(worker.load for worker in self._workers):
-                    await asyncio.sleep(0.01)
+            worker.abandon_all()
+        if requests := self.server_state.tasks:
+            await asyncio.wait(requests, timeout=_SECONDS_TO_STOP)
         # Python would wait for the workers' threads, then take a second to unload the model.
         os._exit(self._status)

@@ -28,6 +28,7 @@ class Job(Generic[T]):
         self._loop = asyncio.get_running_loop()
         self._results: list[T] = []
         self._news = asyncio.Event()
+        self._abandoned = False
         self.future: Future[None] = executor.submit(self._run, work)
         self.future.add_done_callback(lambda _: self._wake())
 
@@ -35,17 +36,23 @@ class Job(Generic[T]):
         self._cancel.set()
         self.future.cancel()
 
+    def abandon(self) -> None:
+        """Cancel the work, and let its reader go on without waiting for it to notice."""
+        self.cancel()
+        self._abandoned = True
+        self._news.set()
+
     async def batches(self) -> AsyncIterator[list[T]]:
         """Each batch is all that has come since the last. The work's exception is raised here."""
         read, done = 0, False
         while not done:
             await self._news.wait()
             self._news.clear()
-            done = self.future.done()
+            done = self._abandoned or self.future.done()
             if batch := self._results[read:]:
                 read += len(batch)
                 yield batch
-        if not self.future.cancelled():
+        if not self._abandoned and not self.future.cancelled():
             self.future.result()
 
     async def results(self) -> list[T]:
@@ -100,6 +107,6 @@ class Worker:
         request.scope[ON_END].callback(job.cancel)
         return job
 
-    def cancel_all(self) -> None:
+    def abandon_all(self) -> None:
         for job in self._jobs:
-            job.cancel()
+            job.abandon()

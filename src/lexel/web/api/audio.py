@@ -1,5 +1,6 @@
 """/v1/audio/transcriptions and /v1/audio/speech, in OpenAI's shapes."""
 
+import threading
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -36,7 +37,10 @@ async def transcribe(
     if stream:
         raise unsupported("stream")
     text = await _in_turn(
-        request, lambda voice: voice.listener.transcribe(file.read(), language=language or None)
+        request,
+        lambda voice, cancel: voice.listener.transcribe(
+            file.read(), language=language or None, cancel=cancel
+        ),
     )
     if response_format == "text":
         return HttpResponse(text + "\n", content_type="text/plain; charset=utf-8")
@@ -48,14 +52,17 @@ async def speak(request: HttpRequest, body: Speech) -> HttpResponse:
     body.refuse_unless_neutral({"stream_format": "audio"})
     format = body.response_format
     sound = await _in_turn(
-        request, lambda voice: voice.speaker.speak(body.input, speed=body.speed, format=format)
+        request,
+        lambda voice, cancel: voice.speaker.speak(
+            body.input, speed=body.speed, format=format, cancel=cancel
+        ),
     )
     return HttpResponse(sound, content_type=_MEDIA_TYPES.get(format, f"audio/{format}"))
 
 
-async def _in_turn(request: HttpRequest, work: Callable[[Voice], T]) -> T:
-    voice = current_site().voice
-    results = await voice.worker.start(request, lambda: [work(voice)]).results()
-    if not results:
+async def _in_turn(request: HttpRequest, work: Callable[[Voice, threading.Event], T]) -> T:
+    voice, cancel = current_site().voice, threading.Event()
+    results = await voice.worker.start(request, lambda: [work(voice, cancel)], cancel).results()
+    if cancel.is_set():
         raise Refusal(503, "the server is stopping")
     return results[0]

@@ -1,5 +1,6 @@
 """/tokenize and /detokenize, in vLLM's shapes."""
 
+from collections import Counter
 from typing import Annotated, Any
 
 from django.http import HttpRequest
@@ -14,8 +15,6 @@ from lexel.web.refusals import Refusal, clients_json
 from lexel.web.site import current_site
 
 router = Router()
-
-_IDS_AT_A_TIME = 4096
 
 
 class Tokenize(Body):
@@ -50,13 +49,12 @@ def tokenize(request: HttpRequest, body: Tokenize) -> dict[str, Any]:
 
 @router.post("/detokenize")
 def detokenize(request: HttpRequest, body: Detokenize) -> dict[str, str]:
-    tok, ids, size = _tokenizer(body), body.tokens, 0
+    tok, ids = _tokenizer(body), body.tokens
     # One id can stand for hundreds of bytes, so a small request could ask for a huge answer.
-    for start in range(0, len(ids), _IDS_AT_A_TIME):
-        size += len(tok.decode_bytes(ids[start : start + _IDS_AT_A_TIME]))
-        if size > MAX_DECODED_BYTES:
-            message = f"the text would be longer than the limit of {MAX_DECODED_BYTES:,} bytes"
-            raise Refusal(413, message, code="request_too_large", param="tokens")
+    size = sum(len(tok.id_to_token(id) or b"") * count for id, count in Counter(ids).items())
+    if size > MAX_DECODED_BYTES:
+        message = f"the text would be longer than the limit of {MAX_DECODED_BYTES:,} bytes"
+        raise Refusal(413, message, code="request_too_large", param="tokens")
     return {"prompt": tok.decode(ids)}
 
 

@@ -59,7 +59,7 @@ class Migration(migrations.Migration):
                 ("prompt_tokens", models.PositiveIntegerField(default=0)),
                 ("reply_tokens", models.PositiveIntegerField(default=0)),
                 ("reasoning_tokens", models.PositiveIntegerField(default=0)),
-                ("dropped_messages", models.PositiveIntegerField(default=0)),
+                ("dropped_tokens", models.PositiveIntegerField(default=0)),
                 ("suggestions", models.JSONField(default=list)),
                 (
                     "conversation",
