@@ -22,6 +22,9 @@ def test_segments_run_to_the_next_tag_or_the_answer():
         "<|chain:31|><|skill:math|><TEMP_LOW>x<|im_end|>",
         "<TEMP_LOW>Vec<Temp> in <template>, <temperature> or <temp_dir>, if a < b > c",
         "<TEMP_LOW>a <<think>b</think>",
+        "<TEMP_LOW>if temp < temp_low and x > 3, or t < TEMP_MAX && n > 0",
+        "<TEMP_LOW>for (i = 0; i<TEMP_COUNT; i++)",
+        "<TEMP_LOW>Vec<TempId>, Rc<TempLog>, <emp_id>4</emp_id> or <temp_location>",
     ],
 )
 def test_well_tagged_text_has_one_segment(text):
@@ -44,6 +47,8 @@ def test_well_tagged_text_has_one_segment(text):
         ("<TEMP_LOW>a</answer>", "</answer> closes nothing"),
         ("<TEMP_LOW>a<|skill:cooking|>", "not a skill tag"),
         ("<TEMP_LOW>a<|Skill:math|>", "not a skill tag"),
+        ("<TEMP_LOW>a<|skill:math b", "not a skill tag"),
+        ("<TEMP_LOW>a<|chain:3|", "not a chain tag"),
         ("<TEMP_LOW>a<|chain:32|>", "not a chain tag"),
         ("<TEMP_LOW>a<|chain:01|>", "not a chain tag"),
         *[
@@ -51,6 +56,7 @@ def test_well_tagged_text_has_one_segment(text):
             for tag in (
                 *("<TEMP_MEDIUM>", "<temp_low>", "<TEMP LOW>", "< TEMP_MID >", "<TMP_HIGH>"),
                 *("<TEMPLOW>", "<TEMP_HIGH", "<TEMP>", "<TEMP_LOW/>", "<|TEMP_LOW|>"),
+                *("<TEMP_HIGH if a >", "<TempHigh>", "<temp_hgih>", "<TEMP_VERY_HIGH>", "<TEMP=0>"),
             )
         ],
     ],
@@ -61,6 +67,8 @@ def test_each_problem_is_named(text, problem):
     assert len(report.problems) == 1 and problem in report.problems[0]
 
 
-def test_bytes_are_refused():
+def test_arguments_of_a_wrong_type_are_refused():
     with pytest.raises(TypeError):
         check_dcot_tags(b"<TEMP_LOW>a")
+    with pytest.raises(TypeError, match="tokenizer must be"):
+        check_dcot_tags("<TEMP_LOW>a", tokenizer="lexel-52k")

@@ -3,10 +3,8 @@
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from lexel.tokenizer import Tokenizer
+from lexel.tokenizer import Tokenizer
 
 __all__ = ["Segment", "TagReport", "check_dcot_tags"]
 
@@ -20,9 +18,11 @@ def skill_tags(skills: tuple[str, ...] = AGENTS) -> tuple[str, ...]:
     return tuple(f"<|skill:{skill}|>" for skill in skills)
 
 
-_ANY_TAG = r"<[^<>\n]{1,80}>|</?TEMP_[A-Z]{1,20}"  # or a D-CoT tag that lost its bracket
+_UNCLOSED_DCOT = r"</?TEMP_(?:LOW|MID|HIGH)"
+_ANY_TAG = rf"<[^<>\n]{{1,80}}>|{_UNCLOSED_DCOT}|<\|(?:skill|chain):[\w-]{{0,40}}\|?"
 _SKILL_OR_CHAIN = r"(?i)<[\s/]*\|[\s/]*(skill|chain)\b|<(skill|chain):"
-_NEAR_DCOT = r"<[\s/|]*(TEMP(?![A-Za-z])|(?i:temp[ _:-](lo|mid|med|hi)))"
+_SHORT_NAME = r"<[\s/|]*([A-Za-z]\w*(?:[ :=.-]+\w*)?)[\s/|]*>"  # which "< b and c >" is not
+_NEAR_DCOT = r"TEMP(?![A-Za-z]).*|(?i:te?mp[ _:=.-]*(low?|mid(dle)?|med(ium)?|hi(gh)?))"
 _ENDS_OF_REASONING = ("<answer>", "</answer>", "<|im_start|>", "<|im_end|>", "<|eos|>")
 
 
@@ -47,13 +47,15 @@ class TagReport:
         return not self.problems
 
 
-def check_dcot_tags(text: str, *, tokenizer: "Tokenizer | None" = None) -> TagReport:
+def check_dcot_tags(text: str, *, tokenizer: Tokenizer | None = None) -> TagReport:
     """Find the D-CoT segments of `text`, and whatever is wrong with its tags.
 
     Skill and chain tags must be markers of `tokenizer`, which by default is `lexel-52k`.
     """
     if not isinstance(text, str):
         raise TypeError(f"text must be a str, not {type(text).__name__}")
+    if not isinstance(tokenizer, Tokenizer | None):
+        raise TypeError(f"tokenizer must be what lexel.load gives, not {type(tokenizer).__name__}")
     known = {*CHAIN_TAGS, *skill_tags()} if tokenizer is None else tokenizer.markers
     faults: list[tuple[int, str]] = []
     edges: list[tuple[int, str]] = []
@@ -93,18 +95,28 @@ def _outside_thought(text: str, faults: list[tuple[int, str]]) -> Iterator[tuple
 
 
 def _fault_of(tag: str, known: Container[str]) -> str | None:
-    from difflib import get_close_matches
-
     if kind := re.match(_SKILL_OR_CHAIN, tag):
         name = (kind[1] or kind[2]).lower()
         return None if tag in known else f"{tag!r} is not a {name} tag of the vocabulary"
     if tag.replace("</", "<") in DCOT_TAGS:
         return f"{tag} is a closing tag, and D-CoT has none"
-    letters = re.sub("[^A-Z]", "", tag.upper())
-    spellings = ("TEMPLOW", "TEMPMID", "TEMPHIGH")
-    if re.match(_NEAR_DCOT, tag) or get_close_matches(letters, spellings, cutoff=0.8):
+    if re.match(_UNCLOSED_DCOT, tag) or _is_near_dcot(tag):
         return f"{tag!r} is misspelt; the tags are {', '.join(DCOT_TAGS)}"
     return None
+
+
+def _is_near_dcot(tag: str) -> bool:
+    """Reasoning quotes code, so `Vec<TempId>` and `<emp_id>` must not count."""
+    from difflib import get_close_matches
+
+    if not (match := re.fullmatch(_SHORT_NAME, tag)):
+        return False
+    if re.fullmatch(_NEAR_DCOT, name := match[1].strip()):
+        return True
+    may_be_typo = name.isupper() or (name[0] in "tT" and not name.isalpha())
+    spellings = ("TEMPLOW", "TEMPMID", "TEMPHIGH")
+    letters = re.sub("[^A-Z]", "", name.upper())
+    return may_be_typo and bool(get_close_matches(letters, spellings, cutoff=0.8))
 
 
 def _is_empty(segment: Segment) -> bool:
