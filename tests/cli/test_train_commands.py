@@ -62,7 +62,10 @@ def test_compare_gives_the_figures_of_encoding_by_hand(tmp_path, texts):
 
 
 def test_compare_prints_a_table_and_draws_a_chart(tmp_path, texts):
-    done = run("compare", "lexel-52k", f"--on={texts[0]}", "--chart", tmp_path / "chart.SVG")
+    (folder := tmp_path / "sources").mkdir()
+    texts[0].rename(folder / "$prose$.py")
+    options = ("--read-as", "text", "--chart", tmp_path / "chart.SVG")
+    done = run("compare", "lexel-52k", f"--on={folder}", *options)
     assert done.returncode == 0 and b"$prose$" in done.stdout and b"52,000" in done.stdout
     assert b"$prose$" in (tmp_path / "chart.SVG").read_bytes()
 
@@ -74,7 +77,6 @@ def test_compare_prints_a_table_and_draws_a_chart(tmp_path, texts):
         (("compare", "lexel-52k", "--on", "a.txt", "--jsno"), "no such option: --jsno"),
         (("compare", "lexel-52k", "--on", "a.txt", "--chart", "a.doc"), "must end in .svg"),
         (("train", "a.txt", "-o", "out", "--add", "5"), "go together"),
-        (("train", "a.toml", "b.txt", "-o", "out"), "give it alone"),
     ],
 )
 def test_a_mistake_is_one_line(arguments, message):

@@ -29,10 +29,8 @@ ENGLISH = '[[corpus]]\ndomain = "english"\nfiles = "english.jsonl"\n'
         (ENGLISH + '[[corpus]]\ndomain = "math"', "corpus[2].files: name at least one"),
         (ENGLISH + ENGLISH.replace("english.", "absent."), "corpus[2].files: "),
         (ENGLISH.replace("english.", "absent."), "corpus[1].files: "),
-        (
-            ENGLISH + 'source_field = "url"',
-            'no field "url", which the recipe names as source_field',
-        ),
+        (ENGLISH + ENGLISH + 'source_field = "url"', "corpus[2].source_field: "),
+        (ENGLISH + ENGLISH + 'field = "body"', "corpus[2].field: "),
         (ENGLISH + "[budget]\nenglish = -1", "budget.english: must be a whole number"),
         (ENGLISH + "[budget]\nenglish = true", "budget.english: must be a whole number"),
         (ENGLISH + "[budget]\nenglish = 3", "budget.english: too small"),
@@ -55,6 +53,12 @@ def test_a_mistake_is_named_by_its_key(tmp_path, text, message):
     with pytest.raises(LexelError) as caught:
         train(recipe_in(tmp_path, text), tmp_path / "out")
     assert message in str(caught.value) and "\n" not in str(caught.value)
+    assert "try --" not in str(caught.value) and not (tmp_path / "out").exists()
+
+
+def test_a_recipe_takes_no_other_input(tmp_path):
+    with pytest.raises(LexelError, match="give it alone"):
+        train(["a.toml", "b.txt"], tmp_path)
 
 
 def test_a_recipe_saved_on_windows_reads_the_same(tmp_path):

@@ -9,7 +9,9 @@ import tokenizers
 
 import lexel
 from lexel import LexelError, reference
+from lexel.corpus.sources import find_sources
 from lexel.train import ShortRangeWarning, extend, run_gate, train
+from lexel.train.documents import map_documents
 from lexel.train.scores import morpheme_scores
 from tests.material import SMOLLM2, hub_folder
 from tests.train.corpora import (
@@ -126,11 +128,20 @@ def test_a_small_corpus_says_so_and_keeps_the_layout(tmp_path):
     assert exported.encode(prose(9)).ids == tok.encode(prose(9))
 
 
-def test_results_inside_the_corpus_folder_are_not_trained_on(tmp_path):
-    jsonl(tmp_path / "chat.jsonl", [{"messages": [{"role": "user", "content": prose(0)}]}])
+def test_results_inside_the_corpus_folder_are_not_trained_on(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    jsonl(tmp_path / "tokenizer-notes.jsonl", [{"text": prose(0)}])
     with pytest.warns(ShortRangeWarning):
-        first, second = (train(tmp_path, tmp_path / "out", plain=True) for _ in range(2))
+        first, second = (train("~", "~", plain=True) for _ in range(2))
     assert first.fingerprint == second.fingerprint and first.token_to_id(" well")
+    assert (tmp_path / "stages").is_dir()
+
+
+def test_a_conversation_gives_the_text_of_its_turns_and_their_parts(tmp_path):
+    parts = [{"type": "text", "text": "b"}, {"type": "image_url"}, {"type": "text", "text": "c"}]
+    turns = [{"content": "a"}, {"content": None}, {"content": parts}]
+    files = find_sources(jsonl(tmp_path / "chat.jsonl", [{"messages": turns}]))
+    assert list(map_documents(list, files, None)) == [[(b"", b"a\n\nb\n\nc")]]
 
 
 def test_boilerplate_does_not_become_a_phrase(tmp_path):
@@ -218,3 +229,5 @@ def test_extending_the_52k_layout_keeps_its_phrases_and_domains(tmp_path, traine
     assert [tok.domain_of(trained.vocab_size + n) for n in (-1, 0)] == ["fgram", "text"]
     with pytest.raises(LexelError, match="must be from 1 to"):
         extend(trained, tmp_path / "new.jsonl", tmp_path / "out", add=0)
+    with pytest.raises(LexelError, match="a recipe cannot extend"):
+        extend(trained, tmp_path / "recipe.toml", tmp_path / "out", add=5)

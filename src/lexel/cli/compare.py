@@ -34,6 +34,10 @@ def command(
         typer.Option(metavar="FILE", help="Gold morphemes, in SIGMORPHON 2022's format."),
     ] = None,
     field: Annotated[str, typer.Option(metavar="NAME", help="The field with the text.")] = "text",
+    read_as: Annotated[
+        str | None,
+        typer.Option(metavar="jsonl|parquet|csv|text|lines", help="Override the file names."),
+    ] = None,
     chart: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also draw a .svg, .png or .pdf chart.")
     ] = None,
@@ -47,7 +51,8 @@ def command(
     names, inputs = _split_at_on(arguments)
     if chart:
         check_chart_path(chart)
-    files, gold = find_sources(inputs), read_gold(morphology) if morphology else None
+    files = find_sources(inputs, read_as=read_as)
+    gold = read_gold(morphology) if morphology else None
     tokenizers = {name: lexel.load(name) for name in names}
     usages = usage_by_domain(list(tokenizers.values()), files, field)
     report: Report = {

@@ -27,14 +27,22 @@ def map_documents(
     engine: Engine | None,
     field: str = "text",
     source_field: str | None = None,
+    unit_bytes: int | None = None,
 ) -> Iterator[Result]:
     """`function` of each few megabytes of documents, in order."""
     for is_plain, run in groupby(files, lambda file: _is_plain(file, field, source_field)):
         reader: Field = field if is_plain else partial(_labelled, field, source_field)
         work = partial(_apply, function, is_plain)
-        units = scan(work, list(run), field=reader, engine=engine, unit_bytes=_UNIT_BYTES)
+        size = unit_bytes or _UNIT_BYTES
+        units = scan(work, list(run), field=reader, engine=engine, unit_bytes=size)
         with closing(units):
             yield from (unit.result for unit in units)
+
+
+def peek(file: Source, field: str, source_field: str | None) -> None:
+    """Raise whatever error the start of `file` would."""
+    for _ in map_documents(list, [file], None, field, source_field, _PEEK_BYTES):
+        break
 
 
 def _is_plain(file: Source, field: str, source_field: str | None) -> bool:
@@ -55,13 +63,20 @@ def _is_plain(file: Source, field: str, source_field: str | None) -> bool:
 
 def _labelled(field: str, source_field: str | None, record: Mapping[str, Any]) -> bytes:
     if source_field and source_field not in record:
-        raise InputError(f'no field "{source_field}", which the recipe names as source_field')
+        raise InputError(f'no field "{source_field}"')
     source = repr(record[source_field]).encode()[:MAX_SOURCE_NAME_BYTES] if source_field else b""
     turns = record.get(field, record.get("messages"))
     if isinstance(turns, list) and all(isinstance(turn, dict) for turn in turns):
-        texts = [document_of(t, "content") for t in turns if isinstance(t.get("content"), str)]
-        return source + b"\0" + b"\n\n".join(texts)
+        return source + b"\0" + b"\n\n".join(text for turn in turns for text in _said_in(turn))
     return source + b"\0" + document_of(record, field)
+
+
+def _said_in(turn: Mapping[str, Any]) -> list[bytes]:
+    """A turn's content is text, or a list of parts of which some hold text."""
+    content = turn.get("content")
+    parts = content if isinstance(content, list) else [{"text": content}]
+    with_text = (one for one in parts if isinstance(one, dict) and isinstance(one.get("text"), str))
+    return [document_of(part, "text") for part in with_text]
 
 
 def _apply(

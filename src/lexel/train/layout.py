@@ -51,9 +51,8 @@ def foundation(recipe: Recipe) -> Definition:
     definition = _with_operators(Definition(model, rules, settings), recipe.operators)
     # Windows line ends and the chat template's longest role are common in use, if not in a corpus.
     definition = grown(_made_whole(_made_whole(definition, "\r\n"), "\r\n\r\n"), ["assistant"])
-    if (taken := definition.vocab_size - ranges(recipe)["english"].start) > recipe.budgets[
-        "english"
-    ]:
+    english = ranges(recipe)["english"]
+    if (taken := definition.vocab_size - english.start) > len(english):
         raise InputError(f"budget.english: too small for the {taken} fixed tokens")
     return definition
 

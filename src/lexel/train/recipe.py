@@ -130,7 +130,7 @@ def _corpus(table: "_Table", folder: Path) -> Corpus:
         table.text("field") or "text",
         table.text("source_field"),
         read_as,
-        f"{table.place}files: ",
+        table.place,
     )
 
 

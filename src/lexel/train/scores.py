@@ -43,17 +43,26 @@ class Usage:
 def usage_by_domain(
     tokenizers: Sequence[Tokenizer], files: Sequence[Source], field: str = "text"
 ) -> dict[str, list[Usage]]:
-    """Each tokenizer's usage in each domain. A file's name, up to its first dot, is its domain."""
+    """Each tokenizer's usage in each domain."""
     usages: dict[str, list[Usage]] = {}
-    for file in files:
-        domain = PurePath(file.path).name.lstrip(".").partition(".")[0]
+    for file, domain in zip(files, _domains(files), strict=True):
         for found in map_documents(partial(_usages, tokenizers), [file], None, field):
             if domain in usages:
                 found = [a + b for a, b in zip(usages[domain], found, strict=True)]
             usages[domain] = found
-        if domain not in usages or not usages[domain][0].words:
-            raise InputError(f"{file.name}: no text to compare on")
-    return usages
+    with_text = {domain: found for domain, found in usages.items() if found[0].words}
+    if not with_text:
+        raise InputError(f"{files[0].name}: no text to compare on")
+    return with_text
+
+
+def _domains(files: Sequence[Source]) -> list[str]:
+    """Each file's name up to its first dot, or its folder's if several folders use one name."""
+    paths = [PurePath(file.path) for file in files]
+    names = [path.name.lstrip(".").partition(".")[0] for path in paths]
+    folders = [path.parent.name for path in paths]
+    is_ambiguous = len(set(zip(folders, names, strict=True))) > len(set(names))
+    return folders if is_ambiguous else names
 
 
 def _usages(tokenizers: Sequence[Tokenizer], documents: Iterator[Document]) -> list[Usage]:

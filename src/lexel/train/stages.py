@@ -18,7 +18,7 @@ from lexel._files import explained, writing
 from lexel.train.counts import Tally
 from lexel.train.pieces import Counts, split_at
 
-VERSION = 1  # of the files, and of the algorithms that fill them
+VERSION = 2  # of the files, and of the algorithms that fill them
 FOLDER = "stages"
 
 Value = TypeVar("Value")

@@ -3,20 +3,23 @@
 import hashlib
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from lexel._extras import require
+from lexel.arguments import integer
 from lexel.corpus.engines import Engine, open_engine
 from lexel.corpus.sources import Inputs, Source, find_sources
 from lexel.definition import MAX_VOCAB_SIZE, Definition
 from lexel.errors import InputError, LexelError, UnsupportedError
+from lexel.formats.hf_config import CONFIG, TEMPLATE, TOKEN_MAP
 from lexel.tokenizer import Tokenizer
 from lexel.train import layout
 from lexel.train.counts import WINDOW, Method, Tally, tally
+from lexel.train.documents import peek
 from lexel.train.merges import MorphemeRule, add_range, damped
 from lexel.train.morphs import Cuts, segment
 from lexel.train.phrases import choose_phrases
@@ -28,7 +31,7 @@ from lexel.train.weights import by_domain, expected, with_shared_words
 SAMPLE_BYTES = 12 << 20  # of each corpus, for choosing the f-grams
 _MOST_IN_WINDOW = 8
 _WHOLE_SHARE = 0.4  # of a domain's range
-_SAVED = ("tokenizer", "special_tokens_map", "chat_template")
+_SAVED = ("tokenizer.bin", "tokenizer.json", CONFIG, TOKEN_MAP, TEMPLATE)
 _GUARD_SHARE = 0.25  # of the morpheme rule's strength that still holds in the domains' ranges
 
 
@@ -57,7 +60,7 @@ def train(
     if recipe.morphemes.strength:
         require("train", "morfessor")
     definition = layout.foundation(recipe)
-    stages = Stages(Path(out), progress or (lambda _: None))
+    stages = Stages(Path(out).expanduser(), progress or (lambda _: None))
     cutter = Cutter(Tokenizer._from_definition(definition))
     method = Method(
         SAMPLE_BYTES if recipe.budgets["fgram"] else 0,
@@ -104,16 +107,17 @@ def extend(
     """
     if not isinstance(tokenizer, Tokenizer):
         raise TypeError(f"extend takes what lexel.load gives, not a {type(tokenizer).__name__}")
-    if not isinstance(add, int):
-        raise TypeError(f"add must be an int, not {type(add).__name__}")
+    add, names = integer("add", add), _names(inputs)
+    if _has_recipe(names, read_as):
+        raise InputError("a recipe cannot extend a vocabulary; name the corpus's files instead")
     if not (room := MAX_VOCAB_SIZE - tokenizer.vocab_size) >= add >= 1:
         raise InputError(f"the number of tokens to add must be from 1 to {room:,}, not {add:,}")
     base = tokenizer._definition
     if not base.rules.byte_level:
         raise UnsupportedError("only a byte-level vocabulary can be extended, and this is not one")
-    stages = Stages(Path(out), progress or (lambda _: None))
+    stages = Stages(Path(out).expanduser(), progress or (lambda _: None))
     cutter = Cutter(tokenizer)
-    corpus = Corpus("new", _names(inputs), field=field or "text", read_as=read_as)
+    corpus = Corpus("new", names, field=field or "text", read_as=read_as)
     workers = open_engine(engine, threads=threads, address=address)
     (counted,), key = _count(stages, cutter, tokenizer.fingerprint, [corpus], Method(), workers)
     whole = int(add * _WHOLE_SHARE) if base.model.ignore_merges else 0
@@ -133,14 +137,18 @@ def _names(inputs: Inputs) -> tuple[str, ...]:
     return tuple(os.fspath(name) for name in names)
 
 
+def _has_recipe(names: tuple[str, ...], read_as: str | None) -> bool:
+    return not read_as and any(name.lower().endswith(".toml") for name in names)
+
+
 def _recipe_of(
     names: tuple[str, ...], plain: bool, field: str | None, read_as: str | None
 ) -> Recipe:
-    if read_as or not any(name.lower().endswith(".toml") for name in names):
+    if not _has_recipe(names, read_as):
         return recipe_for(Corpus("english", names, 1, field or "text", None, read_as), plain)
     if len(names) > 1 or plain or field:
         raise InputError("a recipe names its own files and settings; give it alone")
-    return read_recipe(Path(names[0]))
+    return read_recipe(Path(names[0]).expanduser())
 
 
 def _count(
@@ -170,12 +178,28 @@ def _files_of(corpus: Corpus, out: Path) -> list[Source]:
 
     def is_result(path: Path) -> bool:
         folder = path.resolve().parent
-        return folder == results / FOLDER or (folder == results and path.name.startswith(_SAVED))
+        return folder == results / FOLDER or (folder == results and path.name in _SAVED)
 
+    with _blamed_on(corpus, "files"):
+        files = find_sources(corpus.files, read_as=corpus.read_as, ignore=is_result)
+    if corpus.place:  # a recipe's earlier corpora may take hours to count, so try its fields now
+        with _blamed_on(corpus, "field"):
+            peek(files[0], corpus.field, None)
+        with _blamed_on(corpus, "source_field"):
+            peek(files[0], corpus.field, corpus.source_field)
+    return files
+
+
+@contextmanager
+def _blamed_on(corpus: Corpus, key: str) -> Iterator[None]:
+    """Name the recipe's key in an error, and its keys in place of the command's options."""
     try:
-        return find_sources(corpus.files, read_as=corpus.read_as, ignore=is_result)
+        yield
     except LexelError as error:
-        raise type(error)(f"{corpus.place}{error}") from None
+        if not corpus.place:
+            raise
+        message = str(error).replace("--field", "the field").replace("--read-as", "read_as")
+        raise type(error)(f"{corpus.place}{key}: {message}") from None
 
 
 def _morphemes(stages: Stages, english: Counts, setting: Morphemes) -> Cuts:
