@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,6 +23,7 @@ Item = TypeVar("Item")
 
 UNSCORED = -100
 ROLLOUTS = "rollouts.json"
+_THINKING_OFF = 0.5  # `lexel chat` prompts in either mode, so worked problems are shown in both
 _ROLLOUTS_VERSION = 1
 _MAX_ROLLOUT_BYTES = 4 << 30
 
@@ -36,10 +37,6 @@ class Rollout:
     right: bool
     well_tagged: bool
     finished: bool
-
-    @property
-    def row(self) -> Row:
-        return labelled(self.prompt + self.reply, [0] * len(self.prompt) + [1] * len(self.reply))
 
 
 @dataclass(frozen=True)
@@ -74,13 +71,18 @@ def conversations(
     settings: Sft, talks: Shards | None, problems: Sequence[ProblemSet], chat: Chat, seed: int
 ) -> list[Row]:
     """A stage's worth of conversations and worked problems, drawn by their weights."""
+    random = np.random.default_rng(seed)
 
     def of_talk(shards: Shards, number: int) -> Row:
         return labelled(shards[number].tolist(), shards.mask(number).tolist())
 
     def of_problem(worked: list[Problem], number: int) -> Row:
-        prompt = chat.encode(worked[number].solved)
-        return labelled(prompt.ids, prompt.assistant_mask)
+        whole = chat.encode(worked[number].solved)
+        if random.random() < _THINKING_OFF:
+            asked = chat.encode(worked[number].asked, thinking=False, add_generation_prompt=True)
+            reply = list(compress(whole.ids, whole.assistant_mask))
+            return _exchange(asked.ids, reply)
+        return labelled(whole.ids, whole.assistant_mask)
 
     sources: list[tuple[float, int, Callable[[int], Row]]] = []
     if talks:
@@ -88,7 +90,6 @@ def conversations(
     for some in problems:
         worked = [problem for problem in some.train if problem.working]
         sources.append((some.settings.sft_weight, len(worked), partial(of_problem, worked)))
-    random = np.random.default_rng(seed)
     streams = [
         (weight, _scored(make, size, settings.length, random)) for weight, size, make in sources
     ]
@@ -125,7 +126,13 @@ def read_rollouts(folder: Path, fingerprint: str) -> list[Rollout]:
 def worth_imitating(rollouts: Sequence[Rollout]) -> list[Row]:
     """The right ones, once each. Bad tags or a reply that never ends would be learned too."""
     good = (one for one in rollouts if one.right and one.well_tagged and one.finished)
-    return list({(*one.prompt, *one.reply): one.row for one in good}.values())
+    return list(
+        {(*one.prompt, *one.reply): _exchange(one.prompt, one.reply) for one in good}.values()
+    )
+
+
+def _exchange(prompt: list[int], reply: list[int]) -> Row:
+    return labelled(prompt + reply, [0] * len(prompt) + [1] * len(reply))
 
 
 def _scored(

@@ -24,7 +24,7 @@ def focal_weights(right: Sequence[bool], group: int, gamma: float) -> Any:
     return ((1 - success) ** gamma).repeat_interleave(group)
 
 
-class FocalTrainer(trl.GRPOTrainer):
+class FocalTrainer(trl.GRPOTrainer):  # type: ignore[misc]
     """Its data set has the columns "prompt", of ids, and "answer"."""
 
     def __init__(self, tokenizer: "lexel.Tokenizer", settings: Grpo, **options: Any) -> None:
@@ -36,27 +36,26 @@ class FocalTrainer(trl.GRPOTrainer):
     def _reward(
         self, prompts: list[list[int]], completion_ids: list[list[int]], answer: list[str], **_: Any
     ) -> list[float]:
-        rewards = []
         for prompt, reply, expected in zip(prompts, completion_ids, answer, strict=True):
             verdict = judge(reply, expected, self._lexel)
             finished = reply[-1] in self._lexel.stop_ids
             rollout = Rollout(prompt, reply, verdict.right, verdict.well_tagged, finished)
             self.rollouts.append(rollout)
-            rewards.append(verdict.right + self._settings.tags_reward * verdict.well_tagged)
-        return rewards
+        return [self._worth(one) for one in self.rollouts[-len(prompts) :]]
+
+    def _worth(self, rollout: Rollout) -> float:
+        return rollout.right + self._settings.tags_reward * rollout.well_tagged
 
     def _tokenize_prompts(self, prompts: list[list[int]]) -> tuple[Any, None, dict[str, Any]]:
         return prompts, None, {}
 
     def _generate_and_score_completions(self, inputs: list[Any]) -> Any:
         batch = super()._generate_and_score_completions(inputs)
-        right = [rollout.right for rollout in self.rollouts[-len(inputs) :]]
-        weights = focal_weights(right, self._settings.group, self._settings.gamma)
+        latest, group = self.rollouts[-len(inputs) :], self._settings.group
+        weights = focal_weights([one.right for one in latest], group, self._settings.gamma)
         # Equal rewards can differ from their mean by rounding, which Adam would take for a signal.
-        kinds = [(one.right, one.well_tagged) for one in self.rollouts[-len(inputs) :]]
-        for start in range(0, len(kinds), self._settings.group):
-            if len(set(kinds[start : start + self._settings.group])) == 1:
-                weights[start : start + self._settings.group] = 0
+        rewards = torch.tensor([self._worth(one) for one in latest]).view(-1, group)
+        weights *= (rewards != rewards[:, :1]).any(dim=1).repeat_interleave(group)
         batch["advantages"] = batch["advantages"] * weights.to(batch["advantages"].device)
         self.has_learned |= bool(batch["advantages"].any())
         return batch

@@ -1,4 +1,4 @@
-"""What a recipe names, found and read before any training, so that a mistake costs no time."""
+"""What a recipe names, found before any training, so that a wrong name costs no time."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -34,12 +34,17 @@ def dtype_of(settings: Network, *, training: bool) -> Any:
     return torch.bfloat16 if is_frozen and computes_in_bfloat16(settings) else torch.float32
 
 
+def make_room() -> None:
+    """Free the last model: it and its trainer refer to each other, and two do not fit on a GPU."""
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
 def load(folder: Path, dtype: Any, tokenizer: "lexel.Tokenizer | None" = None) -> Any:
     """The model in `folder`, which must speak `tokenizer` if one is given."""
     if tokenizer:
         check_fingerprint(folder, lexel.load(folder).fingerprint, tokenizer.fingerprint)
-    gc.collect()  # a trainer and its model refer to each other, and two do not fit on a GPU
-    torch.cuda.empty_cache()
+    make_room()
     try:
         model, report = transformers.AutoModelForCausalLM.from_pretrained(
             folder,

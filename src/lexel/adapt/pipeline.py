@@ -53,8 +53,8 @@ class Pipeline:
             with _quiet():
                 self._transplant()
                 self._pretrain()
-                for round in range(1, self._recipe.rounds + 1):
-                    self._tune(round)
+                for number in range(1, self._recipe.rounds + 1):
+                    self._tune(number)
                 gguf = self._quantize()
         except torch.OutOfMemoryError as error:
             raise InputError(
@@ -140,7 +140,7 @@ class Pipeline:
         self._train("cpt-embeddings", early, first.steps, embeddings)
         self._train("cpt", settings, cpt.steps, everything)
 
-    def _tune(self, round: int) -> None:
+    def _tune(self, number: int) -> None:
         recipe, problems = self._recipe, self._material.problems
         sft, grpo, imitation = recipe.sft, recipe.grpo, recipe.rollout_sft
 
@@ -174,11 +174,11 @@ class Pipeline:
             }
 
         settings = _named("sft", sft) | {"sft.conversations": _sized(sft.conversations)}
-        self._train(f"round-{round}-sft", settings | drawn("sft_weight"), sft.steps, converse)
+        self._train(f"round-{number}-sft", settings | drawn("sft_weight"), sft.steps, converse)
         settings = _named("grpo", grpo) | drawn("grpo_weight")
-        explored = self._train(f"round-{round}-grpo", settings, grpo.steps, explore)
+        explored = self._train(f"round-{number}-grpo", settings, grpo.steps, explore)
         settings = _named("rollout_sft", imitation)
-        self._train(f"round-{round}-rollout-sft", settings, imitation.steps, imitate)
+        self._train(f"round-{number}-rollout-sft", settings, imitation.steps, imitate)
 
     def _quantize(self) -> Path | None:
         if (kind := self._recipe.quantize.type) == "none":
@@ -196,6 +196,7 @@ class Pipeline:
             size = path.stat().st_size
             return Outcome(f"{kind}, {size / 1e6:,.1f} MB", {"type": kind, "bytes": size})
 
+        networks.make_room()
         stage = self._journal.run("quantize", {"quantize.type": kind}, work)
         self._score(stage, partial(LlamaSubject, stage.folder / GGUF), self._tokenizer)
         return stage.folder / GGUF

@@ -65,9 +65,9 @@ def _sums(largest: int) -> tuple[list[Problem], list[Problem]]:
 
     def problems(some: list[tuple[int, int]]) -> list[Problem]:
         return [
-            Problem(f"What is {sum}?", str(value), f"{sum} = {value}")
+            Problem(f"What is {term}?", str(value), f"{term} = {value}")
             for a, b in some
-            for sum, value in {
+            for term, value in {
                 f"{a} + {b}": a + b,
                 f"{b} + {a}": a + b,
                 f"{a} - {b}": a - b,

@@ -73,9 +73,11 @@ class TorchSubject:
 
 def measure(subject: Subject, tokenizer: "lexel.Tokenizer", material: Material) -> Scores:
     asked = [problems for problems in material.problems if problems.test]
+    # The original would spend its few tokens on thought, which the adapted model is not taught.
+    thinking = None if tokenizer is material.tokenizer else False
     return Scores(
         bits_per_byte(subject, tokenizer, material.domains),
-        {problems.settings.name: _answers(subject, tokenizer, problems) for problems in asked},
+        {some.settings.name: _answers(subject, tokenizer, some, thinking) for some in asked},
     )
 
 
@@ -98,13 +100,15 @@ def bits_per_byte(
     return found
 
 
-def _answers(subject: Subject, tokenizer: "lexel.Tokenizer", problems: ProblemSet) -> Answers:
+def _answers(
+    subject: Subject, tokenizer: "lexel.Tokenizer", problems: ProblemSet, thinking: bool | None
+) -> Answers:
     chat = Chat(tokenizer) if tokenizer._settings.chat_templates else None
 
     def prompt(problem: Problem) -> list[int]:
         if chat is None:  # an original that was never tuned for chat
             return tokenizer.encode(f"Question: {problem.question}\nAnswer:", plain=True)
-        return chat.encode(problem.asked, add_generation_prompt=True).ids
+        return chat.encode(problem.asked, thinking=thinking, add_generation_prompt=True).ids
 
     prompts, settings = [prompt(problem) for problem in problems.test], problems.settings
     longest = max(map(len, prompts)) + settings.max_tokens

@@ -121,7 +121,7 @@ def _hold_other_rows(table: Any, ids: Sequence[int]) -> None:
     table.register_hook(lambda gradient: gradient * free)
 
 
-class _Watcher(transformers.TrainerCallback):
+class _Watcher(transformers.TrainerCallback):  # type: ignore[misc]
     def __init__(self, name: str, progress: Progress) -> None:
         self.values: list[float] = []
         self._name, self._progress, self._reported = name, progress, time.monotonic()

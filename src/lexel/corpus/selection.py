@@ -215,11 +215,12 @@ def _documents(
 
 
 def _packed(field: str, record: Mapping[str, Any]) -> bytes:
-    """The text of a conversation is that of its turns."""
+    """The text of a conversation is that of its turns, and is added so that it can be sharded."""
     turns = record.get(field, record.get("messages"))
     if isinstance(turns, list) and all(isinstance(turn, dict) for turn in turns):
         said = [turn for turn in turns if isinstance(turn.get("content"), str)]
         text = b"\n\n".join(document_of(turn, "content") for turn in said)
+        record = {field: text.decode(), **record}
     else:
         text = document_of(record, field)
     return json.dumps([text.decode(), record], default=_as_text).encode()

@@ -1,0 +1,155 @@
+"""The recipe for CI, through every stage."""
+
+import json
+import re
+import shutil
+from importlib.util import find_spec
+
+import pytest
+
+import lexel
+from lexel.adapt import adapt
+from lexel.adapt.gate import Answers, Scores, checks
+from lexel.adapt.recipe import Thresholds
+from lexel.adapt.report import page
+from lexel.corpus import shard
+from tests.cli import program
+from tests.material import ROOT, SMOLLM2, hub_folder
+
+RECIPE = ROOT / "recipes/adapt-ci.toml"
+STAGES = ["original", "transplant", "cpt-embeddings", "cpt"]
+STAGES += ["round-1-sft", "round-1-grpo", "round-1-rollout-sft"]
+HAS_LLAMA = find_spec("llama_cpp") is not None
+
+needs_llama = pytest.mark.skipif(not HAS_LLAMA, reason="the llama extra is not installed")
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    """The run is stopped once, at the start of SFT."""
+    folder, lines = tmp_path_factory.mktemp("adapt"), []
+
+    def interrupt(line):
+        if line == "round-1-sft: running":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        adapt(RECIPE, folder, progress=interrupt)
+    assert adapt(RECIPE, folder, progress=lines.append)
+    assert [line.partition(":")[0] for line in lines if ": kept" in line] == STAGES[:4]
+    return folder
+
+
+@pytest.fixture(scope="module")
+def report(out):
+    return json.loads((out / "report.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def stages(report):
+    return {stage["name"]: stage for stage in report["stages"]}
+
+
+def words_of(reply):
+    return re.sub("<[^<>]*>", " ", reply).split()
+
+
+def edited(folder, *changes):
+    text = RECIPE.read_text().replace('"../', f'"{ROOT.as_posix()}/')
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    (folder / "recipe.toml").write_text(text)
+    return folder / "recipe.toml"
+
+
+def test_every_stage_runs_and_records_the_fingerprint(out, stages, new):
+    assert list(stages) == STAGES + ["quantize"] * HAS_LLAMA
+    assert {stage["fingerprint"] for stage in stages.values()} == {new.fingerprint}
+    assert all(stage["changed"] for stage in stages.values())
+    assert lexel.load(out / "model").fingerprint == new.fingerprint
+
+
+def test_each_stage_learns(stages):
+    assert stages["cpt"]["bits_per_byte"]["code"] < stages["transplant"]["bits_per_byte"]["code"]
+    tagged = [stages[name]["answers"]["sums"]["well_tagged"] for name in ("cpt", "round-1-sft")]
+    assert tagged[0] == 0 < tagged[1]
+    assert stages["round-1-grpo"]["facts"]["mixed_groups"] > 0
+    assert stages["round-1-grpo"]["facts"]["weight_change"] > 0
+    assert stages["round-1-rollout-sft"]["facts"]["rows"] > 0
+
+
+@needs_llama
+def test_llama_cpp_scores_the_quantized_model_as_torch_does_the_adapted(report):
+    adapted, quantized = (report["models"][name] for name in ("adapted", "quantized"))
+    assert quantized["bits_per_byte"] == pytest.approx(adapted["bits_per_byte"], rel=0.01)
+
+
+@needs_llama
+def test_lexel_chat_runs_the_gguf_and_llama_cpp_alone_refuses_it(out, report):
+    import llama_cpp
+
+    answers = report["models"]["quantized"]["answers"]["sums"]
+    asked = ["--text", answers["first_question"], "--temperature", 0, "--max-tokens", 16]
+    done = program.run("chat", "--model", out / "model.gguf", "--thinking", "on", *asked)
+    assert done.returncode == 0, done.stderr
+    assert words_of(done.stdout.decode()) == words_of(answers["first_reply"]) != []
+    with pytest.raises(ValueError, match="Failed to load"):
+        llama_cpp.Llama(str(out / "model.gguf"), vocab_only=True, verbose=False)
+
+
+def test_the_command_judges_again_without_training_and_fails_with_the_gate(out, tmp_path):
+    shutil.copytree(out, moved := tmp_path / "moved", symlinks=True)
+    recipe = edited(tmp_path, ("min_tokens_saved = 0", "min_tokens_saved = 0.9"))
+    done = program.run("adapt", recipe, "--out", moved)
+    assert done.returncode == 1
+    assert done.stdout.startswith(b"FAIL  tokens saved")
+    assert done.stdout.endswith(b"Gate 1 failed\n")
+    assert b"running" not in done.stderr
+    assert json.loads((moved / "report.json").read_text())["passed"] is False
+
+
+def test_a_round_can_be_added_and_a_stage_with_nothing_to_learn_says_so(out, tmp_path):
+    shutil.copytree(out, moved := tmp_path / "moved", symlinks=True)
+    shutil.rmtree(moved / "stages/round-1-sft")
+    changes = [("rounds = 1", "rounds = 2"), ('"Q8_0"', '"none"'), ("[sft]", "[sft]\nlength = 2")]
+    report = adapt(edited(tmp_path, *changes, ("sums = 3", "sums = 3\ngrpo_weight = 0")), moved)
+    assert (report.model.resolve().name, report.gguf) == ("cpt", None)
+    assert not (moved / "model.gguf").exists()
+    later = json.loads((moved / "report.json").read_text())["stages"][4:]
+    assert [stage["summary"].split(",")[0] for stage in later] == ["nothing to learn from"] * 6
+
+
+def test_another_tokenizer_is_refused_for_a_run_and_for_shards(out, tmp_path, old):
+    recipe = edited(tmp_path, ('"lexel-52k"', f'"{hub_folder(SMOLLM2).as_posix()}"'))
+    assert "another tokenizer" in program.error("adapt", recipe, "--out", out)
+    shard(RECIPE, tmp_path / "shards", old)
+    recipe = edited(tmp_path, ("corpus = ", 'shards = "shards"  # '))
+    with pytest.raises(lexel.LexelError, match="shards was made with another tokenizer"):
+        adapt(recipe, tmp_path / "out")
+
+
+def test_the_page_has_its_curves_and_keeps_replies_as_text(out, report):
+    assert (out / "report.html").read_text().count("<img ") == 4
+    document = json.loads(json.dumps(report))
+    document["models"]["adapted"]["answers"]["sums"]["first_reply"] = "<script>x</script>"
+    assert "<script" not in (html := page(document))
+    assert "&lt;script&gt;x" in html
+
+
+def test_each_threshold_decides_its_own_check():
+    def scores(bits, accuracy, well_tagged):
+        return Scores({"code": bits}, {"sums": Answers(10, accuracy, well_tagged, "", "")})
+
+    models = {"original": scores(1, 0, 0), "adapted": scores(2, 0.5, 0.8)}
+    models["quantized"] = scores(2.5, 0.4, 0.9)
+    found = checks(models, {"code": 0.1, "math": 0.3}, Thresholds(2, 1.2, 0.25, 0.5, 0.9))
+    assert [(check.name, check.value, check.passed) for check in found] == [
+        ("tokens saved, mean of the domains", 0.2, False),
+        ("adapted to original bits per byte, code", 2, True),
+        ("adapted accuracy, sums", 0.5, True),
+        ("adapted well tagged, sums", 0.8, False),
+        ("quantized to adapted bits per byte, code", 1.25, False),
+        ("quantized accuracy, sums", 0.4, False),
+        ("quantized well tagged, sums", 0.9, True),
+    ]
