@@ -3,13 +3,23 @@
 namespace lexel {
 namespace {
 
-// A piece of every pattern ends between a letter or digit and a following space or punctuation,
-// whatever is further off. An apostrophe may be a contraction; normalization may change a character
-// or join `after` with the `next`; and added tokens and phrases are in `uncuttable`.
+// For each kind of character, the kinds before which its piece ends in every pattern, whatever is
+// further off.
+constexpr u32 kAfterLetter = kWhitespace | 1 << kOther | 1 << kNumber;
+constexpr u32 kEndsBefore[] = {/* kOther */ 1 << kBlank,
+                               kAfterLetter,
+                               kAfterLetter,
+                               kAfterLetter,
+                               /* kMark */ 1 << kBlank,
+                               /* kNumber */ kWhitespace | 1 << kOther | kLetters,
+                               0,
+                               0};
+
+// An apostrophe may be a contraction; normalization may change a character or join `after` with the
+// `next`; and added tokens and phrases are in `uncuttable`.
 LEXEL_INLINE bool can_cut(const Tables& tables, u32 before, u32 after, u32 next) {
   const Characters& characters = tables.characters;
-  if (!characters.is(kWhitespace | 1 << kOther, after) || after == '\'') return false;
-  if (!characters.is(kLetters | 1 << kNumber, before)) return false;
+  if (!characters.is(kEndsBefore[characters.kind(before)], after) || after == '\'') return false;
   for (u32 code : {before, after, next})
     if (characters.traits(code) & (kCombining | kUnstable)) return false;
   u8 bytes[8];
@@ -29,10 +39,10 @@ size_t next_cut(const Tables& tables, const Unit* text, size_t size, size_t from
 size_t next_cut_in_utf8(const Tables& tables, const u8* text, size_t size, size_t from) {
   const u8* end = text + size;
   for (const u8* at = text + std::max<size_t>(from, 1); at < end; ++at) {
-    if (*at == at[-1] || continues(*at)) continue;
+    const bool in_word = u8(at[-1] - 'a') < 26 && u8(*at - 'a') < 26;
+    if (in_word || *at == at[-1] || continues(*at)) continue;
     const Character after = read_character(at, end);
     if (after.code == kStrayByte || at + after.size == end) continue;
-    if (tables.characters.is(kLetters, after.code)) continue;
     const u32 next = read_character(at + after.size, end).code;
     if (can_cut(tables, read_character_before(at, text).code, after.code, next)) return at - text;
   }

@@ -197,7 +197,7 @@ def test_the_way_to_a_first_id_imports_next_to_nothing():
         print(*{name for name in sys.modules if not name.startswith(("lexel", "_"))} - before)
     """
     imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert set(imported) <= {"mmap", "struct", "zlib"}
+    assert set(imported) <= {"atexit", "mmap", "struct", "zlib"}
 
 
 def test_decode_batch_names_the_row_of_an_unknown_id():

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -76,3 +77,16 @@ def test_the_reference_can_save_the_built_in_vocabulary_again(tmp_path):
     tokenizers.Tokenizer.from_file(path).save(path)
     again = lexel.load(tmp_path)
     assert (again.fingerprint, again._kernel.is_native) == (built_in.fingerprint, True)
+
+
+def test_the_cache_keeps_only_its_newest_entries(folder):
+    cache = folder.parent / "cache"
+    cache.mkdir()
+    for number in range(70):
+        (cache / f"{number:032x}.bin").touch()
+        os.utime(cache / f"{number:032x}.bin", (number, number))
+    (cache / "mine.bin").touch()
+    lexel.load(folder)
+    names = {path.name for path in cache.iterdir()}
+    assert len(names) == 65
+    assert {"mine.bin", f"{7:032x}.bin"} <= names

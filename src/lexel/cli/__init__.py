@@ -1,10 +1,11 @@
 """The `lexel` program. Each command is the function `command` in the module of its name."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import NoReturn
 
 from lexel.errors import LexelError
@@ -21,6 +22,9 @@ _INTERRUPTED = 130
 
 def main() -> NoReturn:
     """Run the command line. Whatever the user or the system did wrong is one line on stderr."""
+    # Spare a short run the search for garbage among the libraries, as they load and at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     _prepare_streams()
     try:
         status = _run(sys.argv[1:] or ["--help"])
@@ -59,9 +63,8 @@ def _run(arguments: list[str]) -> int:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(common_options)
-    present = [name for name in _COMMANDS if find_spec(f"{__name__}.{name}")]
-    called = [name for name in present if name == arguments[0]]
-    for name in called or present:
+    called = [name for name in _COMMANDS if name == arguments[0]]
+    for name in called or _COMMANDS:
         module = import_module(f"{__name__}.{name}")
         app.command(name, context_settings=getattr(module, "CONTEXT_SETTINGS", {}))(module.command)
     try:

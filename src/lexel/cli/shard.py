@@ -1,7 +1,5 @@
 """lexel shard"""
 
-import atexit
-import gc
 import sys
 from datetime import datetime
 from pathlib import Path
@@ -66,9 +64,6 @@ def command(
     """Tokenize a corpus into training shards. Run it again to resume."""
     if tokenizer is None:
         raise InputError("name the tokenizer with -t; shards are of use with that one alone")
-    # Spare a short run the search for garbage among the libraries, as they load and at exit.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     from lexel.cli._shard_progress import Watcher
     from lexel.corpus.sharding import read_skipped, shard
 

@@ -5,10 +5,13 @@ import os
 import stat
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from lexel._files import explained
 from lexel.errors import FormatError
+
+MAX_ENTRIES = 64
 
 
 def entry(files: Sequence[Path], extra: str) -> Path:
@@ -18,6 +21,14 @@ def entry(files: Sequence[Path], extra: str) -> Path:
     """
     key = hashlib.sha256(ascii((sorted(map(_identity, files)), extra)).encode())
     return _folder() / f"{key.hexdigest()[:32]}.bin"
+
+
+def prune(folder: Path) -> None:
+    """Remove the oldest entries past the limit. A process that has one mapped keeps its use."""
+    with suppress(OSError):  # another process may be doing the same
+        entries = sorted(folder.glob("[0-9a-f]" * 32 + ".bin"), key=os.path.getmtime)
+        for path in entries[:-MAX_ENTRIES]:
+            path.unlink()
 
 
 def _identity(path: Path) -> tuple[str, str]:

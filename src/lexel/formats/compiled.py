@@ -48,6 +48,7 @@ def open_image(
     if entry == cache_folder.entry(files, _compiler_version() + options):
         with suppress(LexelError):  # a read-only cache only costs time
             write_bytes(entry, image.data[:])
+            cache_folder.prune(entry.parent)
             return _shared(entry, source)
     return image
 
