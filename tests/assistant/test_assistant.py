@@ -1,4 +1,5 @@
 import json
+import threading
 from typing import Literal
 
 import pytest
@@ -111,12 +112,29 @@ def test_a_call_in_a_reply_that_was_cut_short_is_not_made(smollm3):
     assert "tool_calls" not in assistant.messages[-1]
 
 
+def test_no_tool_is_called_after_cancelling(smollm3):
+    cancel, sent = threading.Event(), []
+
+    def send(to: str):
+        sent.append(to)
+        cancel.set()
+
+    model, _ = scripted(smollm3, call("send", to="a") + call("send", to="b"))
+    assistant = Assistant(model, tools=[send])
+    assert assistant.ask("Go", cancel=cancel).finish_reason == "cancelled"
+    assert sent == ["a"]
+    assert "cancelled" in assistant.messages[3]["content"]
+
+
 def test_a_failed_or_dropped_turn_leaves_the_history_alone(smollm3):
     assistant = Assistant(scripted(smollm3, "Hello", "one two", context=200)[0])
     assistant.ask("Hi")
     with pytest.raises(ContextError):
         assistant.ask("word " * 200)
     next(assistant.stream("Count"))
+    cancel = threading.Event()
+    cancel.set()
+    assert assistant.ask("Never mind", cancel=cancel).finish_reason == "cancelled"
     assert assistant.messages == [user("Hi"), said("Hello")]
 
 

@@ -15,13 +15,17 @@ import lexel.assistant
 from lexel.assistant import Speaker
 from lexel.cli import main
 from tests.assistant.scripted import scripted
+from tests.assistant.voices import steady_voice
 from tests.cli.program import LEXEL, error
 from tests.material import ROOT, SMOLLM3, hub_folder
 
-TOOLS = '''\ufefffrom os.path import join\r
+TOOLS = '''\ufefffrom functools import cache\r
+from os.path import join\r
+from beside_the_tools import TWO\r
+@cache\r
 def double(n: int):\r
     """Double a number."""\r
-    return 2 * n\r
+    return TWO * n\r
 '''
 SCRIPTED_PROGRAM = """
 import sys, time, lexel.assistant, lexel.cli
@@ -78,7 +82,9 @@ def test_each_line_is_a_message_and_only_answers_reach_stdout(run, script, encod
     assert "Three" not in backend.text
 
 
-def test_a_file_of_tools(run, script, tmp_path):
+def test_a_file_of_tools(run, script, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (tmp_path / "beside_the_tools.py").write_text("TWO = 2")
     backend = script('<tool_call>{"name": "double", "arguments": {"n": 21}}</tool_call>', "42!")
     (path := tmp_path / "tools.py").write_bytes(TOOLS.encode())
     assert run("chat", "--tools", path, stdin=b"Go") == (0, "42!\n", 'double({"n": 21}) -> 42\n')
@@ -90,7 +96,8 @@ def test_a_file_of_tools(run, script, tmp_path):
 def test_a_spoken_question_gets_a_spoken_answer_without_the_reasoning(run, script, tmp_path):
     backend = script("Let me think about it. " * 9 + "</think>**Paris.**")
     question, answer = tmp_path / "in.WAV", tmp_path / "out.WAV"
-    question.write_bytes(Speaker(threads=1).speak("Name the capital of France."))
+    speaker = Speaker(steady_voice(tmp_path), threads=1)
+    question.write_bytes(speaker.speak("Name the capital of France."))
     options = ["--whisper", "openai/whisper-tiny", "--thinking", "on", "--threads", 1]
     assert run("chat", "--audio", question, "--speak", answer, *options)[:2] == (0, "**Paris.**\n")
     assert "france" in backend.text.lower()

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from lexel.assistant import Listener, Sentences, Speaker, audio
 from lexel.assistant.sentences import MAX_SENTENCE
 from lexel.errors import FormatError, InputError, NotFoundError
+from tests.assistant.voices import steady_voice
 
 ANSWER = """## Steps
 1. Ask **Dr. Lee**, e.g. at [the desk](https://example.org/a). It costs $3.50! Is 2*3 "six?" Yes.
@@ -22,8 +23,8 @@ The end"""
 
 
 @pytest.fixture(scope="module")
-def speaker():
-    return Speaker(threads=1)
+def speaker(tmp_path_factory):
+    return Speaker(steady_voice(tmp_path_factory.mktemp("voice")), threads=1)
 
 
 @pytest.fixture(scope="module")

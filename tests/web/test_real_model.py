@@ -12,6 +12,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from playwright.sync_api import expect
 
 from lexel.web.limits import MAX_SPEECH_CHARACTERS
+from tests.assistant.voices import steady_voice
 from tests.material import SMOLLM2
 from tests.web.servers import running
 from tests.web.users import FRANCE, complete, said, send, spoken_by
@@ -20,7 +21,8 @@ from tests.web.users import FRANCE, complete, said, send, spoken_by
 @pytest.fixture(scope="module")
 def smol(private_cache, tmp_path_factory):
     arguments = ["--model", SMOLLM2, "--context", 1024, "--whisper", "openai/whisper-tiny"]
-    with running(tmp_path_factory.mktemp("smol"), *arguments) as server:
+    folder = tmp_path_factory.mktemp("smol")
+    with running(folder, *arguments, "--voice", steady_voice(folder)) as server:
         yield server
     assert "Traceback" not in server.log
 

@@ -59,7 +59,8 @@ class Assistant:
     ) -> Generator[Delta | ToolResult | Reply, None, None]:
         """Answer `text`, calling tools on the way. The one `Reply` comes last.
 
-        The history changes only then, so a stream that fails or is dropped leaves it as it was.
+        The history changes only then, so a stream that fails, is dropped or ends before any
+        answer leaves it as it was.
         """
         options = self._last_options = replace(
             self.options, thinking=thinking or self.options.thinking
@@ -84,14 +85,15 @@ class Assistant:
                 break
             messages.append(reply.message)
             for call in reply.message["tool_calls"]:
-                done = self._call(call["function"]["name"], call["function"]["arguments"])
+                done = self._call(call["function"], cancel)
                 messages.append(
                     {"role": "tool", "tool_call_id": call["id"], "content": done.result}
                 )
                 yield done
         # A reply that was cut short may hold calls, which were not made.
         answer = {key: value for key, value in reply.message.items() if key != "tool_calls"}
-        self.messages[:] = [*messages, answer | {"content": reply.text}]
+        if reply.text or rounds:  # an empty answer would be an example for the next one
+            self.messages[:] = [*messages, answer | {"content": reply.text}]
         yield reply
 
     def ask(
@@ -114,8 +116,10 @@ class Assistant:
     def _definitions(self) -> list[Message] | None:
         return [tool.definition for tool in self._tools.values()] or None
 
-    def _call(self, name: str, arguments_json: str) -> ToolResult:
-        arguments = json.loads(arguments_json)
+    def _call(self, function: Message, cancel: threading.Event | None) -> ToolResult:
+        name, arguments = function["name"], json.loads(function["arguments"])
+        if cancel and cancel.is_set():
+            return ToolResult(name, arguments, "Error: cancelled by the user before it was called")
         if name not in self._tools:
             return ToolResult(name, arguments, f"Error: the tools are {', '.join(self._tools)}")
         return ToolResult(name, arguments, self._tools[name].call(arguments))

@@ -124,12 +124,15 @@ def _functions_in(path: Path) -> list[Callable[..., object]]:
     module = sys.modules[name] = ModuleType(name)  # dataclasses look for it there
     scope = vars(module)
     scope["__file__"] = str(path)
+    sys.path.append(str(path.absolute().parent))  # it may import its neighbours, as a script can
     try:
         exec(compile(source, path, "exec"), scope)
         functions: list[Callable[..., object]] = [
             describe(value).function
             for key, value in scope.items()
-            if inspect.isfunction(value) and value.__module__ == name and not key.startswith("_")
+            if inspect.isfunction(inspect.unwrap(value))
+            and value.__module__ == name
+            and not key.startswith("_")
         ]
     except Exception as error:
         raise InputError(f"{path}: {type(error).__name__}: {error}") from error
