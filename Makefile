@@ -83,14 +83,14 @@ $(BIN)/python:
 
 $(VENV)/.built: $(SOURCES) | compiler $(BIN)/python
 	@echo "Building Lexel in $(VENV), which takes a minute or two."
-	@$(PIP) "scikit-build-core>=1.0" "nanobind>=3.1,<4"
-	@$(PIP) --no-build-isolation --editable .
+	@$(PIP) --editable .
 	@$(BIN)/python -m compileall -q src
 	@touch $@
 
-$(VENV)/.dev: pyproject.toml constraints.txt $(VENV)/.built
-	$(PIP) --no-build-isolation --no-compile --constraint constraints.txt --editable ".[dev]"
-	@touch $@
+# Compiling all of torch would take longer than the tests; they compile what they import.
+$(VENV)/.dev: $(SOURCES) constraints.txt | compiler $(BIN)/python
+	$(PIP) --no-compile --constraint constraints.txt --editable ".[dev]"
+	@touch $@ $(VENV)/.built
 
 $(VENV)/.llama: $(VENV)/.dev
 	$(PIP) "llama-cpp-python>=0.3.38"
