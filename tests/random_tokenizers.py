@@ -1,7 +1,6 @@
 """Small tokenizers, built with the reference from random combinations of its parts."""
 
 import json
-import os
 import random
 
 from tokenizers import (
@@ -18,7 +17,6 @@ from tokenizers import (
 from lexel import patterns
 from tests.random_text import random_text, random_texts
 
-FUZZ_ROUNDS = int(os.environ.get("LEXEL_FUZZ_ROUNDS", "1"))  # multiplies the number of cases
 MARK = "\u2581"
 KNOWN_PATTERNS = [patterns.GPT2, patterns.LLAMA3, patterns.CL100K, patterns.QWEN2]
 KNOWN_PATTERNS += [patterns.QWEN35, patterns.O200K, patterns.TEKKEN, patterns.INTEGERS]

@@ -18,12 +18,12 @@ from tests.kernel.small import SENTENCEPIECE, compiled, sentencepiece
 from tests.material import SMOLLM2, SMOLLM3, corpus_texts, hub_folder
 from tests.random_text import random_bytes, random_texts
 from tests.random_tokenizers import (
-    FUZZ_ROUNDS,
     random_tokenizer,
     save,
     texts_for,
     without_markers,
 )
+from tests.rounds import rounds
 
 HUB_MODELS = [SMOLLM3, SMOLLM2, "openai-community/gpt2", "FacebookAI/roberta-base"]
 HUB_MODELS += ["EleutherAI/pythia-70m", "answerdotai/ModernBERT-base", "openai/whisper-tiny"]
@@ -84,7 +84,7 @@ def test_hub_model_on_the_corpus(name):
 
 
 def random_cases(folder, count):
-    for seed in range(count * FUZZ_ROUNDS):
+    for seed in range(rounds(count)):
         expected = random_tokenizer(seed, usual=seed % 2 == 0)
         definition = hf_json.read(save(expected, folder))
         markers = {token.content for token in definition.rules.added if token.is_marker}

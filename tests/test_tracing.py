@@ -7,7 +7,8 @@ from lexel.tracing import Tracer
 from tests.compat.side_by_side import MODELS, both
 from tests.kernel.small import SENTENCEPIECE, byte_level, compiled, sentencepiece
 from tests.random_text import random_texts
-from tests.random_tokenizers import FUZZ_ROUNDS, random_tokenizer, save, texts_for
+from tests.random_tokenizers import random_tokenizer, save, texts_for
+from tests.rounds import rounds
 
 
 def assert_same_offsets(tok, reference, texts):
@@ -24,11 +25,11 @@ def test_hub_models(model):
     ours, theirs = both(model)
     theirs("")  # clears the truncation and padding that other tests leave in the reference
     extra = ["<mask>", "[MASK]", "<|endoftext|>"]
-    texts = random_texts(model, 250 * FUZZ_ROUNDS, extra=extra)
+    texts = random_texts(model, rounds(250), extra=extra)
     assert_same_offsets(ours.tokenizer, theirs.backend_tokenizer, texts)
 
 
-@pytest.mark.parametrize("seed", range(30 * FUZZ_ROUNDS))
+@pytest.mark.parametrize("seed", range(rounds(30)))
 def test_random_tokenizers(seed, tmp_path):
     reference = random_tokenizer(seed, usual=True)
     if "ByteLevel" in repr(reference.pre_tokenizer):

@@ -16,7 +16,7 @@ from tests.compat.side_by_side import GPT2, MODELS, MODERNBERT, ROBERTA, assert_
 from tests.formats.gguf_files import tiny_keys, write_gguf
 from tests.material import SMOLLM2, SMOLLM3, hub_folder
 from tests.random_text import random_text, random_texts
-from tests.random_tokenizers import FUZZ_ROUNDS
+from tests.rounds import rounds
 
 MARKERS = [" <mask>", " [MASK]", "<|endoftext|>", "<|im_end|>", "<think>", "</s>", "   "]
 OPTIONS = {
@@ -74,7 +74,7 @@ def test_random_calls(model, monkeypatch):
         tokenizers = both(
             model, truncation_side=side, **{"pad_token_id": 50256} if model == GPT2 else {}
         )
-        for _ in range(150 * FUZZ_ROUNDS):
+        for _ in range(rounds(150)):
             texts, options = random_call(rng)
             note = f"{texts!r} {options} {side}"
             answered += assert_same(tokenizers, lambda t: t(*texts, **options), note)

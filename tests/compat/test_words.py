@@ -4,7 +4,8 @@ import lexel
 from lexel.compat.words import words_of
 from tests.compat.side_by_side import MODELS, both
 from tests.random_text import random_texts
-from tests.random_tokenizers import FUZZ_ROUNDS, random_tokenizer, save, texts_for
+from tests.random_tokenizers import random_tokenizer, save, texts_for
+from tests.rounds import rounds
 
 
 def assert_same_words(tokenizer, reference, texts):
@@ -17,11 +18,11 @@ def assert_same_words(tokenizer, reference, texts):
 def test_hub_models(model):
     ours, theirs = both(model)
     theirs("")  # clears the truncation and padding that other tests leave in the reference
-    texts = random_texts(model, 250 * FUZZ_ROUNDS, length=10, extra=["<mask>", "<|endoftext|>"])
+    texts = random_texts(model, rounds(250), length=10, extra=["<mask>", "<|endoftext|>"])
     assert_same_words(ours.tokenizer, theirs.backend_tokenizer, texts)
 
 
-@pytest.mark.parametrize("seed", range(20 * FUZZ_ROUNDS))
+@pytest.mark.parametrize("seed", range(rounds(20)))
 def test_random_tokenizers(seed, tmp_path):
     reference = random_tokenizer(seed, usual=True)
     if "ByteLevel" in repr(reference.pre_tokenizer):

@@ -23,7 +23,8 @@ from tests.formats.gguf_files import GGML, converted, ggml_keys, tiny_keys, writ
 from tests.formats.saving import assert_survives_saving
 from tests.material import ROOT, SMOLLM2, SMOLLM3, hub_folder, shared
 from tests.random_text import random_texts
-from tests.random_tokenizers import FUZZ_ROUNDS, random_tokenizer, save
+from tests.random_tokenizers import random_tokenizer, save
+from tests.rounds import rounds
 
 
 @pytest.fixture
@@ -281,7 +282,7 @@ def test_mutated_files_are_refused_or_work(tmp_path):
         write_gguf(path, k).read_bytes() for k in (tiny_keys(), trained_sentencepiece()[1], own)
     ]
     rng, worked = random.Random(0), 0
-    for _ in range(400 * FUZZ_ROUNDS):
+    for _ in range(rounds(400)):
         data = bytearray(rng.choice(seeds))
         for _ in range(rng.randint(1, 2)):
             at = rng.choice([rng.randrange(200), -rng.randrange(1, 900), rng.randrange(len(data))])
@@ -322,7 +323,7 @@ def test_mutated_records_are_refused_or_work():
         [[97, 98]],
     ]
     rng, worked = random.Random(0), 0
-    for _ in range(300 * FUZZ_ROUNDS):
+    for _ in range(rounds(300)):
         record = json.loads(keys[RECORD])
         holder, key = rng.choice(list(places(record)))
         holder[key] = rng.choice(values)

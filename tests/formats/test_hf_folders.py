@@ -24,7 +24,8 @@ from lexel.errors import FormatError, UnsupportedError
 from lexel.formats import hf_json
 from tests.material import ROOT, SMOLLM2, SMOLLM3, hub_folder
 from tests.random_text import random_texts
-from tests.random_tokenizers import FUZZ_ROUNDS, random_tokenizer, save, texts_for
+from tests.random_tokenizers import random_tokenizer, save, texts_for
+from tests.rounds import rounds
 
 BYTES = tuple(spell(bytes(range(256))))
 SMALL = Definition(
@@ -87,7 +88,7 @@ def test_hub_models_survive_saving(tmp_path, name):
 
 
 def test_random_tokenizers_survive_saving(tmp_path):
-    for seed in range(40 * FUZZ_ROUNDS):
+    for seed in range(rounds(40)):
         original = random_tokenizer(seed)
         definition = hf_json.read(save(original, tmp_path / f"original-{seed}"))
         auto = check_saved(definition, tmp_path / "saved", texts_for(original, seed, 5))

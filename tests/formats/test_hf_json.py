@@ -14,7 +14,8 @@ from lexel import reference
 from lexel.definition import MAX_TOKEN_BYTES, MAX_VOCAB_SIZE, Decoding, Metaspace
 from lexel.errors import FormatError, LexelError, NotFoundError, UnsupportedError
 from lexel.formats import hf_json
-from tests.random_tokenizers import FUZZ_ROUNDS, random_tokenizer, texts_for
+from tests.random_tokenizers import random_tokenizer, texts_for
+from tests.rounds import rounds
 
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
 VOCAB = {"a": 0, "b": 1, "c": 2, "ab": 3, "bc": 4}
@@ -219,7 +220,7 @@ def read_or_refuse(folder):
 
 def test_a_mutated_tokenizer_is_refused_or_exact(tmp_path):
     outcomes = set()
-    for seed in range(25 * FUZZ_ROUNDS):
+    for seed in range(rounds(25)):
         rng, tokenizer = random.Random(seed), random_tokenizer(seed)
         original, texts = tokenizer.to_str(), texts_for(tokenizer, seed, 3)
         for _ in range(30):
@@ -261,7 +262,7 @@ def test_mutated_settings_are_refused_or_can_be_saved(tmp_path, older):
     if not older:
         write(tmp_path)
     rng, outcomes = random.Random(0), set()
-    for _ in range(300 * FUZZ_ROUNDS):
+    for _ in range(rounds(300)):
         mutate(rng, changed := copy.deepcopy(files))
         for name in files:
             (tmp_path / name).write_text(json.dumps(changed.get(name, {})))

@@ -10,7 +10,7 @@ from lexel.formats.tiktoken import from_ranks, read, read_ranks
 from tests.formats.rank_files import published, random_ranks, real_ranks, write_ranks
 from tests.formats.saving import assert_survives_saving
 from tests.random_text import random_texts
-from tests.random_tokenizers import FUZZ_ROUNDS
+from tests.rounds import rounds
 
 BYTES = {bytes([byte]): byte for byte in range(256)}
 
@@ -40,7 +40,7 @@ def test_a_possessive_count_keeps_its_meaning_when_saved(tmp_path):
     assert_survives_saving(tokenizer, tmp_path / "saved", random_texts(0, 200))
 
 
-@pytest.mark.parametrize("seed", range(10 * FUZZ_ROUNDS))
+@pytest.mark.parametrize("seed", range(rounds(10)))
 def test_ranks_in_any_order_merge_as_in_tiktoken(seed):
     ranks, rng = random_ranks(seed), random.Random(seed)
     theirs = tiktoken.Encoding("", pat_str=r"[^.]+", mergeable_ranks=ranks, special_tokens={})
@@ -106,7 +106,7 @@ def test_what_a_file_lacks_is_asked_for(tmp_path):
 def test_mutated_files_are_refused_or_round_trip(tmp_path):
     path, rng = tmp_path / "ranks.tiktoken", random.Random(0)
     seed, worked = write_ranks(path, random_ranks(0)).read_bytes(), 0
-    for _ in range(200 * FUZZ_ROUNDS):
+    for _ in range(rounds(200)):
         at = rng.randrange(len(seed))
         stray = rng.choice([b"", b"\n", b" ", b"=", b"9", b"-", b"A", rng.randbytes(2)])
         path.write_bytes(seed[:at] + stray + seed[at + rng.randint(0, 2) :])

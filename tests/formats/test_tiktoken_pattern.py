@@ -9,7 +9,7 @@ from lexel.errors import UnsupportedError
 from lexel.formats.tiktoken_pattern import _SPELLINGS, translate
 from lexel.text.regex import finder
 from tests.random_text import CODE_POINTS, random_texts
-from tests.random_tokenizers import FUZZ_ROUNDS
+from tests.rounds import rounds
 
 BYTES = {bytes([byte]): byte for byte in range(256)}
 
@@ -82,7 +82,7 @@ def test_random_patterns_are_refused_or_agree():
     parts += ["(?=a)", "(?!b)", "(?<=a)", "(?>", "{2}", "{1,2}", "{2,}", r"\b", r"\w", r"\s", r"\n"]
     rng, agreed = random.Random(0), 0
     texts = ["".join(rng.choices("aabbAsSkß \n-]", k=9)) for _ in range(12)]
-    for _ in range(600 * FUZZ_ROUNDS):
+    for _ in range(rounds(600)):
         pattern = "".join(rng.choices(parts, k=rng.randint(2, 7)))
         try:
             ours = pieces(translate(pattern), texts)
