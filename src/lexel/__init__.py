@@ -3,6 +3,7 @@
 The names in a package's `__all__` are public. Everything else may change.
 """
 
+from lexel._lazy import lazy_names
 from lexel.batch import Batch
 from lexel.errors import LexelError
 from lexel.loading import load
@@ -20,12 +21,4 @@ _HOMES = {"DecodeStream": "stream", "check_dcot_tags": "tags"}
 _PACKAGES = ("adapt", "assistant", "chat", "compat", "corpus", "train")
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        from importlib import import_module
-
-        if name in _PACKAGES:
-            return import_module(f"lexel.{name}")
-        if name in _HOMES:
-            return getattr(import_module(f"lexel.{_HOMES[name]}"), name)
-        raise AttributeError(f"module 'lexel' has no attribute {name!r}")
+    __getattr__ = lazy_names(__name__, _HOMES | dict.fromkeys(_PACKAGES))

@@ -1,11 +1,18 @@
-"""`functools.cached_property`, without the import that would double the time to a first id."""
+"""Putting work off until its first use, with none of the imports that would slow a first id."""
+
+import os
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
     from functools import cached_property as lazy
+    from typing import Any
 else:
 
     class lazy:
+        """`functools.cached_property`, whose import would double the time to a first id."""
+
         def __init__(self, compute):
             self._compute = compute
             self.__doc__ = compute.__doc__
@@ -16,4 +23,29 @@ else:
             return instance.__dict__.setdefault(self._compute.__name__, self._compute(instance))
 
 
-__all__ = ["lazy"]
+__all__ = ["lazy", "lazy_names"]
+
+
+def lazy_names(package: str, homes: "Mapping[str, str | None]") -> "Callable[[str], Any]":
+    """A package's `__getattr__`. `homes` has each name's module, or None if it is a module."""
+
+    def find(name: str) -> "Any":
+        from importlib import import_module
+
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        module = import_module(f"{package}.{homes[name] or name}")
+        return getattr(module, name) if homes[name] else module
+
+    return find
+
+
+def _await_imports() -> None:
+    """A child would wait for ever on a module that another thread was importing at the fork."""
+    for name, module in sys.modules.copy().items():
+        if module and (name == "numpy" or name.startswith("lexel.")):
+            __import__(name)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_await_imports)

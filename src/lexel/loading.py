@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-_BUILT_IN = ("lexel-52k",)
+BUILT_IN = ("lexel-52k",)
 
 
 def load(
@@ -27,7 +27,7 @@ def load(
     `pattern` and `special_tokens` supply what a `.tiktoken` or GGUF file lacks. `cache_bytes`
     bounds the cache of merged words.
     """
-    if source in _BUILT_IN:
+    if source in BUILT_IN:
         source = os.path.join(os.path.dirname(__file__), "data", f"{source}.bin")
     path = os.fspath(source)
     is_plain = revision is None and pattern is None and special_tokens is None

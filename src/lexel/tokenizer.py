@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 
 from lexel import arguments
 from lexel._kernel import NO_LIMIT, Kernel
@@ -325,14 +324,3 @@ def _unpickle(content: bytes, cache_bytes: int) -> Tokenizer:
     return Tokenizer(
         image if image.tables else Image.compile(image.definition, image.name), cache_bytes
     )
-
-
-def _await_imports() -> None:
-    """A child would wait for ever on a module that another thread was importing at the fork."""
-    for name, module in sys.modules.copy().items():
-        if module and (name == "numpy" or name.startswith("lexel.")):
-            __import__(name)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_await_imports)

@@ -12,7 +12,7 @@ from lexel.errors import InputError, StorageError, UnsupportedError
 from lexel.formats.gguf_standard import frame_around
 from lexel.formats.hf_config import TOKEN_LISTS
 from lexel.formats.hf_json import FILE_PATTERNS
-from lexel.loading import _BUILT_IN
+from lexel.loading import BUILT_IN
 from lexel.tokenizer import Tokenizer
 
 _ATTRIBUTES = {*SAVED_OPTIONS, "model_max_length", "chat_template"} - {"extra_special_tokens"}
@@ -44,7 +44,7 @@ def load(
     inner = "/".join(filter(None, [subfolder, gguf_file]))
     if os.path.exists(source):
         source, revision = Path(source, inner), None if revision == "main" else revision
-    elif inner or (hub and source not in _BUILT_IN):
+    elif inner or (hub and source not in BUILT_IN):
         names = [gguf_file] if gguf_file else FILE_PATTERNS
         patterns = [f"{subfolder}/{name}" if subfolder else name for name in names]
         source, revision = _download(os.fspath(source), revision, patterns, hub) / inner, None

@@ -1,7 +1,8 @@
 """From a corpus to training shards, and reading them back."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from lexel._lazy import lazy_names
 
 if TYPE_CHECKING:
     from lexel.corpus.manifest import Manifest
@@ -10,11 +11,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Manifest", "Progress", "Shards", "Windows", "open_shards", "shard"]
 
+# Reading shards needs no PyArrow, so each name is imported on first use.
 _HOMES = {"Manifest": "manifest", "Progress": "sharding", "shard": "sharding"}
-
-
-def __getattr__(name: str) -> Any:
-    # Reading shards needs no PyArrow, so each name is imported on first use.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'shards')}"), name)
+_HOMES |= dict.fromkeys(["Shards", "Windows", "open_shards"], "shards")
+__getattr__ = lazy_names(__name__, _HOMES)

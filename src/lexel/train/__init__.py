@@ -1,7 +1,8 @@
 """Training a vocabulary in the 52K layout, extending another, and judging either."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from lexel._lazy import lazy_names
 
 if TYPE_CHECKING:
     from lexel.train.gate import Check, run_gate
@@ -9,11 +10,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Check", "ShortRangeWarning", "extend", "run_gate", "train"]
 
+# The gate needs no PyArrow, so each name is imported on first use.
 _HOMES = {"Check": "gate", "run_gate": "gate"}
-
-
-def __getattr__(name: str) -> Any:
-    # The gate needs no PyArrow, so each name is imported on first use.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'training')}"), name)
+_HOMES |= dict.fromkeys(["ShortRangeWarning", "extend", "train"], "training")
+__getattr__ = lazy_names(__name__, _HOMES)
