@@ -32,6 +32,14 @@ PlainOption = Annotated[
 NoSpecialTokensOption = Annotated[
     bool, typer.Option("--no-special-tokens", help="Add no BOS or EOS around the text.")
 ]
+ReadAsOption = Annotated[
+    str | None,
+    typer.Option(metavar="jsonl|parquet|csv|text|lines", help="Override what the file names say."),
+]
+EngineOption = Annotated[str, typer.Option(metavar="local|ray", help="Where the work runs.")]
+AddressOption = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="A Ray cluster.  [default: start one here]")
+]
 
 
 def open_tokenizer(name: str | None) -> "lexel.Tokenizer":

@@ -1,12 +1,12 @@
 """lexel adapt"""
 
-import time
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from lexel.cli import _terminal
+from lexel.cli._progress import timed_lines
 from lexel.cli._terminal import err, printable
 
 
@@ -17,12 +17,7 @@ def command(
     """Move a model onto a new vocabulary, and judge it by Gate 1. Run it again to resume."""
     from lexel.adapt import adapt
 
-    start = time.monotonic()
-
-    def progress(line: str) -> None:
-        err.print(f"{time.monotonic() - start:7.1f} s  {printable(line)}", style="dim")
-
-    report = adapt(recipe, out, progress=progress)
+    report = adapt(recipe, out, progress=timed_lines())
     for check in report.checks:
         word, style = ("pass", "green") if check.passed else ("FAIL", "bold red")
         _terminal.out.print(word, style=style, end="  ")

@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 import lexel
-from lexel.cli._options import JsonOption
+from lexel.cli._options import JsonOption, ReadAsOption
 from lexel.cli._terminal import out, printable
 from lexel.errors import InputError
 
@@ -34,10 +34,7 @@ def command(
         typer.Option(metavar="FILE", help="Gold morphemes, in SIGMORPHON 2022's format."),
     ] = None,
     field: Annotated[str, typer.Option(metavar="NAME", help="The field with the text.")] = "text",
-    read_as: Annotated[
-        str | None,
-        typer.Option(metavar="jsonl|parquet|csv|text|lines", help="Override the file names."),
-    ] = None,
+    read_as: ReadAsOption = None,
     chart: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also draw a .svg, .png or .pdf chart.")
     ] = None,

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lexel.cli._progress import stage_bar
 from lexel.cli._terminal import err, printable
 
 
@@ -23,15 +24,8 @@ def command(
     threads: Annotated[int | None, typer.Option(min=1, help="Threads for the quantizer.")] = None,
 ) -> None:
     """Convert a model to a GGUF file, which `lexel chat` and `lexel serve` run."""
-    from rich.progress import Progress
-
     from lexel.assistant import convert
 
-    with Progress(console=err, transient=True, disable=not err.is_terminal) as bar:
-        task = bar.add_task("fetching", total=None)
-
-        def show(stage: str, done: int, total: int) -> None:
-            bar.update(task, description=stage, completed=done, total=total)
-
+    with stage_bar("fetching") as show:
         path = convert(model, out, quantize=quantize, threads=threads, progress=show)
     err.print(f"wrote {printable(str(path))} ({path.stat().st_size / 1e6:,.1f} MB)")

@@ -4,7 +4,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from lexel.cli._options import TokenizerOption, open_tokenizer
+from lexel.cli._options import (
+    AddressOption,
+    EngineOption,
+    ReadAsOption,
+    TokenizerOption,
+    open_tokenizer,
+)
+from lexel.cli._progress import stage_bar
 from lexel.cli._terminal import err, printable, report_warning
 
 
@@ -26,30 +33,18 @@ def command(
         str | None,
         Option(metavar="NAME", help="The items'.  [default: question, problem, prompt or text]"),
     ] = None,
-    read_as: Annotated[
-        str | None,
-        Option(metavar="jsonl|parquet|csv|text|lines", help="Override the corpus's file names."),
-    ] = None,
-    engine: Annotated[str, Option(metavar="local|ray", help="Where the work runs.")] = "local",
+    read_as: ReadAsOption = None,
+    engine: EngineOption = "local",
     threads: Annotated[
         int | None, Option(metavar="N", help="How many cores.  [default: all]")
     ] = None,
-    address: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="A Ray cluster.  [default: start one here]")
-    ] = None,
+    address: AddressOption = None,
 ) -> None:
     """Select the documents most like a benchmark, leaving out any that contain one of its items."""
-    from rich.progress import Progress
-
     from lexel.corpus.selection import select
 
     loaded = open_tokenizer(tokenizer)
-    with Progress(console=err, transient=True, disable=not err.is_terminal) as bar:
-        task = bar.add_task("loading the model", total=None)
-
-        def show(stage: str, done: int, total: int) -> None:
-            bar.update(task, description=f"embedding the {stage}", completed=done, total=total)
-
+    with stage_bar("loading the model", "embedding the {}") as show:
         chosen = select(
             inputs,
             out,

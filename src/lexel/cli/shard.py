@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from lexel.cli._options import TokenizerOption, open_tokenizer
+from lexel.cli._options import (
+    AddressOption,
+    EngineOption,
+    ReadAsOption,
+    TokenizerOption,
+    open_tokenizer,
+)
 from lexel.cli._terminal import err, printable
 from lexel.errors import InputError
 
@@ -22,10 +28,7 @@ def command(
     field: Annotated[
         str | None, Option(metavar="NAME", help="The text's field.  [default: text, or messages]")
     ] = None,
-    read_as: Annotated[
-        str | None,
-        Option(metavar="jsonl|parquet|csv|text|lines", help="Override what the file names say."),
-    ] = None,
+    read_as: ReadAsOption = None,
     format: Annotated[str, Option(metavar="megatron|npy", help="The shards' format.")] = "megatron",
     dtype: Annotated[
         str | None,
@@ -53,13 +56,11 @@ def command(
     ] = None,
     dedup: Annotated[bool, Option("--dedup", help="Drop exact duplicates.")] = False,
     skip_bad: Annotated[bool, Option("--skip-bad", help="List bad records and go on.")] = False,
-    engine: Annotated[str, Option(metavar="local|ray", help="Where the work runs.")] = "local",
+    engine: EngineOption = "local",
     threads: Annotated[
         int | None, Option(metavar="N", help="How many workers.  [default: the cores, to 16]")
     ] = None,
-    address: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="A Ray cluster.  [default: start one here]")
-    ] = None,
+    address: AddressOption = None,
 ) -> None:
     """Tokenize a corpus into training shards. Run it again to resume."""
     if tokenizer is None:

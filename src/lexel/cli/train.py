@@ -1,13 +1,13 @@
 """lexel train"""
 
-import time
 import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from lexel.cli._options import open_tokenizer
+from lexel.cli._options import AddressOption, EngineOption, ReadAsOption, open_tokenizer
+from lexel.cli._progress import timed_lines
 from lexel.cli._terminal import err, printable, report_warning
 from lexel.errors import InputError
 
@@ -28,27 +28,17 @@ def command(
     field: Annotated[
         str | None, Option(metavar="NAME", help="The text's field.  [default: text, or messages]")
     ] = None,
-    read_as: Annotated[
-        str | None,
-        Option(metavar="jsonl|parquet|csv|text|lines", help="Override what the file names say."),
-    ] = None,
-    engine: Annotated[str, Option(metavar="local|ray", help="Where words are counted.")] = "local",
+    read_as: ReadAsOption = None,
+    engine: EngineOption = "local",
     threads: Annotated[int | None, Option(metavar="N", help="How many workers count.")] = None,
-    address: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="A Ray cluster.  [default: start one here]")
-    ] = None,
+    address: AddressOption = None,
 ) -> None:
     """Train a vocabulary, or extend one. Run it again to resume."""
     from lexel.train.training import ShortRangeWarning, extend, train
 
     if (base is None) != (add is None) or (plain and base is not None):
         raise InputError("--extend SOURCE and --add N go together, and without --plain")
-    start = time.monotonic()
-
-    def progress(stage: str) -> None:
-        err.print(f"{time.monotonic() - start:6.1f} s  {stage}", style="dim")
-
-    options: dict[str, Any] = {"field": field, "read_as": read_as, "progress": progress}
+    options: dict[str, Any] = {"field": field, "read_as": read_as, "progress": timed_lines()}
     options |= {"engine": engine, "threads": threads, "address": address}
     with warnings.catch_warnings():
         warnings.simplefilter("always", ShortRangeWarning)
