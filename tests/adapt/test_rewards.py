@@ -23,6 +23,16 @@ from lexel.adapt.rewards import is_right, judge
         ("72<answer></answer>", "72", False),
         ("<answer>}{\\</answer>", "72", False),
         ("", "0", False),
+        ("<answer>5 + 3</answer>", "8", False),
+        ("<answer>11 - 3</answer>", "8", False),
+        (r"<answer>2 \times 4</answer>", "8", False),
+        ("<answer>2^3</answer>", "8", False),
+        ("<answer>16/2</answer>", "8", False),
+        ("<answer>1/4 + 1/4</answer>", "0.5", False),
+        ("5 + 3 is a simple addition.", "8", False),
+        ("<answer>5 + 3 = 8</answer>", "8", True),
+        ("<answer>-8.0</answer>", "-8", True),
+        ("<answer>8 apples</answer>", "8", True),
     ],
 )
 def test_answers(reply, answer, right):

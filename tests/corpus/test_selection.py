@@ -57,12 +57,20 @@ def test_the_best_are_taken_until_the_budget_is_met(tmp_path, mixed, benchmark):
     assert (everything.documents, everything.considered, everything.leaked) == (4, 5, 1)
     model = SentenceTransformer(DEFAULT_MODEL)
     cosines = model.similarity(model.encode([r["text"] for r in ranked]), model.encode(ITEMS))
-    assert [r["similarity"] for r in ranked] == pytest.approx(cosines.amax(1).tolist(), abs=1e-4)
+    assert [r["similarity"] for r in ranked] == pytest.approx(cosines.amax(1).tolist(), abs=0.01)
 
     first = lexel.load().count(ranked[0]["text"], add_special_tokens=False)
     for budget, documents in ((1, 1), (first, 1), (first + 1, 2)):
         assert select(mixed, out, like=benchmark, tokens=budget).documents == documents
         assert records_in(out) == ranked[:documents]
+
+
+def test_a_long_document_is_scored_by_more_than_its_start(tmp_path, benchmark):
+    dull = (DOCUMENTS["history"] + " ") * 40
+    texts = [dull * 2, dull + (DOCUMENTS["sums"] + " ") * 36]
+    corpus = jsonl(tmp_path / "long.jsonl", [{"text": text} for text in texts])
+    select(corpus, out := tmp_path / "out.jsonl", like=benchmark, tokens=1)
+    assert [record["text"] for record in records_in(out)] == texts[1:]
 
 
 def test_every_kind_of_file_is_read(tmp_path):

@@ -10,22 +10,18 @@ import transformers
 import lexel
 from lexel.adapt.journal import check_fingerprint
 from lexel.adapt.recipe import Network
+from lexel.corpus.similarity import has_bfloat16, on_gpu
 from lexel.errors import FormatError, StorageError
 
 _TINY_HEADS = 2
 
 
 def device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    return "cuda" if on_gpu() else "cpu"
 
 
 def computes_in_bfloat16(settings: Network) -> bool:
-    """By default, where the hardware has it: emulated, it is several times slower than float32."""
-    if settings.precision != "auto":
-        return settings.precision == "bfloat16"
-    if device() == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    return has_bfloat16() if settings.precision == "auto" else settings.precision == "bfloat16"
 
 
 def dtype_of(settings: Network, *, training: bool) -> Any:

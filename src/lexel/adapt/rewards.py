@@ -13,6 +13,8 @@ import lexel
 from lexel.tags import check_dcot_tags
 
 _ANSWER = re.compile(r"<answer>(.*?)</answer>", re.DOTALL)
+_OPERATION = re.compile(r"[\d)}][\s$]*([-+*^!(×·÷−]|\\(times|cdot|div|left))|\\(sqrt|binom)")
+_FRACTION = re.compile(r"/|\\[dt]?frac")
 _SECONDS = 5  # for SymPy, which a reply such as 9^{9^{9^9}} would keep for ever
 
 # A reply that cannot be parsed is only wrong.
@@ -48,4 +50,15 @@ def is_right(reply: str, answer: str) -> bool:
         return math_verify.parse(text, parsing_timeout=seconds)
 
     found = parsed(rf"\boxed{{{given[1]}}}" if given else reply)
-    return bool(math_verify.verify(parsed(rf"\boxed{{{answer}}}"), found, timeout_seconds=seconds))
+    wanted = parsed(rf"\boxed{{{answer}}}")
+    if not found or not wanted or _is_unworked(found[-1], wanted[0]):
+        return False
+    return bool(math_verify.verify(wanted, found, timeout_seconds=seconds))
+
+
+def _is_unworked(written: object, wanted: Any) -> bool:
+    """SymPy finds 5 + 3 equal to 8, which would reward repeating the question."""
+    result = str(written).rpartition("=")[2]
+    if getattr(wanted, "is_Integer", False) and _FRACTION.search(result):
+        return True
+    return getattr(wanted, "is_Number", False) and bool(_OPERATION.search(result))
