@@ -27,3 +27,8 @@ class StorageError(LexelError, OSError):
 
 class MissingExtraError(LexelError, ImportError):
     """A feature needs an optional dependency that is not installed."""
+
+
+def first_line(error: object) -> str:
+    """What another library's error says, short enough to quote in a message."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

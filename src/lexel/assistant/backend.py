@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from lexel.corpus.engines import usable_cores
 from lexel.errors import InputError
 
 Logits = NDArray[np.float32]
@@ -34,8 +35,8 @@ def default_threads() -> int:
     """OMP_NUM_THREADS, or the usable cores: half of them past four, where twins are likely."""
     if (setting := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(setting):
         return int(setting)
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(min(usable or 1, 4), (usable or 1) // 2)
+    usable = usable_cores()
+    return max(min(usable, 4), usable // 2)
 
 
 def window(wanted: int | None, trained: int | None) -> int:

@@ -11,7 +11,7 @@ import transformers
 
 from lexel.assistant.backend import Logits, window
 from lexel.assistant.defaults import folder_sampling
-from lexel.errors import FormatError, UnsupportedError
+from lexel.errors import FormatError, UnsupportedError, first_line
 
 # On most CPUs, 32-bit floats are faster than 16-bit ones. A small model can afford the memory.
 _WIDENED_BYTES = 2 << 30
@@ -74,8 +74,7 @@ def _load(folder: Path, device: str) -> Any:
             )
     # A bad folder surfaces as any of a dozen types, from three libraries.
     except Exception as error:
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise FormatError(f"{folder}: transformers cannot load it ({reason})") from error
+        raise FormatError(f"{folder}: transformers cannot load it ({first_line(error)})") from error
     if missing := sorted(report["missing_keys"]):  # transformers would make them up at random
         raise FormatError(f"{folder}: the weights lack {missing[0]}")
     return network.to(device)

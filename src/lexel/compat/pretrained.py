@@ -8,7 +8,7 @@ from typing import Any
 import lexel
 from lexel.compat.vocabulary import NO_CLEAN_UP, SAVED_OPTIONS, Vocabulary, warn_once
 from lexel.definition import ByteLevel
-from lexel.errors import InputError, StorageError, UnsupportedError
+from lexel.errors import InputError, StorageError, UnsupportedError, first_line
 from lexel.formats.gguf_standard import frame_around
 from lexel.formats.hf_config import TOKEN_LISTS
 from lexel.formats.hf_json import FILE_PATTERNS
@@ -104,8 +104,7 @@ def _download(model: str, revision: str | None, patterns: list[str], hub: dict[s
     try:
         return Path(snapshot_download(model, revision=revision, allow_patterns=patterns, **hub))
     except Exception as error:  # the client raises its HTTP library's errors too
-        cause = str(error).strip().partition("\n")[0]
-        raise StorageError(f"cannot fetch {model} from the hub: {cause}") from error
+        raise StorageError(f"cannot fetch {model} from the hub: {first_line(error)}") from error
 
 
 def _add_missing(vocabulary: Vocabulary, tokens: Any) -> None:

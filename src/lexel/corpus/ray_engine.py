@@ -14,7 +14,7 @@ from unittest import mock
 import ray
 
 from lexel.corpus.engines import Item, Result, ahead, usable_cores
-from lexel.errors import LexelError, StorageError
+from lexel.errors import LexelError, StorageError, first_line
 
 RETRIES = 5  # for a task whose worker or node died
 
@@ -41,7 +41,7 @@ class RayEngine:
                 yield result
         except ray.exceptions.RayError as error:
             cause = getattr(error, "cause", error)
-            summary = f"{type(cause).__name__}: {_first_line(cause)}"
+            summary = f"{type(cause).__name__}: {first_line(cause)}"
             raise StorageError(f"a Ray task failed: {summary}") from error
 
 
@@ -73,14 +73,10 @@ def connect(address: str | None, threads: int | None) -> Iterator[RayEngine]:
                 _start(threads or usable_cores())
         except Exception as error:  # some of Ray's are of no narrower class
             goal = f"join the Ray cluster at {address}" if address else "start Ray"
-            raise StorageError(f"cannot {goal}: {_first_line(error)}") from error
+            raise StorageError(f"cannot {goal}: {first_line(error)}") from error
         yield RayEngine(threads)
     finally:
         ray.shutdown()
-
-
-def _first_line(error: object) -> str:
-    return str(error).strip().partition("\n")[0]
 
 
 def _join(address: str) -> None:

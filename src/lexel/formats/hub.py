@@ -11,7 +11,7 @@ from typing import Any
 from huggingface_hub import constants, errors, model_info, snapshot_download
 from huggingface_hub.utils.tqdm import tqdm
 
-from lexel.errors import InputError, LexelError, NotFoundError, StorageError
+from lexel.errors import InputError, LexelError, NotFoundError, StorageError, first_line
 from lexel.formats.hf_json import FILE_PATTERNS
 
 TIMEOUT_SECONDS = 10
@@ -92,8 +92,7 @@ def _explain(error: Exception, model: str, revision: str | None) -> LexelError:
         case OSError(filename=str(filename)):
             return StorageError(f"cannot save {model} as {filename}: {error.strerror}")
         case _:
-            detail = str(error).strip().partition("\n")[0] or type(error).__name__
-            reason = f"the hub cannot be reached: {detail}"
+            reason = f"the hub cannot be reached: {first_line(error)}"
     return StorageError(f"{model} is not a file or a folder, nor in the hub's cache, and {reason}")
 
 
