@@ -44,10 +44,11 @@ class Batch {
       : request_(request), texts_(texts), id_bytes_(id_bytes) {
     rows_.offsets.room(texts.size + 1);
     rows_.offsets.size = texts.size + 1;
-    plan();
+    rows_.offsets[0] = 0;
   }
 
   Rows run(size_t threads, const std::function<void()>& check_in) {
+    plan(check_in);
     const size_t useful = (tasks_.size() + 1) / 2;
     if (useful > 1) threads = std::min(useful, threads ? threads : usable_cores());
     std::vector<std::thread> helpers;
@@ -74,7 +75,9 @@ class Batch {
  private:
   struct Abandoned {};
 
-  void plan() {
+  void plan(const std::function<void()>& check_in) {
+    Pulse pulse;
+    pulse.check_in = check_in;
     const bool cuttable = request_.max_tokens == kNoLimit;
     Position from{0, 0};
     size_t load = 0, likely_ids = 0;
@@ -86,7 +89,7 @@ class Batch {
       const Text& text = texts_[row];
       size_t unit = 0;
       while (cuttable && text.size - unit > 2 * kTaskUnits) {
-        const size_t cut = next_cut(request_.tables, text, unit + kTaskUnits);
+        const size_t cut = next_cut(request_.tables, text, unit + kTaskUnits, pulse);
         if (cut == text.size) break;
         end_task({row, unit = cut});
       }
@@ -111,7 +114,7 @@ class Batch {
 
   void work(const std::function<void()>& check_in) {
     const Lease worker(request_);
-    worker->check_in = [&] {
+    worker->pulse.check_in = [&] {
       if (failed_) throw Abandoned{};
       check_in();
     };
@@ -135,6 +138,7 @@ class Batch {
     std::unique_lock lock(queue_);
     std::swap(task.ids, ids);
     task.finished = true;
+    if (&task - &tasks_[placed_] > 32) task.ids.trim();  // it waits behind a slow one, with many
     const size_t first = placed_;
     for (; placed_ < tasks_.size() && tasks_[placed_].finished; ++placed_) {
       tasks_[placed_].first_id = id_count_;
@@ -194,7 +198,7 @@ Lease::Lease(const Request& request) : worker_(std::move(idle_worker)) {
 }
 
 Lease::~Lease() {
-  worker_->check_in = nullptr;
+  worker_->pulse.check_in = nullptr;
   for (Buffer<u32>* buffer : {&worker_->merged, &worker_->symbols, &worker_->ids}) buffer->reset();
   worker_->text.reset(), worker_->normalized.reset();
   idle_worker = std::move(worker_);
@@ -206,12 +210,16 @@ void encode_part(const Request& request, Worker& worker, const Text& text, size_
   if (request.framed && from == 0) ids.append(request.tables.prefix_ids);
   while (from < to && ids.size - first < request.max_tokens) {
     const size_t wanted = std::min(request.max_tokens - (ids.size - first), kBlockUnits / 4);
-    const size_t cut =
-        from + 4 * wanted >= to ? to : next_cut(request.tables, text, from + 4 * wanted);
+    const size_t cut = from + 4 * wanted >= to
+                           ? to
+                           : next_cut(request.tables, text, from + 4 * wanted, worker.pulse);
     check_block_size(cut - from);
     worker.text.size = 0;
     worker.text.push(0), worker.text.push(0);  // for a space from each phase
-    append_utf8(text, from, cut, worker.text);
+    for (size_t at = from; at < cut; at += Pulse::kStep) {
+      append_utf8(text, at, std::min(cut, at + Pulse::kStep), worker.text);
+      worker.pulse.count(std::min(cut - at, Pulse::kStep));
+    }
     const Span<u8> block{worker.text.data() + 2, worker.text.size - 2};
     encode_block(worker, block, from ? Place::kAfterCut : request.place, ids);
     from = cut;

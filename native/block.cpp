@@ -58,7 +58,7 @@ class BlockEncoder {
       const u32 token = added.accepts.clamped(node);
       if (token != kNoId && !(worker_.plain && token & added.kMarker)) match = {next, token};
     }
-    worker_.pulse(next - at);
+    worker_.pulse.count(next - at);
     return match;
   }
 
@@ -122,7 +122,7 @@ class BlockEncoder {
       const size_t count = worker_.loops->scan(tables_, text, edges);
       const bool last = edges[count] == text.size;
       const size_t taken = worker_.loops->encode_run(worker_, text.data, count, last, ids_);
-      worker_.pulse(edges[taken] - edges[0]);
+      worker_.pulse.count(edges[taken] - edges[0]);
       edges[0] = edges[taken];
     }
   }

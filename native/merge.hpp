@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "pulse.hpp"
 #include "tables.hpp"
 
 namespace lexel {
@@ -11,10 +12,12 @@ namespace lexel {
 constexpr u32 kNoSymbol = PairTable::kAbsent;
 
 // What merging starts from: at most `size` symbols. Returns how many.
-inline size_t initial_symbols(const Tables& tables, const u8* text, size_t size, u32* symbols) {
+inline size_t initial_symbols(const Tables& tables, const u8* text, size_t size, u32* symbols,
+                              Pulse* pulse = nullptr) {
   u32* out = symbols;
   bool unknown = false;  // the reference holds an unknown token back until a known one comes
   for (const u8 *at = text, *end = text + size, *next; at < end; at = next) {
+    if (pulse) pulse->at(out - symbols);
     u32 symbol = *at;
     next = at + 1;
     if (symbol >= 0x80 && tables.options.by_character) {

@@ -20,15 +20,16 @@ class LongMerger {
       const size_t count = std::min(width, size - from);
       merge_window(from, count);
       if (window_.size <= 2 * kUnsettled && from + count < size) {
-        width *= 2;
+        width *= 2;  // the tokens are too long for this window to settle any
       } else if (!accept(from, count)) {
+        // What follows has changed the last token kept: give up ever more of them.
         kept_.size -= std::min(retreat, kept_.size);
         work_ += width, retreat *= 2, width *= 2;
       } else {
         retreat = 1;
         if (window_.size <= kWidth / 4) continue;
-        // Only after a few windows, which show whether they repeat.
         width = kWidth;
+        // The tokens are short. If a few more windows show no repetition, go faster.
         if (++dense_windows > 4 && !repeats_)
           for (dense_windows = 0; merge_ahead();) continue;
       }
@@ -66,7 +67,7 @@ class LongMerger {
 
   void merge_window(size_t from, size_t count) {
     const u32* symbols = symbols_.data + from;
-    worker_.pulse(count);
+    worker_.pulse.count(count);
     // A run of one character gives the same window over and over.
     repeats_ = count == last_.size && std::equal(last_.begin(), last_.end(), symbols);
     if (repeats_) return;
@@ -90,7 +91,7 @@ class LongMerger {
     if (from + kAhead * kWidth > symbols_.size) return false;
     WindowMerger mergers[kAhead];
     merge_together(mergers, kAhead, from, kWidth);
-    worker_.pulse(kAhead * kWidth);
+    worker_.pulse.count(kAhead * kWidth);
     last_ = {};
     for (size_t i = 0; i < kAhead; ++i) {
       collect({mergers[i].symbols, kWidth});

@@ -85,7 +85,7 @@ class Kernel {
   nb::object encode_pieces(nb::list pieces, bool plain) {
     const auto cache = cache_;
     const Lease worker({tables_, loops_, *cache, false, plain});
-    worker->check_in = check_signals;
+    worker->pulse.check_in = check_signals;
     size_t count = worker->edges[0] = 0;
     const auto flush = [&] {
       loops_.encode_run(*worker, worker->text.data(), count, true, worker->ids);

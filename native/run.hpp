@@ -127,7 +127,7 @@ class Run {
   void merge_long(Miss& miss) {
     const Span<u8> text = piece(miss);
     u32* symbols = worker_.symbols.room(text.size);
-    const size_t count = initial_symbols(tables_, text.data, text.size, symbols);
+    const size_t count = initial_symbols(tables_, text.data, text.size, symbols, &worker_.pulse);
     miss.first_id = worker_.merged.size;
     LongMerger<Simd>(worker_, {symbols, count}).merge_into(worker_.merged);
     miss.id_count = worker_.merged.size - miss.first_id;

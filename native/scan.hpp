@@ -95,7 +95,7 @@ class Scanner {
     const u8* stop = skip_one(1 << kNumber, at);
     if (stop == at || (options_.integers && (*at == '0' || *at > '9'))) return stop;
     for (u32 count = 1; count < options_.digit_group; ++count) {
-      if (options_.integers && stop<end_&& * stop> '9') break;
+      if (options_.integers && stop != end_ && *stop >= 0x80) break;
       stop = skip_one(1 << kNumber, stop);
     }
     return stop;

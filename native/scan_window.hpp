@@ -21,6 +21,7 @@ class Window {
       if (style != Style::kCased) high &= ~classify_common(tables.characters, high);
       if (high) known &= classify(tables.characters, high);
     }
+    // There punctuation takes newlines and slashes in any mix; a rare case, so the window stops.
     if (style == Style::kCased)
       if (const u64 slash = newline_ << 1 & bytes_.equal('/')) known &= (slash & -slash) - 1;
     solid_ = known & ~white_;
@@ -96,13 +97,17 @@ class Window {
 
   LEXEL_INLINE u64 llama_starts() const {
     const u64 blank = white_ & ~newline_;
+    // ` ?[^\s\p{L}\p{N}]+` starts at its space if it has one, and `gaps` marks that.
     const u64 punctuation = firsts(other_) & ~(space_ << 1);
+    // `[^\r\n\p{L}\p{N}]?\p{L}+`: a blank leads a word, and so does a lone first punctuation mark.
     const u64 after_lead = (((punctuation << 1) + inner_) & ~inner_) | blank << 1;
     const u64 words = firsts(letter_) & ~after_lead;
+    // `[\r\n]*` after punctuation; then `\s*[\r\n]+`, and `\s+(?!\S)`, which leaves the last blank.
     const u64 taken_newlines = newline_ & ~(newline_ + (other_ << 1 & newline_));
     const u64 gaps = firsts(white_ & ~taken_newlines) | indents(blank) | (blank & solid_ >> 1);
     const u64 starts = punctuation | words | gaps | digit_groups();
     if (style == Style::kLlama) return with_contractions(starts, punctuation);
+    // A capital after a small letter starts a word, as in camelCase.
     const u64 humps = upper_ & (letter_ & ~upper_) << 1;
     return with_contractions(starts | humps, options_.contractions ? letter_ << 1 : 0);
   }

@@ -29,16 +29,20 @@ LEXEL_INLINE bool can_cut(const Tables& tables, u32 before, u32 after, u32 next)
 }
 
 template <class Unit>
-size_t next_cut(const Tables& tables, const Unit* text, size_t size, size_t from) {
-  for (size_t at = std::max<size_t>(from, 1); at + 1 < size; ++at)
+size_t next_cut(const Tables& tables, const Unit* text, size_t size, size_t from, Pulse& pulse) {
+  for (size_t at = std::max<size_t>(from, 1); at + 1 < size; ++at) {
+    pulse.at(at);
     if (text[at] != text[at - 1] && can_cut(tables, text[at - 1], text[at], text[at + 1]))
       return at;
+  }
   return size;
 }
 
-size_t next_cut_in_utf8(const Tables& tables, const u8* text, size_t size, size_t from) {
+size_t next_cut_in_utf8(const Tables& tables, const u8* text, size_t size, size_t from,
+                        Pulse& pulse) {
   const u8* end = text + size;
   for (const u8* at = text + std::max<size_t>(from, 1); at < end; ++at) {
+    pulse.at(at - text);
     const bool in_word = u8(at[-1] - 'a') < 26 && u8(*at - 'a') < 26;
     if (in_word || *at == at[-1] || continues(*at)) continue;
     const Character after = read_character(at, end);
@@ -104,11 +108,12 @@ auto with_units(const Text& text, Action action) {
 
 }  // namespace
 
-size_t next_cut(const Tables& tables, const Text& text, size_t from) {
+size_t next_cut(const Tables& tables, const Text& text, size_t from, Pulse& pulse) {
   if (from >= text.size) return text.size;
   if (text.form == Text::Form::kUtf8)
-    return next_cut_in_utf8(tables, static_cast<const u8*>(text.data), text.size, from);
-  return with_units(text, [&](auto* units) { return next_cut(tables, units, text.size, from); });
+    return next_cut_in_utf8(tables, static_cast<const u8*>(text.data), text.size, from, pulse);
+  return with_units(text,
+                    [&](auto* units) { return next_cut(tables, units, text.size, from, pulse); });
 }
 
 void append_utf8(const Text& text, size_t from, size_t to, Buffer<u8>& out) {

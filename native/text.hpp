@@ -2,6 +2,7 @@
 #pragma once
 
 #include "memory.hpp"
+#include "pulse.hpp"
 #include "tables.hpp"
 
 namespace lexel {
@@ -14,7 +15,7 @@ struct Text {
 };
 
 // The first place from `from` on where the text's ids are those of its two parts, or its size.
-size_t next_cut(const Tables& tables, const Text& text, size_t from);
+size_t next_cut(const Tables& tables, const Text& text, size_t from, Pulse& pulse);
 
 void append_utf8(const Text& text, size_t from, size_t to, Buffer<u8>& out);
 

@@ -6,7 +6,8 @@
 //   top_bits(values)              gives the top bit of each of 64 values
 //   least(values)                 gives the least of an aligned array of 16, 64 or 256
 //
-// Each simd_*.cpp includes this after it has switched its instruction set on. Everything here is a
+// Each simd_*.cpp includes worker.hpp, which must stay fit for any processor, then switches its
+// instruction set on, and then includes this. Everything here is a
 // template on `Simd`, so the linker cannot swap one file's code for another's.
 
 #include "merge_together.hpp"

@@ -51,7 +51,7 @@ struct Worker {
   const InstructionSet* loops;
   Cache* cache;
   bool plain;
-  std::function<void()> check_in;  // throws to abandon the work
+  Pulse pulse;
 
   u32 edges[kRunRoom];
   u32 piece_ids[kRunRoom];
@@ -62,13 +62,6 @@ struct Worker {
   MergerPool<256, 16> large;
   Buffer<u32> merged, symbols, ids;
   Buffer<u8> text, normalized;
-
-  void pulse(size_t bytes) {
-    if ((unchecked_bytes += bytes) < 4 << 20) return;
-    unchecked_bytes = 0;
-    if (check_in) check_in();
-  }
-  size_t unchecked_bytes = 0;
 };
 
 }  // namespace lexel
