@@ -189,7 +189,7 @@ def test_an_unknown_instruction_set_is_refused(smollm3, monkeypatch):
 
 def test_the_way_to_a_first_id_imports_next_to_nothing():
     script = """if True:
-        import sys
+        import importlib.util, sys  # an editable install loads the first
         before = set(sys.modules)
         import lexel
         tok = lexel.load()
