@@ -155,8 +155,10 @@ def test_a_leak_survives_reformatting_but_a_like_question_is_none():
 @pytest.mark.heavy
 def test_gsm8k_picks_mostly_math_from_the_mixed_corpus(tmp_path):
     out = tmp_path / "out.jsonl"
-    select(shared("corpus/eval"), out, like=shared("gsm8k/train.jsonl"), tokens=50_000)
+    tokenizer = lexel.load()
+    total = select(shared("corpus/eval"), out, like=shared("gsm8k/train.jsonl"), tokens=50_000)
     math = {record["text"] for record in corpus_records("math")}
     chosen = records_in(out)
-    assert sum(record["text"] in math for record in chosen) > len(chosen) / 2
+    of_math = sum(tokenizer.count(record["text"]) for record in chosen if record["text"] in math)
+    assert of_math > total.tokens / 2
     assert not [record for record in chosen if record["source"] == "gsm8k-train"]
