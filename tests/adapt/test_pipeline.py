@@ -12,6 +12,7 @@ from lexel.adapt import adapt
 from lexel.adapt.gate import Answers, Scores, checks
 from lexel.adapt.recipe import Thresholds
 from lexel.adapt.report import page
+from lexel.chat import Chat
 from lexel.corpus import shard
 from tests.cli import program
 from tests.material import ROOT, SMOLLM2, hub_folder
@@ -86,14 +87,20 @@ def test_llama_cpp_scores_the_quantized_model_as_torch_does_the_adapted(report):
 
 
 @needs_llama
-def test_lexel_chat_runs_the_gguf_and_llama_cpp_alone_refuses_it(out, report):
+def test_lexel_chat_runs_the_gguf_and_llama_cpp_alone_refuses_it(out, new):
     import llama_cpp
 
-    answers = report["models"]["quantized"]["answers"]["sums"]
-    asked = ["--text", answers["first_question"], "--temperature", 0, "--max-tokens", 16]
-    done = program.run("chat", "--model", out / "model.gguf", "--thinking", "on", *asked)
+    from lexel.adapt.quantized import LlamaSubject
+
+    question = {"role": "user", "content": "What is 2 + 1?"}
+    prompt = Chat(new).encode([question], thinking=False, add_generation_prompt=True)
+    [reply] = LlamaSubject(out / "model.gguf").replies([prompt.ids], 16, new.stop_ids)
+    options = ["--thinking", "off", "--temperature", 0, "--max-tokens", 16, "--threads", 1]
+    done = program.run(
+        "chat", "--model", out / "model.gguf", "--text", question["content"], *options
+    )
     assert done.returncode == 0, done.stderr
-    assert words_of(done.stdout.decode()) == words_of(answers["first_reply"]) != []
+    assert words_of(done.stdout.decode()) == words_of(new.decode(reply)) != []
     with pytest.raises(ValueError, match="Failed to load"):
         llama_cpp.Llama(str(out / "model.gguf"), vocab_only=True, verbose=False)
 

@@ -23,7 +23,7 @@ Item = TypeVar("Item")
 
 UNSCORED = -100
 ROLLOUTS = "rollouts.json"
-_THINKING_OFF = 0.5  # `lexel chat` prompts in either mode, so worked problems are shown in both
+_THINKING_OFF = 0.5  # of worked problems; `lexel chat` asks simple questions in that mode
 _ROLLOUTS_VERSION = 1
 _MAX_ROLLOUT_BYTES = 4 << 30
 
