@@ -2,17 +2,14 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from lexel._files import read_text
 from lexel.assistant import quantizer
 from lexel.assistant.conversion import PRECISIONS
-from lexel.errors import FormatError
-from lexel.train.recipe import MAX_RECIPE_BYTES, _beside, _Table
+from lexel.train.toml_table import Table, beside, read_table
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -143,14 +140,7 @@ _TINY_WIDTHS = range(0, 1025, 32)  # quantized rows are blocks of 32
 
 
 def read_recipe(path: Path) -> Recipe:
-    text = read_text(path, MAX_RECIPE_BYTES)
-    try:
-        document = tomllib.loads(text)
-    except (RecursionError, ValueError) as error:
-        raise FormatError(f"{path}: not valid TOML ({error})") from None
-    top = _Table(document, f"{path}: ", ("version", *_keys(Recipe)))
-    if top.integer("version", VERSION) != VERSION:
-        top.refuse("version", f"this Lexel reads recipes of version {VERSION}")
+    top = read_table(path, VERSION, _keys(Recipe))
     folder = path.resolve().parent
 
     def one(key: str, kind: type[Section]) -> Section:
@@ -183,7 +173,7 @@ def _keys(kind: "type[DataclassInstance]") -> tuple[str, ...]:
     return tuple(field.name for field in fields(kind))
 
 
-def _section(table: _Table, kind: type[Section], folder: Path) -> Section:
+def _section(table: Table, kind: type[Section], folder: Path) -> Section:
     """Each key is read as the type of its default."""
 
     def value(key: str, default: object) -> object:
@@ -195,7 +185,7 @@ def _section(table: _Table, kind: type[Section], folder: Path) -> Section:
             return table.number(key, default, *_RANGES.get(key, (0, 1000)))
         if isinstance(default, tuple):
             names = table.texts(key, (), r"[^\0]+", "a file, folder, glob or URL")
-            return tuple(_beside(folder, name) for name in names)
+            return tuple(beside(folder, name) for name in names)
         text = table.text(key) or str(default)
         choices = {choice.lower(): choice for choice in _CHOICES.get(key, [text])}
         if text.lower() not in choices:
@@ -212,7 +202,7 @@ def _local_or_named(folder: Path, name: str, *, named: bool = True) -> str:
     return str(path) if is_path else name
 
 
-def _check_training(recipe: Recipe, top: _Table) -> None:
+def _check_training(recipe: Recipe, top: Table) -> None:
     if not recipe.model.source:
         top.refuse("model.source", "name the model to adapt: a hub id or a folder")
     if recipe.model.tiny_width not in _TINY_WIDTHS:
@@ -229,7 +219,7 @@ def _check_training(recipe: Recipe, top: _Table) -> None:
         top.refuse("grpo.group", "must divide batch times accumulate, the rollouts in one step")
 
 
-def _check_material(recipe: Recipe, top: _Table) -> None:
+def _check_material(recipe: Recipe, top: Table) -> None:
     for key, entries in (("problems", recipe.problems), ("domains", recipe.domains)):
         if not (names := [entry.name for entry in entries]):
             top.refuse(key, f"Gate 1 needs at least one [[{key}]] table")

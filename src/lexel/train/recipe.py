@@ -1,23 +1,15 @@
 """What to train, as a TOML file says it. A mistake is named by its key."""
 
-import glob
-import json
-import os
-import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NoReturn
 
-from lexel._files import read_text
 from lexel.corpus.sources import KINDS
 from lexel.definition import MAX_VOCAB_SIZE
-from lexel.errors import FormatError
 from lexel.tags import AGENTS, CHAIN_TAGS, DCOT_TAGS, skill_tags
+from lexel.train.toml_table import Table, beside, read_table
 
 VERSION = 1
-MAX_RECIPE_BYTES = 1 << 20
 MAX_PHRASES = 20_000
 INTEGER_COUNT = 10_000
 
@@ -83,15 +75,8 @@ def recipe_for(corpus: Corpus, plain: bool) -> Recipe:
 
 
 def read_recipe(path: Path) -> Recipe:
-    text = read_text(path, MAX_RECIPE_BYTES)
-    try:
-        document = tomllib.loads(text)
-    except (RecursionError, ValueError) as error:
-        raise FormatError(f"{path}: not valid TOML ({error})") from None
-    keys = ("version", "skills", "special_tokens", "operators", "budget", "morphemes", "corpus")
-    top = _Table(document, f"{path}: ", keys)
-    if top.integer("version", VERSION) != VERSION:
-        top.refuse("version", f"this Lexel reads recipes of version {VERSION}")
+    keys = ("skills", "special_tokens", "operators", "budget", "morphemes", "corpus")
+    top = read_table(path, VERSION, keys)
     corpora = tuple(_corpus(table, path.parent) for table in top.tables("corpus", _CORPUS_KEYS))
     budgets = _budgets(top, {corpus.domain for corpus in corpora})
     recipe = Recipe(
@@ -116,7 +101,7 @@ def read_recipe(path: Path) -> Recipe:
 _CORPUS_KEYS = ("domain", "files", "weight", "field", "source_field", "read_as")
 
 
-def _corpus(table: "_Table", folder: Path) -> Corpus:
+def _corpus(table: Table, folder: Path) -> Corpus:
     if (domain := table.text("domain")) not in DOMAINS:
         table.refuse("domain", f"must be one of {', '.join(DOMAINS)}")
     if not (files := table.texts("files", (), r"[^\0]+", "a file, folder, glob or URL")):
@@ -125,7 +110,7 @@ def _corpus(table: "_Table", folder: Path) -> Corpus:
         table.refuse("read_as", f"must be one of {', '.join(KINDS)}")
     return Corpus(
         domain,
-        tuple(_beside(folder, name) for name in files),
+        tuple(beside(folder, name) for name in files),
         table.number("weight", 1, 0.001, 1000),
         table.text("field") or "text",
         table.text("source_field"),
@@ -134,15 +119,7 @@ def _corpus(table: "_Table", folder: Path) -> Corpus:
     )
 
 
-def _beside(folder: Path, name: str) -> str:
-    if "://" in name:
-        return name
-    path = folder / os.path.expanduser(name)
-    is_glob = not os.path.lexists(path)  # then the folder's own name must not be read as one
-    return str(Path(glob.escape(str(folder)), os.path.expanduser(name)) if is_glob else path)
-
-
-def _budgets(top: "_Table", domains: set[str]) -> dict[str, int]:
+def _budgets(top: Table, domains: set[str]) -> dict[str, int]:
     if "english" not in domains:
         top.refuse("corpus", 'needs a [[corpus]] with domain = "english"')
     table = top.table("budget", tuple(BUDGETS))
@@ -158,64 +135,10 @@ def _budgets(top: "_Table", domains: set[str]) -> dict[str, int]:
     return budgets
 
 
-def _morphemes(table: "_Table", english: int) -> Morphemes:
+def _morphemes(table: Table, english: int) -> Morphemes:
     default = Morphemes()
     exempt = table.integer("exempt", english * default.exempt // BUDGETS["english"])
     if exempt > english:
         table.refuse("exempt", f"more than budget.english, which is {english:,}")
     strength = table.number("strength", default.strength, 0, 100)
     return Morphemes(strength, exempt, table.integer("words", default.words))
-
-
-class _Table:
-    """A TOML table that knows where it stands."""
-
-    def __init__(self, values: Mapping[str, Any], place: str, keys: tuple[str, ...]) -> None:
-        self._values, self.place = values, place
-        for key in values:
-            if key not in keys:
-                self.refuse(key[:60], f"no such key; the keys here are {', '.join(keys)}")
-
-    def refuse(self, key: str, problem: str) -> NoReturn:
-        raise FormatError(f"{self.place}{key}: {problem}")
-
-    def table(self, key: str, keys: tuple[str, ...]) -> "_Table":
-        if not isinstance(values := self._values.get(key, {}), dict):
-            self.refuse(key, f"must be a table, written [{key}]")
-        return _Table(values, f"{self.place}{key}.", keys)
-
-    def tables(self, key: str, keys: tuple[str, ...]) -> list["_Table"]:
-        values = self._values.get(key, [])
-        if not isinstance(values, list) or not all(isinstance(one, dict) for one in values):
-            self.refuse(key, f"must be tables, each written [[{key}]]")
-        return [_Table(one, f"{self.place}{key}[{n}].", keys) for n, one in enumerate(values, 1)]
-
-    def integer(self, key: str, default: int) -> int:
-        value = self._values.get(key, default)
-        if type(value) is not int or not 0 <= value <= MAX_VOCAB_SIZE:
-            self.refuse(key, f"must be a whole number from 0 to {MAX_VOCAB_SIZE:,}")
-        return value
-
-    def number(self, key: str, default: float, least: float, most: float) -> float:
-        value = self._values.get(key, default)
-        if type(value) not in (int, float) or not least <= value <= most:
-            self.refuse(key, f"must be a number from {least} to {most}")
-        return float(value)
-
-    def text(self, key: str) -> str | None:
-        value = self._values.get(key)
-        if value == "" or not isinstance(value, str | None):
-            self.refuse(key, "must be text in quotes")
-        return value
-
-    def texts(self, key: str, default: tuple[str, ...], form: str, wanted: str) -> tuple[str, ...]:
-        values = self._values.get(key, default)
-        values = values if isinstance(values, list | tuple) else [values]
-        seen = set()
-        for value in values:
-            if not isinstance(value, str) or not re.fullmatch(form, value):
-                self.refuse(key, f"{json.dumps(value, default=str)[:80]} is not {wanted}")
-            if value in seen:
-                self.refuse(key, f'"{value[:80]}" is there twice')
-            seen.add(value)
-        return tuple(values)
