@@ -24,6 +24,7 @@ MADE_BY_LEXEL |= {
     "Progress",
     "Reply",
     "Report",
+    "Selection",
     "Shards",
     "Tokenizer",
     "Windows",

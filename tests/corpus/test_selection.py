@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import lexel
 from lexel import LexelError
-from lexel.corpus import shard
+from lexel.corpus import select, shard
 from lexel.corpus.leaks import Leaks
-from lexel.corpus.selection import DEFAULT_MODEL, _Best, select
+from lexel.corpus.selection import DEFAULT_MODEL, _Best
 from tests.cli import program
 from tests.material import corpus_records, shared
 
@@ -150,6 +150,15 @@ def test_a_leak_survives_reformatting_but_a_like_question_is_none():
     assert leaks.found_in("Q: janet's ducks lay 16 eggs\nper\xa0day.  How many are left?")
     assert leaks.found_in("请问三加五等于几呢")
     assert not leaks.found_in("Janet’s ducks lay 16 eggs per day. How many are sold?")
+
+
+def test_a_leak_survives_other_punctuation_but_not_other_numbers():
+    leaks = Leaks(["She sold 48 clips at 1.5 each. What is 48 - 6?"])
+    assert leaks.found_in("She sold 48 clips at 1.5 each. What is 48 - 6")
+    assert leaks.found_in("> She sold 48 clips\n> at 1.5 each.\n> What is 48 - 6?")
+    assert leaks.found_in("She sold $48$ clips at $1.5$ each; what is $48 - 6$?")
+    assert not leaks.found_in("She sold 48 clips at 15 each. What is 48 - 6?")
+    assert not leaks.found_in("She sold 48 clips at 1.5 each. What is 48 + 6?")
 
 
 @pytest.mark.heavy

@@ -41,7 +41,7 @@ def command(
     address: AddressOption = None,
 ) -> None:
     """Select the documents most like a benchmark, leaving out any that contain one of its items."""
-    from lexel.corpus.selection import select
+    from lexel.corpus import select
 
     loaded = open_tokenizer(tokenizer)
     with stage_bar("loading the model", "embedding the {}") as show:

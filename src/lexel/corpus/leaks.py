@@ -1,10 +1,12 @@
-"""Finding a benchmark's items inside documents, whatever their case, spacing and quotes."""
+"""Finding a benchmark's items inside documents, whatever their case, spacing and punctuation."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 
 _HEAD = 24  # characters; few items share so many
-_PLAIN = str.maketrans("‘’“”–—−", "''\"\"---")
+_PLAIN = str.maketrans("–—−", "---", "‘’“”'\"`?!,:;。、$>")
+_FULL_STOP = re.compile(r"\.(?!\d)")  # a decimal point stays
 
 
 class Leaks:
@@ -25,4 +27,5 @@ class Leaks:
 
 
 def _folded(text: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN).split())
+    text = _FULL_STOP.sub("", unicodedata.normalize("NFKC", text).casefold())
+    return "".join(text.translate(_PLAIN).split())
