@@ -57,6 +57,14 @@ def test_a_damaged_record_is_named(tmp_path, content):
         run(tmp_path)
 
 
+def test_a_file_that_a_stage_cannot_read_is_named(tmp_path):
+    with (
+        open_journal(tmp_path, "f1", print) as journal,
+        pytest.raises(LexelError, match=r"the stage a stopped: .*absent\.bin"),
+    ):
+        journal.run("a", {}, lambda folder: (tmp_path / "absent.bin").read_bytes())
+
+
 def test_one_run_at_a_time(tmp_path):
     with open_journal(tmp_path, "f1", print), pytest.raises(LexelError, match="another process"):
         run(tmp_path)

@@ -13,7 +13,7 @@ from typing import Any
 import filelock
 
 from lexel._files import explained, read_json, write_json
-from lexel.errors import FormatError, InputError
+from lexel.errors import FormatError, InputError, LexelError, StorageError
 
 VERSION = 1
 RECORD = "stage.json"
@@ -103,7 +103,8 @@ class Journal:
             with explained(folder, "write"):
                 shutil.rmtree(partial, ignore_errors=True)
                 partial.mkdir(parents=True)
-                outcome = work(partial)
+                with _blaming(folder.name):
+                    outcome = work(partial)
                 times = time.monotonic() - started, time.process_time() - cpu_started
                 id = os.urandom(8).hex()
                 record = Record(self.fingerprint, settings, id, parent, *times, outcome)
@@ -134,6 +135,17 @@ def open_journal(out: Path, fingerprint: str, progress: Progress) -> Iterator[Jo
         yield Journal(out, fingerprint, progress)
     finally:
         lock.release()
+
+
+@contextmanager
+def _blaming(stage: str) -> Iterator[None]:
+    """A stage reads models and caches too, so the system's error keeps the file that it names."""
+    try:
+        yield
+    except (LexelError, BrokenPipeError):
+        raise
+    except OSError as error:
+        raise StorageError(f"the stage {stage} stopped: {error}") from error
 
 
 def _check_settings(folder: Path, then: Mapping[str, Any], now: Mapping[str, Any]) -> None:
