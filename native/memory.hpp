@@ -17,7 +17,11 @@ constexpr size_t kHugePage = 2 << 20;
 
 constexpr size_t round_up(size_t n, size_t step) { return (n + step - 1) / step * step; }
 
-// Faulting in small pages costs more than encoding the text whose ids fill them.
+// A huge page is cleared seven times faster than as many small ones, but five times slower where a
+// virtual machine must first get it back from its host. Encoding touches few and gains from them.
+// Decoding would touch many for little other work, so it takes that chance only for a long text.
+constexpr size_t kHugeForEncoding = kHugePage / 8, kHugeForDecoding = 16 * kHugePage;
+
 inline void prefer_huge_pages([[maybe_unused]] const void* untouched,
                               [[maybe_unused]] size_t bytes) {
 #ifdef __linux__
@@ -31,9 +35,9 @@ inline void prefer_huge_pages([[maybe_unused]] const void* untouched,
 class Pages {
  public:
   Pages() = default;
-  explicit Pages(size_t bytes) {
+  explicit Pages(size_t bytes, [[maybe_unused]] size_t huge_from = kHugeForEncoding) {
 #if defined(__linux__) && !defined(LEXEL_SANITIZED)
-    if (bytes >= kHugePage / 8) {
+    if (bytes >= huge_from) {
       const size_t size = round_up(bytes, kHugePage) + kHugePage;
       base_ = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
       if (base_ != MAP_FAILED) {
@@ -87,6 +91,7 @@ class Buffer {
   size_t size = 0;
 
   Buffer() = default;
+  explicit Buffer(size_t huge_from) : huge_from_(huge_from) {}
   Buffer(Buffer&& other) noexcept { *this = std::move(other); }
   Buffer& operator=(Buffer&& other) noexcept {
     pages_ = std::move(other.pages_);  // which swaps
@@ -120,14 +125,14 @@ class Buffer {
  private:
   LEXEL_APART void grow(size_t needed) {
     const size_t capacity = std::max(needed, 2 * capacity_);
-    Pages larger(capacity * sizeof(T));
+    Pages larger(capacity * sizeof(T), huge_from_);
     if (size) std::memcpy(larger.data(), data(), size * sizeof(T));
     pages_ = std::move(larger);
     capacity_ = capacity;
   }
 
   Pages pages_;
-  size_t capacity_ = 0;
+  size_t capacity_ = 0, huge_from_ = kHugeForEncoding;
 };
 
 }  // namespace lexel

@@ -152,7 +152,7 @@ class Kernel {
   }
 
   nb::object decode_ids(nb::handle ids, bool skip_special, bool at_start, bool as_text) const {
-    Buffer<u8> text;
+    Buffer<u8> text(kHugeForDecoding);
     PyList_Check(ids.ptr()) || PyTuple_Check(ids.ptr()) ? decode_sequence(ids, skip_special, text)
                                                         : decode_array(ids, skip_special, text);
     const size_t stripped =

@@ -113,7 +113,7 @@ inline nb::object make_str(Span<u8> text) {
                                        : 0x10FFFF;
     nb::object str = checked(PyUnicode_New(length, limit));
     void* data = PyUnicode_DATA(str.ptr());
-    prefer_huge_pages(data, length * PyUnicode_KIND(str.ptr()));
+    if (length >= kHugeForDecoding) prefer_huge_pages(data, length * PyUnicode_KIND(str.ptr()));
     if (limit <= 0xFF     ? widen(text, static_cast<u8*>(data))
         : limit <= 0xFFFF ? widen(text, static_cast<u16*>(data))
                           : widen(text, static_cast<u32*>(data)))
