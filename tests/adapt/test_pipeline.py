@@ -73,8 +73,8 @@ def test_every_stage_runs_and_records_the_fingerprint(out, stages, new):
 
 def test_each_stage_learns(stages):
     assert stages["cpt"]["bits_per_byte"]["code"] < stages["transplant"]["bits_per_byte"]["code"]
-    tagged = [stages[name]["answers"]["sums"]["well_tagged"] for name in ("cpt", "round-1-sft")]
-    assert tagged[0] == 0 < tagged[1]
+    replies = [stages[name]["answers"]["sums"]["first_reply"] for name in ("cpt", "round-1-sft")]
+    assert [reply.startswith("<TEMP_LOW>") for reply in replies] == [False, True]
     assert stages["round-1-grpo"]["facts"]["mixed_groups"] > 0
     assert stages["round-1-grpo"]["facts"]["weight_change"] > 0
     assert stages["round-1-rollout-sft"]["facts"]["rows"] > 0
@@ -134,6 +134,51 @@ def test_another_tokenizer_is_refused_for_a_run_and_for_shards(out, tmp_path, ol
     recipe = edited(tmp_path, ("corpus = ", 'shards = "shards"  # '))
     with pytest.raises(lexel.LexelError, match="shards was made with another tokenizer"):
         adapt(recipe, tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (("corpus = ", 'corpus = "a.jsonl"  # '), r"cpt\.corpus: .*try cpt\.field = body"),
+        (("[sft]", '[sft]\nconversations = "a.jsonl"'), r"sft\.conversations: .*no list of mess"),
+        (("length = 64", "length = 8193"), r"cpt\.length: 8,193 is past .* 8,192"),
+        (("[sft]", "[sft]\nlength = 8193"), r"sft\.length: 8,193 is past .* 8,192"),
+    ],
+)
+def test_a_mistake_for_a_later_stage_is_found_before_the_first(tmp_path, change, message):
+    (tmp_path / "a.jsonl").write_text('{"body": "Some words."}\n')
+    with pytest.raises(lexel.LexelError, match=message):
+        adapt(edited(tmp_path, change), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_pass_says_if_no_quantized_model_was_checked(out, report, tmp_path):
+    assert report["quantized"] is HAS_LLAMA
+    shutil.copytree(out, moved := tmp_path / "moved", symlinks=True)
+    done = program.run("adapt", edited(tmp_path, ('"Q8_0"', '"none"')), "--out", moved)
+    assert done.stdout.endswith(b"Gate 1 passed, without a quantized model\n")
+    assert json.loads((moved / "report.json").read_text())["quantized"] is False
+
+
+def test_another_precision_or_other_text_in_the_shards_stops_a_resumed_run(out, tmp_path, new):
+    shutil.copytree(out, moved := tmp_path / "moved", symlinks=True)
+    with pytest.raises(lexel.LexelError, match=r"model\.precision = auto, not float32"):
+        adapt(edited(tmp_path, ("[model]", '[model]\nprecision = "float32"')), moved)
+
+    def stop_at_cpt(line):
+        if line == "cpt: running":
+            raise KeyboardInterrupt
+
+    shutil.rmtree(moved / "stages/cpt-embeddings")
+    changes = ("corpus = ", 'shards = "shards"  # '), ("embedding_steps = 8", "embedding_steps = 0")
+    recipe = edited(tmp_path, *changes)
+    shard(RECIPE, tmp_path / "shards", new)
+    with pytest.raises(KeyboardInterrupt):
+        adapt(recipe, moved, progress=stop_at_cpt)
+    shutil.rmtree(tmp_path / "shards")
+    shard(ROOT / "recipes/adapt-small.toml", tmp_path / "shards", new)
+    with pytest.raises(lexel.LexelError, match=r"was made with cpt\.shards = "):
+        adapt(recipe, moved, progress=stop_at_cpt)
 
 
 def test_the_page_has_its_curves_and_keeps_replies_as_text(out, report):

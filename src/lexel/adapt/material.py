@@ -1,19 +1,26 @@
 """What a recipe names, found before any training, so that a wrong name costs no time."""
 
+from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import lexel
-from lexel._files import find
+from lexel._files import find, read_json
 from lexel.adapt.problems import ProblemSet, read_problems
-from lexel.adapt.recipe import Domain, Recipe
+from lexel.adapt.recipe import Domain, Files, Recipe
 from lexel.assistant.architecture import read_architecture
 from lexel.assistant.sources import find_folder
 from lexel.chat import Chat
-from lexel.corpus.readers import read_documents
+from lexel.corpus.readers import read_documents, scan
+from lexel.corpus.records import Field
 from lexel.corpus.shards import open_shards
 from lexel.corpus.sources import find_sources
-from lexel.errors import InputError, LexelError, UnsupportedError
+from lexel.errors import FormatError, InputError, LexelError, UnsupportedError
+
+_SAMPLED_FILES = 16
+_SAMPLED_BYTES = 64 << 10
 
 
 @dataclass(frozen=True)
@@ -39,12 +46,13 @@ def gather(recipe: Recipe) -> Material:
     tokenizer = lexel.load(recipe.tokenizer)
     if not tokenizer._settings.chat_templates or tokenizer.eos_id is None:
         raise InputError(f"{recipe.tokenizer} needs a chat template and an EOS token for training")
-    for files in filter(None, (recipe.cpt.corpus, recipe.sft.conversations)):
-        find_sources(files)
+    _sample("cpt.corpus", recipe.cpt.corpus, recipe.cpt.field)
+    _sample("sft.conversations", recipe.sft.conversations, _require_messages)
     if recipe.cpt.shards:
         open_shards(recipe.cpt.shards, tokenizer=tokenizer)
     problems = [read_problems(settings) for settings in recipe.problems]
     source = find_folder(recipe.model.source, weights=False)
+    _check_lengths(recipe, source)
     if recipe.quantize.type != "none":
         try:
             read_architecture(find(source, "config.json") or source)
@@ -53,6 +61,31 @@ def gather(recipe: Recipe) -> Material:
     original = lexel.load(source)
     domains = [_held_out(domain, original, tokenizer) for domain in recipe.domains]
     return Material(source, tokenizer, Chat(tokenizer), problems, domains)
+
+
+def _sample(key: str, files: Files, field: Field) -> None:
+    """Read the start of the first files, as the stage that shards them will."""
+    for source in find_sources(files)[:_SAMPLED_FILES] if files else []:
+        try:
+            with closing(scan(len, [source], field=field, unit_bytes=_SAMPLED_BYTES)) as units:
+                next(units, None)
+        except (FormatError, InputError) as error:  # the readers' advice names an option
+            advice = str(error).replace("try --field ", "try cpt.field = ")
+            raise FormatError(f"{key}: {advice.replace('--chat', 'sft.conversations')}") from None
+
+
+def _require_messages(record: Mapping[str, Any]) -> bytes:
+    if not isinstance(messages := record.get("messages"), list) or not messages:
+        raise InputError('no list of messages in a field "messages"')
+    return b""
+
+
+def _check_lengths(recipe: Recipe, source: Path) -> None:
+    config = read_json(path) if (path := find(source, "config.json")) else None
+    context = config.get("max_position_embeddings") if isinstance(config, dict) else None
+    for key, length in (("cpt.length", recipe.cpt.length), ("sft.length", recipe.sft.length)):
+        if isinstance(context, int) and 0 < context < length:
+            raise InputError(f"{key}: {length:,} is past the model's context of {context:,} tokens")
 
 
 def _held_out(domain: Domain, old: "lexel.Tokenizer", new: "lexel.Tokenizer") -> HeldOut:

@@ -27,7 +27,7 @@ from lexel.adapt.training import Job, supervise
 from lexel.adapt.transplant import randomize, spell, transplant
 from lexel.assistant import convert
 from lexel.assistant.sources import find_folder
-from lexel.assistant.torch_backend import _quiet
+from lexel.assistant.torch_backend import quiet_transformers
 from lexel.assistant.vocabulary import check_size
 from lexel.corpus import Shards, open_shards, shard
 from lexel.corpus.sources import find_sources
@@ -46,11 +46,11 @@ class Pipeline:
         tests = [(some.test, some.settings.max_tokens) for some in material.problems]
         texts = [(domain.name, domain.passages) for domain in material.domains]
         names = [some.settings.name for some in material.problems]
-        self._exam = xxhash.xxh3_64_hexdigest(ascii((tests, texts, names)).encode())
+        self._exam = _digest((tests, texts, names, recipe.model.precision))
 
     def run(self) -> Report:
         try:
-            with _quiet():
+            with quiet_transformers():
                 self._transplant()
                 self._pretrain()
                 for number in range(1, self._recipe.rounds + 1):
@@ -136,6 +136,8 @@ class Pipeline:
             return supervise(job, rows, cpt)
 
         settings = _named("cpt", cpt) | {"cpt.corpus": _sized(cpt.corpus)}
+        if cpt.shards:  # by their contents, wherever they lie
+            settings["cpt.shards"] = _digest(shards().manifest.shards)
         early = {k: v for k, v in settings.items() if k not in ("cpt.steps", "cpt.learning_rate")}
         self._train("cpt-embeddings", early, first.steps, embeddings)
         self._train("cpt", settings, cpt.steps, everything)
@@ -211,7 +213,11 @@ class Pipeline:
             job = Job(self._model, folder, self._tokenizer, recipe.model, seed, progress)
             return train(job) if steps else _NO_STEPS
 
-        shared = {"seed": recipe.seed, "model.lora_rank": recipe.model.lora_rank}
+        shared = {
+            "seed": recipe.seed,
+            "model.lora_rank": recipe.model.lora_rank,
+            "model.precision": recipe.model.precision,
+        }
         return self._step(name, {**settings, **shared}, work)
 
     def _step(
@@ -256,6 +262,10 @@ class Pipeline:
 
 def _nothing(reason: str) -> Outcome:
     return Outcome(f"nothing to learn from, as {reason}", changed=False)
+
+
+def _digest(value: object) -> str:
+    return xxhash.xxh3_64_hexdigest(ascii(value).encode())
 
 
 def _named(table: str, settings: Any) -> dict[str, Any]:

@@ -39,6 +39,7 @@ def write_report(
     document = {
         "version": VERSION,
         "passed": bool(report),
+        "quantized": "quantized" in models,
         "source": recipe.model.source,
         "tokenizer": recipe.tokenizer,
         "fingerprint": journal.fingerprint,

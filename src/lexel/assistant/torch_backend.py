@@ -64,7 +64,7 @@ def _load(folder: Path, device: str) -> Any:
     size = sum(path.stat().st_size for path in folder.glob("*.safetensors"))
     dtype = torch.float32 if device == "cpu" and size < _WIDENED_BYTES else "auto"
     try:
-        with _quiet():
+        with quiet_transformers():
             network, report = transformers.AutoModelForCausalLM.from_pretrained(
                 folder,
                 dtype=dtype,
@@ -81,7 +81,7 @@ def _load(folder: Path, device: str) -> Any:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
     logging = transformers.utils.logging
     verbosity, has_bar = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

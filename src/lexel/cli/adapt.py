@@ -22,7 +22,8 @@ def command(
         word, style = ("pass", "green") if check.passed else ("FAIL", "bold red")
         _terminal.out.print(word, style=style, end="  ")
         _terminal.out.print(f"{check.name}: {check.value:.3f} ({check.wanted})")
-    _terminal.out.print(f"Gate 1 {'passed' if report else 'failed'}")
+    passed = "passed" if report.gguf else "passed, without a quantized model"
+    _terminal.out.print(f"Gate 1 {passed if report else 'failed'}")
     for path in filter(None, (report.model, report.gguf, out / "report.json", out / "report.html")):
         err.print(f"wrote {printable(str(path))}")
     if not report:
