@@ -24,6 +24,7 @@ from lexel.adapt.rewards import is_right, judge
         ("<answer>}{\\</answer>", "72", False),
         ("", "0", False),
         ("<answer>5 + 3</answer>", "8", False),
+        ("<answer>5 3</answer>", "8", False),
         ("<answer>11 - 3</answer>", "8", False),
         (r"<answer>2 \times 4</answer>", "8", False),
         ("<answer>2^3</answer>", "8", False),

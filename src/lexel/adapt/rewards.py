@@ -14,7 +14,8 @@ from lexel.tags import check_dcot_tags
 
 _ANSWER = re.compile(r"<answer>(.*?)</answer>", re.DOTALL)
 _OPERATION = re.compile(r"[\d)}][\s$]*([-+*^!(×·÷−]|\\(times|cdot|div|left))|\\(sqrt|binom)")
-_FRACTION = re.compile(r"/|\\[dt]?frac")
+# A fraction, or "3 4", which SymPy reads as a mixed number and adds up.
+_NOT_WHOLE = re.compile(r"/|\\[dt]?frac|\d\s+(?!\d{3}\b)\d")
 _SECONDS = 5  # for SymPy, which a reply such as 9^{9^{9^9}} would keep for ever
 
 # A reply that cannot be parsed is only wrong.
@@ -59,6 +60,6 @@ def is_right(reply: str, answer: str) -> bool:
 def _is_unworked(written: object, wanted: Any) -> bool:
     """SymPy finds 5 + 3 equal to 8, which would reward repeating the question."""
     result = str(written).rpartition("=")[2]
-    if getattr(wanted, "is_Integer", False) and _FRACTION.search(result):
+    if getattr(wanted, "is_Integer", False) and _NOT_WHOLE.search(result):
         return True
     return getattr(wanted, "is_Number", False) and bool(_OPERATION.search(result))
