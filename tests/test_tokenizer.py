@@ -189,7 +189,7 @@ def test_an_unknown_instruction_set_is_refused(smollm3, monkeypatch):
 
 def test_the_way_to_a_first_id_imports_next_to_nothing():
     script = """if True:
-        import importlib.util, sys  # an editable install loads the first
+        import importlib.machinery, importlib.util, sys  # an editable install loads these two
         before = set(sys.modules)
         import lexel
         tok = lexel.load()
