@@ -20,6 +20,7 @@ def describe(definition: Definition) -> dict[str, Any]:
     names = {
         name: f"{id} {(definition.token_bytes[id] or b'').decode(errors='replace')}"
         for name, id in settings.named_ids.items()
+        if id < definition.vocab_size
     }
     return {
         "kind": "byte-level BPE" if rules.byte_level else "character-level BPE",

@@ -9,6 +9,7 @@ from typing import Any
 from lexel import arguments, reference
 from lexel._kernel import Kernel
 from lexel.definition import Rules
+from lexel.errors import FormatError
 
 _PIECES_AT_ONCE = 4096
 
@@ -19,6 +20,11 @@ class GeneralEncoder:
 
     kernel: Kernel
     rules: Rules
+
+    def __post_init__(self) -> None:
+        frame, added = self.rules.frame, (token.id for token in self.rules.added)
+        if any(id >= self.kernel.vocab_size for id in (*frame.prefix, *frame.suffix, *added)):
+            raise FormatError("the tokenizer is damaged: its rules name an id that it lacks")
 
     def encode(
         self,

@@ -157,6 +157,23 @@ def test_a_wrong_definition_with_right_checksums_does_no_harm(seed, load):
     assert refused > 3
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("model", b'"ab"', rb'"\ud800"'),
+        ("rules", b'"<m>"', rb'"\ud800"'),
+        ("rules", b"257", b"999999999999"),
+    ],
+)
+def test_a_wrong_definition_beside_sound_tables_is_refused_once_it_is_read(
+    tok, load, name, old, new
+):
+    permanent, tables = sections(tok)
+    permanent[name] = zlib.compress(zlib.decompress(permanent[name]).replace(old, new))
+    with pytest.raises(lexel.LexelError, match="damaged"):
+        load(pack(permanent, tables))._describe()
+
+
 def test_a_record_that_unpacks_past_the_limit(tok, load):
     permanent, _ = sections(tok)
     with pytest.raises(lexel.LexelError, match="damaged"):

@@ -108,9 +108,12 @@ class Image:
 
     @lazy
     def definition(self) -> Definition:
-        from lexel.definition import Definition, Model
+        from lexel.definition import MAX_VOCAB_SIZE, Definition, Model
 
-        return Definition(self._record("model", Model), self.rules, self.settings)
+        definition = Definition(self._record("model", Model), self.rules, self.settings)
+        if definition.vocab_size > MAX_VOCAB_SIZE:
+            raise self.damaged("an id is outside the vocabulary")
+        return definition
 
     def damaged(self, how: object) -> FormatError:
         return FormatError(f"{self.name}: the file is damaged ({how}); copy or compile it again")

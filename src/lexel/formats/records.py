@@ -90,7 +90,11 @@ def _load(value: Any, kind: Any) -> Any:
 def _load_fields(value: dict[str, Any], kind: type) -> Any:
     del value["type"]
     bulk = _load_model_bulk(value.pop("tokens"), value.pop("merges")) if kind is Model else {}
-    return kind(**bulk, **{name: _load(item, _hints(kind)[name]) for name, item in value.items()})
+    rest = {name: _load(item, _hints(kind)[name]) for name, item in value.items()}
+    for text in rest.values():
+        if isinstance(text, str):
+            text.encode()  # raises for a lone surrogate
+    return kind(**bulk, **rest)
 
 
 def _load_model_bulk(tokens: Any, merges: Any) -> dict[str, Any]:
@@ -99,6 +103,7 @@ def _load_model_bulk(tokens: Any, merges: Any) -> dict[str, Any]:
     ids = [id for pair in pairs for id in pair]
     if set(map(type, tokens)) - {str, NoneType} or set(map(type, ids)) - {int}:
         raise TypeError("not a Model")
+    "".join(filter(None, tokens)).encode()  # raises for a lone surrogate
     if ids and not 0 <= min(ids) <= max(ids) < len(tokens):
         raise ValueError("a merge names an unknown id")
     return {"tokens": tuple(tokens), "merges": pairs}
