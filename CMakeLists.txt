@@ -23,15 +23,16 @@ if(LEXEL_SANITIZE)
   add_link_options(-fsanitize=${LEXEL_SANITIZE})
 endif()
 
+# A module is every source in its folders of native/.
 function(lexel_module name)
-  list(TRANSFORM ARGN PREPEND native/)
-  nanobind_add_module(${name} NOMINSIZE NOSTRIP ${ARGN})
+  list(TRANSFORM ARGN REPLACE "(.+)" "native/\\1/*.cpp")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  nanobind_add_module(${name} NOMINSIZE NOSTRIP ${sources})
+  target_include_directories(${name} PRIVATE native)
   target_link_libraries(${name} PRIVATE Threads::Threads)
   install(TARGETS ${name} LIBRARY DESTINATION lexel)
 endfunction()
 
-lexel_module(_kernel
-  batch.cpp block.cpp compile.cpp module.cpp tables.cpp text.cpp
-  simd_avx2.cpp simd_avx512.cpp simd_neon.cpp simd_portable.cpp)
-lexel_module(_jsonl jsonl.cpp)
-lexel_module(_trainer train.cpp train_counter.cpp train_cover.cpp train_merger.cpp)
+lexel_module(_kernel tables text split models encode simd python)
+lexel_module(_jsonl jsonl)
+lexel_module(_trainer train)

@@ -5,7 +5,8 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 PYTEST := $(BIN)/python -m pytest
 unexport PYTHONDONTWRITEBYTECODE
-SOURCES := pyproject.toml CMakeLists.txt $(wildcard native/*)
+NATIVE := $(shell find native -name '*.[ch]pp')
+SOURCES := pyproject.toml CMakeLists.txt $(NATIVE)
 
 .PHONY: demo test lint bench bench-chat bench-shards bench-switching bench-training \
 	bench-vocabulary test-long test-neon test-llama test-packages fuzz fuzz-short adapt-small \
@@ -20,6 +21,7 @@ test: $(VENV)/.dev
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(shell find tests -name '*.cpp')
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
@@ -34,13 +36,13 @@ bench-chat bench-shards bench-switching bench-training bench-vocabulary: bench-%
 
 # The whole corpus, every code point in every context, and gigabytes for the memory bounds.
 test-long: $(VENV)/.dev
-	$(PYTEST) -m heavy --ignore tests/assistant --ignore tests/kernel/test_neon.py \
+	$(PYTEST) -m heavy --ignore tests/assistant --ignore tests/native/test_neon.py \
 		--ignore tests/test_packages.py --ignore tests/web
 
 test-neon: $(VENV)/.dev
 	@command -v aarch64-linux-gnu-g++ >/dev/null && command -v qemu-aarch64 >/dev/null || \
 		{ echo "This needs Debian's g++-aarch64-linux-gnu and qemu-user."; exit 1; }
-	$(PYTEST) -q -m heavy tests/kernel/test_neon.py
+	$(PYTEST) -q -m heavy tests/native/test_neon.py
 
 # Compiles llama.cpp, and converts and runs the real SmolLM3.
 SMOLLM3_GGUF ?= out/SmolLM3-3B-Q4_K_M.gguf

@@ -19,10 +19,10 @@ import numpy as np
 import pyarrow as pa
 
 import lexel
-from lexel._files import write_bytes
+from lexel._support.files import write_bytes
 from lexel.corpus import open_shards, shard
 from lexel.corpus.engines import open_engine, usable_cores
-from lexel.corpus.readers import read_documents
+from lexel.corpus.read.scanning import read_documents
 
 SHARED = Path(__file__).resolve().parents[2] / "shared/corpus/train"
 DOMAINS = ("english", "code", "math", "finance", "debug", "multilingual")

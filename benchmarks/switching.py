@@ -13,9 +13,10 @@ import tiktoken
 import transformers
 
 from benchmarks.chat import timed
-from lexel import compat, patterns
+from lexel import compat
+from lexel.pipeline import patterns
 from tests.compat.side_by_side import comparable
-from tests.formats.rank_files import real_ranks
+from tests.formats.tiktoken.rank_files import real_ranks
 from tests.material import SMOLLM3, hub_folder
 
 ROUNDS = 3

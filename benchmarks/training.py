@@ -14,8 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from lexel.corpus.sources import find_sources
-from lexel.patterns import LLAMA3
+from lexel.corpus.read.inputs import find_sources
+from lexel.pipeline.patterns import LLAMA3
 from lexel.train.documents import map_documents
 from lexel.train.recipe import Corpus, recipe_for
 

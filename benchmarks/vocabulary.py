@@ -13,9 +13,10 @@ import tokenizers
 from tokenizers.pre_tokenizers import ByteLevel, Sequence, Split
 
 import lexel
-from lexel.corpus.readers import read_documents
-from lexel.corpus.sources import find_sources
-from lexel.patterns import LLAMA3
+from lexel.corpus.read.inputs import find_sources
+from lexel.corpus.read.scanning import read_documents
+from lexel.pipeline.patterns import LLAMA3
+from lexel.tokenizer import from_definition, runtime_of
 from lexel.train import train
 from lexel.train.layout import with_phrases
 from lexel.train.recipe import DOMAINS
@@ -51,11 +52,11 @@ def without_morphemes(work: Path) -> lexel.Tokenizer:
 
 def cut_short(tok: lexel.Tokenizer, size: int) -> lexel.Tokenizer:
     """`tok` without its f-grams, or any other id from `size` on."""
-    definition = with_phrases(tok._definition, [])
+    definition = with_phrases(runtime_of(tok).definition, [])
     tokens, ids = definition.model.tokens, definition.model.ids
     merges = [(a, b) for a, b in definition.model.merges if ids[f"{tokens[a]}{tokens[b]}"] < size]
     model = replace(definition.model, tokens=tokens[:size], merges=tuple(merges))
-    return lexel.Tokenizer._from_definition(replace(definition, model=model))
+    return from_definition(replace(definition, model=model))
 
 
 def main() -> None:

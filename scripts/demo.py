@@ -10,6 +10,7 @@ import numpy  # noqa: F401  (imported now, so that its import is not timed as en
 import lexel
 from lexel.cli._terminal import paint
 from lexel.cli._tokens import quoted
+from lexel.tokenizer import runtime_of
 
 SOURCES = ("lexel-52k", "HuggingFaceTB/SmolLM3-3B")
 SAMPLE = (
@@ -53,7 +54,7 @@ def measure(tok: lexel.Tokenizer, texts: list[bytes]) -> None:
         f"\n  text             {megabytes:.1f} MB of Python's standard library, {len(texts)} files"
         f"\n  tokens           {len(batch.ids):,}"
         f"\n  speed            {megabytes / seconds:,.0f} MB/s on one core, first pass"
-        f"\n  instruction set  {tok._describe()['instruction_set']}"
+        f"\n  instruction set  {runtime_of(tok).describe()['instruction_set']}"
         "\n  round trip       exact\n"
     )
 

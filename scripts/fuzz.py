@@ -19,8 +19,8 @@ RUNS = {
     "address,undefined": (
         "libasan.so",
         [
-            "tests/kernel",
-            "tests/formats/test_binary.py",
+            "tests/native",
+            "tests/compiler/test_tokenizer_bin.py",
             "tests/corpus/test_jsonl.py",
             "tests/test_exactness.py::test_random_text",
             "tests/test_exactness.py::test_long_runs",
@@ -34,7 +34,7 @@ RUNS = {
         [
             "tests/test_processes.py::test_eight_threads_each_get_their_own_result",
             "tests/test_batch.py::test_any_number_of_threads",
-            "tests/kernel/test_cuts.py::test_one_text_on_several_threads[1]",
+            "tests/native/test_cuts.py::test_one_text_on_several_threads[1]",
         ],
     ),
 }

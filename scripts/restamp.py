@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from lexel._files import write_bytes
-from lexel.formats.binary import Image
+from lexel.compiler.tokenizer_bin import CompiledTokenizer
 
 for path in Path(__file__).parent.parent.glob("src/lexel/data/*.bin"):
-    old = Image.open(str(path))
-    new = Image.compile(old.definition, path.name)
+    old = CompiledTokenizer.open(str(path))
+    new = CompiledTokenizer.compile(old.definition, path.name)
     if new.fingerprint != old.fingerprint:
         raise SystemExit(f"{path.name}: the fingerprint would change, which no release may do")
-    write_bytes(path, new.data[:])
+    new.save(path)

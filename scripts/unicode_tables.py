@@ -1,4 +1,4 @@
-"""Write src/lexel/text/unicode.json by asking `tokenizers` about every code point.
+"""Write src/lexel/pipeline/unicode.json by asking `tokenizers` about every code point.
 
 Its parts are built on different Unicode versions, and Python's `unicodedata` on yet another.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
-TARGET = Path(__file__).resolve().parent.parent / "src/lexel/text/unicode.json"
+TARGET = Path(__file__).resolve().parent.parent / "src/lexel/pipeline/unicode.json"
 CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]
 HANGUL = range(0xAC00, 0xD7A4)
 LOWEST_MARK, HIGHEST_MARK = "\u0334", "\u0345"  # combining classes 1 and 240

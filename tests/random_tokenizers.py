@@ -14,7 +14,7 @@ from tokenizers import (
     processors,
 )
 
-from lexel import patterns
+from lexel.pipeline import patterns
 from tests.random_text import random_text, random_texts
 
 MARK = "\u2581"

@@ -6,7 +6,7 @@ import pytest
 
 import lexel
 from lexel.definition import Split
-from tests.kernel.small import SPLITTERS, byte_level, compiled
+from tests.native.small import PRE_TOKENIZERS, byte_level, compiled
 from tests.random_text import random_texts
 
 TEXTS = ["Hello, world!", "", "a"]
@@ -46,9 +46,11 @@ def test_any_number_of_threads(smollm3):
 @pytest.mark.parametrize(
     "kind", ["string", "large_string", "binary", "large_binary", "string_view"]
 )
-@pytest.mark.parametrize("splitters", [SPLITTERS["GPT2"], (Split("x"), *SPLITTERS["GPT2"])])
-def test_arrow(kind, splitters):
-    tok, texts = compiled(byte_level(splitters=splitters)), ["skipped", "é", "", "bc"]
+@pytest.mark.parametrize(
+    "pre_tokenizers", [PRE_TOKENIZERS["GPT2"], (Split("x"), *PRE_TOKENIZERS["GPT2"])]
+)
+def test_arrow(kind, pre_tokenizers):
+    tok, texts = compiled(byte_level(pre_tokenizers=pre_tokenizers)), ["skipped", "é", "", "bc"]
     array, wanted = pa.array(texts, kind)[1:], [list(text.encode()) for text in texts[1:]]
     assert tok.encode_batch(array).tolist() == wanted
     assert tok.encode_batch(pa.chunked_array([array, array[:0], array])).tolist() == wanted * 2

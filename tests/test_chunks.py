@@ -3,8 +3,8 @@ import random
 import pytest
 
 import lexel
-from lexel.definition import Frame
-from tests.kernel.small import byte_level, compiled
+from lexel.definition import PostProcessor
+from tests.native.small import byte_level, compiled
 from tests.random_text import random_text
 
 WORDS = " ".join(f"w{chr(97 + n // 26)}{chr(97 + n % 26)}" for n in range(300))
@@ -55,7 +55,7 @@ def test_overlap(smollm3):
 
 
 def test_the_frame_counts():
-    tok = compiled(byte_level(frame=Frame((1,), (2,))))
+    tok = compiled(byte_level(post_processor=PostProcessor((1,), (2,))))
     assert tok.split("abcde", 4) == ["ab", "cd", "e"]
     with pytest.raises(lexel.LexelError, match="above 2"):
         tok.split("a", 2)

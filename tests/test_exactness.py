@@ -6,8 +6,8 @@ import string
 import pytest
 
 from lexel import _kernel
-from tests.kernel.small import every_instruction_set, on
 from tests.material import corpus_records, corpus_texts
+from tests.native.small import every_instruction_set, on
 from tests.random_text import CODE_POINTS, random_bytes, random_texts
 from tests.rounds import rounds
 

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import lexel
+from lexel.tokenizer import runtime_of
 from tests.random_text import random_texts
 
 
@@ -16,7 +17,7 @@ from tests.random_text import random_texts
 def run(smollm3, tmp_path_factory):
     """Runs a script in which `tok` is SmolLM3's tokenizer, and gives what it prints."""
     path = tmp_path_factory.mktemp("processes") / "tokenizer.bin"
-    smollm3._save_binary(path)
+    runtime_of(smollm3).compiled.save(path)
 
     def run(script, timeout=300):
         start = f"import lexel, os, random; tok = lexel.load({str(path)!r})\nif True:"
@@ -33,7 +34,9 @@ def test_eight_threads_each_get_their_own_result(smollm3):
     words = ["".join(rng.choices(string.ascii_lowercase, k=9)) for _ in range(300)]
     texts = [" ".join(rng.choices(words, k=3000)) + text for text in random_texts(0, 12)]
     wanted = [smollm3.encode(text) for text in texts]
-    tok = lexel.Tokenizer(smollm3._image, 4096)  # so small that they all write the same entries
+    tok = lexel.Tokenizer(
+        runtime_of(smollm3).compiled, 4096
+    )  # so small that they all write the same entries
 
     def work(number):
         limit = 2500 if number % 2 else None
@@ -80,9 +83,10 @@ def test_ctrl_c_stops_a_batch_that_would_take_an_hour(run, threads):
         import signal
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         texts = (bytes(random.choices(b"abcdefgh ", k=50_000)),) * 4_000_000
+        kernel = lexel.tokenizer.runtime_of(tok).kernel
         signal.setitimer(signal.ITIMER_REAL, 0.5)
         try:
-            tok._kernel.encode_batch(texts[:2_000_000], [], True, False, 20_000, {threads}, 0)
+            kernel.encode_batch(texts[:2_000_000], [], True, False, 20_000, {threads}, 0)
         except KeyboardInterrupt:
             print(*tok.encode("Hello"))
     """

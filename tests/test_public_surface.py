@@ -19,6 +19,7 @@ PACKAGES = ["", ".adapt", ".assistant", ".chat", ".compat", ".compat.tiktoken", 
 # Programs are given these, so their constructors are no promise.
 MADE_BY_LEXEL = {"AutoTokenizer", "Batch", "Check", "Conversation", "DecodeStream", "Manifest"}
 MADE_BY_LEXEL |= {
+    "ContextError",
     "Model",
     "Parser",
     "Progress",

@@ -1,21 +1,22 @@
 """The plain-Python algorithm, and the loaded tokenizer, against `tokenizers`."""
 
 import random
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
-from itertools import islice
 
 import pytest
 import tokenizers
 
 import lexel
-from lexel import patterns, reference
-from lexel.definition import AddedToken, ByteLevel, Metaspace, Rules, Split, UnicodeForm, spell
+from lexel import reference
+from lexel.definition import AddedToken, ByteLevel, Metaspace, Rules, Split, UnicodeForm
 from lexel.errors import InputError, UnsupportedError
-from lexel.formats import hf_json
-from tests.kernel.small import SENTENCEPIECE, compiled, sentencepiece
+from lexel.models.spelling import spell
+from lexel.pipeline import patterns
+from tests.formats.saving import read_definition
 from tests.material import SMOLLM2, SMOLLM3, corpus_texts, hub_folder
+from tests.naive_offsets import naive_offsets
+from tests.native.small import SENTENCEPIECE, compiled, sentencepiece
 from tests.random_text import random_bytes, random_texts
 from tests.random_tokenizers import (
     random_tokenizer,
@@ -28,19 +29,19 @@ from tests.rounds import rounds
 HUB_MODELS = [SMOLLM3, SMOLLM2, "openai-community/gpt2", "FacebookAI/roberta-base"]
 HUB_MODELS += ["EleutherAI/pythia-70m", "answerdotai/ModernBERT-base", "openai/whisper-tiny"]
 DOMAINS = ["code", "debug", "english", "finance", "math", "multilingual"]
-LLAMA3 = Rules(splitters=(Split(patterns.LLAMA3), ByteLevel()))
+LLAMA3 = Rules(pre_tokenizers=(Split(patterns.LLAMA3), ByteLevel()))
 
 
 @cache
 def hub_model(name):
     folder = hub_folder(name)
-    return hf_json.read(folder), tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    return read_definition(folder), tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
 
 
 def check_python(definition, expected, text):
     encoding = expected.encode(text)
     assert reference.encode(definition, text) == encoding.ids, ascii(text)
-    found = reference.encode_with_offsets(definition, text)
+    found = naive_offsets(definition, text)
     assert found == (encoding.ids, encoding.offsets), ascii(text)
     return encoding.ids
 
@@ -86,7 +87,7 @@ def test_hub_model_on_the_corpus(name):
 def random_cases(folder, count):
     for seed in range(rounds(count)):
         expected = random_tokenizer(seed, usual=seed % 2 == 0)
-        definition = hf_json.read(save(expected, folder))
+        definition = read_definition(save(expected, folder))
         markers = {token.content for token in definition.rules.added if token.is_marker}
         print("seed", seed)
         yield (
@@ -105,7 +106,7 @@ def test_random_tokenizers_in_python(tmp_path):
             check_python(definition, expected, text)
             bare = plain.encode(text, add_special_tokens=False)
             options = {"add_special_tokens": False, "plain": True}
-            ids, spans = reference.encode_with_offsets(definition, text, **options)
+            ids, spans = naive_offsets(definition, text, **options)
             assert reference.encode(definition, text, **options) == ids
             assert markers.isdisjoint(ids)
             if markers.isdisjoint(bare.ids):
@@ -123,12 +124,12 @@ def test_random_tokenizers_once_loaded(tmp_path):
         tokenizer = lexel.load(tmp_path)
         for text in texts:
             ids = check_loaded(tokenizer, expected, text)
-            plain = reference.encode_with_offsets(definition, text, plain=True)
+            plain = naive_offsets(definition, text, plain=True)
             assert tokenizer.encode(text, plain=True) == plain[0], ascii(text)
             assert tokenizer.encode_with_offsets(text, plain=True) == plain, ascii(text)
             assert tokenizer.decode_bytes(ids) == reference.decode_bytes(definition, ids)
             data = random_bytes(rng, extra=[token.content for token in definition.rules.added])
-            ids, spans = reference.encode_with_offsets(definition, data)
+            ids, spans = naive_offsets(definition, data)
             assert tokenizer.encode(data) == ids, data
             assert tokenizer.encode_with_offsets(data) == (ids, spans), data
 
@@ -208,7 +209,7 @@ def test_any_bytes_round_trip_and_their_spans_cover_them():
     definition, rng = hub_model(SMOLLM3)[0], random.Random(1)
     for _ in range(200):
         data = random_bytes(rng)
-        ids, spans = reference.encode_with_offsets(definition, data)
+        ids, spans = naive_offsets(definition, data)
         assert ids == reference.encode(definition, data)
         assert reference.decode_bytes(definition, ids) == data
         for id, (start, end) in zip(ids, spans, strict=True):
@@ -217,35 +218,10 @@ def test_any_bytes_round_trip_and_their_spans_cover_them():
 
 def test_spans_of_normalized_bytes_cover_whole_characters():
     definition = hub_model("EleutherAI/pythia-70m")[0]
-    assert reference.encode_with_offsets(definition, "\u212b!".encode())[1][-2:] == [(0, 3), (3, 4)]
+    assert naive_offsets(definition, "\u212b!".encode())[1][-2:] == [(0, 3), (3, 4)]
 
 
 def test_only_the_start_of_a_text_gets_the_first_space_mark():
-    rules = Rules(added=(AddedToken(9, "<s>"),), splitters=(Metaspace("_", "first"),))
+    rules = Rules(added=(AddedToken(9, "<s>"),), pre_tokenizers=(Metaspace("_", "first"),))
     assert list(reference.pieces(rules, "a b<s>c")) == [b"_a", b"_b", 9, b"c"]
     assert list(reference.pieces(rules, "a b", at_start=False)) == [b"a", b"_b"]
-
-
-def test_pieces_are_found_lazily():
-    rules = Rules(splitters=(Split(r" |(a+)+$"), ByteLevel()))
-    found = reference.pieces(rules, "x y " + "a" * 40 + "!")
-    assert list(islice(found, 3)) == [b"x", b" ", b"y"]
-    with pytest.raises(InputError, match="backtracks too much"):
-        list(found)
-
-
-def test_long_runs_finish():
-    """Any of these would pass the time limit by far if its work were quadratic."""
-    assert reference.encode(hub_model(SMOLLM3)[0], "=" * 200_000) == [8315] * 3125
-    rules = replace(LLAMA3, added=(AddedToken(9, "\n", rstrip=True),))
-    assert list(reference.pieces(rules, "\n" * 300_000)) == [9] * 300_000
-    rules = replace(LLAMA3, normalizers=(UnicodeForm("NFC"),))
-    marks = b"".join(reference.pieces(rules, "\u0301\u0323" * 100_000))
-    assert marks.decode() == "\u0323" * 100_000 + "\u0301" * 100_000
-
-
-def test_threads_share_a_pattern():
-    texts = random_texts(2, 200, length=100)
-    with ThreadPoolExecutor(8) as pool:
-        found = list(pool.map(lambda text: list(reference.pieces(LLAMA3, text)), texts))
-    assert found == [list(reference.pieces(LLAMA3, text)) for text in texts]

@@ -1,7 +1,7 @@
 import random
 from dataclasses import replace
 
-from tests.kernel.small import SENTENCEPIECE, compiled, sentencepiece
+from tests.native.small import SENTENCEPIECE, compiled, sentencepiece
 
 
 def steps(tok, ids, **options):

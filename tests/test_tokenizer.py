@@ -9,9 +9,10 @@ import pytest
 
 import lexel
 from lexel import reference
-from lexel.definition import AddedToken, Frame, Settings, Split
-from tests.kernel.small import SENTENCEPIECE, SPLITTERS, byte_level, compiled, sentencepiece
+from lexel.definition import AddedToken, PostProcessor, Settings, Split
+from lexel.tokenizer import runtime_of
 from tests.material import SMOLLM3
+from tests.native.small import PRE_TOKENIZERS, SENTENCEPIECE, byte_level, compiled, sentencepiece
 from tests.random_text import random_texts
 
 
@@ -47,7 +48,7 @@ def test_plain_text_gives_no_marker(smollm3):
     assert smollm3.decode(ids) == text
 
 
-@pytest.mark.parametrize("rules", [SENTENCEPIECE[1], {"splitters": (Split("x"),)}])
+@pytest.mark.parametrize("rules", [SENTENCEPIECE[1], {"pre_tokenizers": (Split("x"),)}])
 def test_plain_text_gives_no_marker_that_merging_can_make(rules):
     definition = sentencepiece("<s>", [("<", "s"), ("<s", ">")], **rules)
     marker = AddedToken(definition.model.ids["<s>"], "<s>", special=True)
@@ -67,7 +68,7 @@ def test_an_added_word_matches_in_plain_text_too():
 
 
 def test_the_frame():
-    tok = compiled(byte_level(frame=Frame((1,), (2, 3))))
+    tok = compiled(byte_level(post_processor=PostProcessor((1,), (2, 3))))
     assert tok.encode("ab") == [1, 97, 98, 2, 3]
     assert tok.encode("ab", add_special_tokens=False) == [97, 98]
     assert tok.encode_batch(["", "a"], max_tokens=3).tolist() == [[1, 2, 3], [1, 97, 2]]
@@ -120,9 +121,11 @@ def test_an_unused_id_is_unknown():
         tok.decode([299])
 
 
-@pytest.mark.parametrize("splitters", [SPLITTERS["GPT2"], (Split("x"), *SPLITTERS["GPT2"])])
-def test_wrong_arguments(splitters):
-    tok = compiled(byte_level(splitters=splitters))
+@pytest.mark.parametrize(
+    "pre_tokenizers", [PRE_TOKENIZERS["GPT2"], (Split("x"), *PRE_TOKENIZERS["GPT2"])]
+)
+def test_wrong_arguments(pre_tokenizers):
+    tok = compiled(byte_level(pre_tokenizers=pre_tokenizers))
     for call in (tok.encode, tok.encode_fast, tok.count, tok.encode_with_offsets, tok.token_to_id):
         for text in (None, 5, ["a"]):
             with pytest.raises(TypeError, match="must be str or bytes"):
@@ -138,7 +141,7 @@ def test_wrong_arguments(splitters):
 
 
 def test_the_cache_never_changes_a_result(smollm3):
-    tok, texts = lexel.Tokenizer(smollm3._image), random_texts(0, 300) * 2
+    tok, texts = lexel.Tokenizer(runtime_of(smollm3).compiled), random_texts(0, 300) * 2
     wanted = smollm3.encode_batch(texts).tolist()
     for size in (0, 1, 64, 1000, 1 << 22):
         tok.resize_cache(size)
@@ -157,15 +160,17 @@ def test_saving_and_pickling(smollm3, tmp_path):
     for tok in [*loaded, *map(pickle.loads, pickles), copy.deepcopy(smollm3)]:
         assert (tok.fingerprint, tok.eos_id) == (smollm3.fingerprint, smollm3.eos_id)
         assert tok.encode("Hello, world!<think>") == [9906, 11, 1917, 0, 128_002]
-        assert tok._settings.chat_templates == smollm3._settings.chat_templates
+        assert (
+            runtime_of(tok).settings.chat_templates == runtime_of(smollm3).settings.chat_templates
+        )
 
 
 def test_the_fingerprint_follows_what_decides_the_ids():
     merges = [("a", "b"), ("b", "c")]
     base = byte_level(merges)
-    others = [byte_level(merges[::-1]), byte_level(merges, splitters=SPLITTERS["GPT2"])]
+    others = [byte_level(merges[::-1]), byte_level(merges, pre_tokenizers=PRE_TOKENIZERS["GPT2"])]
     others += [
-        byte_level(merges, frame=Frame((1,))),
+        byte_level(merges, post_processor=PostProcessor((1,))),
         byte_level(merges, added=(AddedToken(258, "x"),)),
     ]
     assert len({compiled(definition).fingerprint for definition in [base, *others]}) == 5
@@ -184,7 +189,7 @@ def test_it_is_immutable(smollm3):
 def test_an_unknown_instruction_set_is_refused(smollm3, monkeypatch):
     monkeypatch.setenv("LEXEL_ISA", "mmx")
     with pytest.raises(lexel.LexelError, match=r"LEXEL_ISA.*portable"):
-        lexel.Tokenizer(smollm3._image)
+        lexel.Tokenizer(runtime_of(smollm3).compiled)
 
 
 def test_the_way_to_a_first_id_imports_next_to_nothing():

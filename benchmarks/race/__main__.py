@@ -14,9 +14,9 @@ from typing import Any, TypeVar
 from benchmarks.race import measures, report, rows, texts
 from benchmarks.race.entrants import ENTRANTS, ROOT, Entrant, Failure, Track
 from benchmarks.race.heats import race
-from lexel._files import explained, read_json, write_bytes, write_json
+from lexel._support.files import explained, read_json, write_bytes, write_json
 from lexel.errors import InputError, LexelError
-from lexel.formats.sources import locate
+from lexel.formats.resolver import resolve
 
 CORPUS = ROOT.parent / "shared" / "corpus"
 Named = TypeVar("Named", rows.Row, Entrant)
@@ -60,7 +60,7 @@ def key_of(files: Sequence[Path]) -> str:
 
 def tokenizer_folder(source: str, work: Path) -> Path:
     """A folder with a copy of the tokenizer.json that neither pads nor truncates."""
-    path = locate(source, None)
+    path = resolve(source)
     path = path / "tokenizer.json" if path.is_dir() else path
     copy = work.resolve() / key_of([path]) / "tokenizer.json"
     if not copy.exists():

@@ -32,16 +32,14 @@ class Library:
 class Lexel(Library):
     @staticmethod
     def prepare(folder):
-        from pathlib import Path
-
         import lexel
 
-        lexel.load(f"{folder}/tokenizer.json")._save_binary(Path(folder, "tokenizer.bin"))
+        lexel.load(f"{folder}/tokenizer.json").save_pretrained(f"{folder}/lexel")
 
     def __init__(self, folder, cores):
         import lexel
 
-        self.tokenizer = lexel.load(f"{folder}/tokenizer.bin")
+        self.tokenizer = lexel.load(f"{folder}/lexel/tokenizer.bin")
 
     def encode(self, text):
         return self.tokenizer.encode(text, add_special_tokens=False)
@@ -155,8 +153,8 @@ class Tiktoken(Library):
         import marshal
         from pathlib import Path
 
-        from lexel.definition import unspell
-        from lexel.patterns import GPT2
+        from lexel.models.spelling import unspell
+        from lexel.pipeline.patterns import GPT2
 
         file = json.loads(Path(folder, "tokenizer.json").read_bytes())
         stages = file["pre_tokenizer"].get("pretokenizers", [])

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from benchmarks.race import measures, texts
 from benchmarks.race.libraries import Reference
 from benchmarks.race.worker import GREETING
-from lexel._files import read_json, write_bytes, write_json
+from lexel._support.files import read_json, write_bytes, write_json
 
 MB = 1_000_000
 LONG = 550_000

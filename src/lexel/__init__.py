@@ -3,7 +3,7 @@
 The names in a package's `__all__` are public. Everything else may change.
 """
 
-from lexel._lazy import lazy_names
+from lexel._support.lazy import lazy_names
 from lexel.batch import Batch
 from lexel.errors import LexelError
 from lexel.loading import load

@@ -1,4 +1,4 @@
-"""The loops over bytes, in C++ (native/module.cpp)."""
+"""The loops over bytes, in C++ (native/python/module.cpp)."""
 
 from typing import Literal, overload
 
@@ -18,7 +18,7 @@ def pair_table(triples: ReadableBuffer, /) -> bytes:
 def phrase_opening(first_id: int, second_id: int, /) -> int:
     """The bit that admits a phrase's first two pieces."""
 
-def model_tables(
+def bpe_tables(
     words: list[bytes],
     merges: ReadableBuffer,
     stand_ins: ReadableBuffer,
@@ -26,7 +26,7 @@ def model_tables(
     ignore_merges: bool,
     /,
 ) -> dict[str, bytes]:
-    """The tables of words and merges; native/compile.hpp describes the arguments."""
+    """The tables of words and merges; native/models/bpe/compile.hpp describes the arguments."""
 
 class Memory:
     def __buffer__(self, flags: int, /) -> memoryview: ...
@@ -49,7 +49,7 @@ class Kernel:
     def encode(
         self,
         text: str | bytes,
-        framed: bool,
+        add_special_tokens: bool,
         plain: bool,
         max_tokens: int,
         threads: int,
@@ -62,7 +62,7 @@ class Kernel:
         self,
         texts: tuple[str | bytes, ...],
         columns: list[tuple[ReadableBuffer, ReadableBuffer, bool]],
-        framed: bool,
+        add_special_tokens: bool,
         plain: bool,
         max_tokens: int,
         threads: int,
@@ -82,7 +82,7 @@ class Kernel:
         """Where each piece ends in the text's UTF-8, as uint32. Added tokens are not looked for."""
 
     def encode_with_offsets(
-        self, text: str | bytes, framed: bool, plain: bool, max_tokens: int, /
+        self, text: str | bytes, add_special_tokens: bool, plain: bool, max_tokens: int, /
     ) -> tuple[list[int], list[tuple[int, int]]]:
         """Spans of the tokens side by side, which are the text where `spells_its_text`."""
 

@@ -1,4 +1,4 @@
-"""The trainer's loops, from native/train*.cpp. Row i of flat data ends at `ends[i]`."""
+"""The trainer's loops, from native/train/. Row i of flat data ends at `ends[i]`."""
 
 import numpy as np
 from numpy.typing import NDArray

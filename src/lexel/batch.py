@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from lexel._lazy import lazy
+from lexel._support.lazy import lazy
 from lexel.errors import InputError
 
 TYPE_CHECKING = False
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any, Literal
 
-    from lexel.arrays import Ids
+    from lexel._support.arrays import Ids
     from lexel.tokenizer import Tokenizer
 
 
@@ -23,7 +23,7 @@ class Batch:
 
     @lazy
     def ids(self) -> Ids:
-        from lexel.arrays import as_ids
+        from lexel._support.arrays import as_ids
 
         return as_ids(self._ids, self._dtype)
 
@@ -66,7 +66,7 @@ class Batch:
         device: Any = None,
     ) -> tuple[Any, Any]:
         """The int64 ids and attention mask: NumPy arrays, or torch tensors on `device`."""
-        from lexel.arrays import pad, to_tensor
+        from lexel._support.arrays import pad, to_tensor
 
         if side not in ("left", "right"):
             raise InputError(f'side is "left" or "right", not {side!r}')

@@ -18,11 +18,11 @@ _LONGEST_CLUSTER = 32
 
 
 def split(text: str, count: Count, max_tokens: int, overlap: int) -> Iterator[str]:
-    frame = count("")
-    if max_tokens <= frame:
-        raise InputError(f"max_tokens must be above {frame}, the ids that an empty text has")
-    if overlap >= max_tokens - frame:
-        raise InputError(f"overlap must be below {max_tokens - frame}, the room in a chunk")
+    overhead = count("")
+    if max_tokens <= overhead:
+        raise InputError(f"max_tokens must be above {overhead}, the ids that an empty text has")
+    if overlap >= max_tokens - overhead:
+        raise InputError(f"overlap must be below {max_tokens - overhead}, the room in a chunk")
     start = done = 0
     while done < len(text):
         end = _chunk_end(text, start, done, count, max_tokens)
@@ -37,7 +37,7 @@ def split(text: str, count: Count, max_tokens: int, overlap: int) -> Iterator[st
             )
         yield text[start:end]
         start, done = (
-            _overlap_start(text, start, end, count, overlap + frame) if overlap else end,
+            _overlap_start(text, start, end, count, overlap + overhead) if overlap else end,
             end,
         )
 

@@ -1,7 +1,7 @@
 """What a tokenizer is. Every format is read into a `Definition` and written from one.
 
-`tokenizer.bin` stores these records under their class and field names, so a name never changes
-and a new field needs a default.
+`tokenizer.bin` stores these records under their class and field names, so a new field needs a
+default, and a renamed one keeps its old name in `compiler/serialization.py`.
 """
 
 import re
@@ -10,59 +10,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from lexel.models import Model
+from lexel.models.spelling import BYTE_PLACEHOLDER, BYTE_TOKEN, SPACE_MARK, unspell
+
 MAX_VOCAB_SIZE = 1_000_000
 MAX_TOKEN_BYTES = 4096
 
-SPACE_MARK = "\u2581"  # how SentencePiece spells a space
-
-_PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
-_SHIFTED = {
-    byte: 0x100 + n for n, byte in enumerate(b for b in range(0x100) if b not in _PRINTABLE)
-}
-# A character outside the alphabet becomes one that Latin-1 refuses.
-_UNSHIFTED = dict.fromkeys(_SHIFTED, 0xFFFD) | {code: byte for byte, code in _SHIFTED.items()}
-_BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
-_BYTE_PLACEHOLDER = re.compile(r"<byte 0x([0-9A-F]{2})>")
 _TAG = re.compile(r"<.+>|\[.+\]", re.DOTALL)
-
-
-def spell(data: bytes) -> str:
-    """Bytes as a byte-level vocabulary writes them: b" the" is "Ġthe"."""
-    return data.decode("latin-1").translate(_SHIFTED)
-
-
-def unspell(token: str) -> bytes | None:
-    """The inverse of `spell`, or None if no bytes are written so."""
-    try:
-        return token.translate(_UNSHIFTED).encode("latin-1")
-    except UnicodeEncodeError:
-        return None
-
-
-def byte_token(byte: int) -> str:
-    """The token that byte fallback uses for `byte`."""
-    return f"<0x{byte:02X}>"
-
-
-def byte_placeholder(byte: int) -> str:
-    """A byte-level token that decodes to `byte` and, for its raw space, is never emitted."""
-    return f"<byte 0x{byte:02X}>"
-
-
-@dataclass(frozen=True)
-class Model:
-    """The BPE vocabulary, spelled as `tokenizer.json` spells it."""
-
-    tokens: tuple[str | None, ...]  # by id; None where the id is unused or only an added token
-    merges: tuple[tuple[int, int], ...]  # pairs of ids, first applied first, none twice
-    ignore_merges: bool = False  # a piece that is itself a token is emitted whole
-    byte_fallback: bool = False
-    unk_id: int | None = None
-    fuse_unk: bool = False
-
-    @cached_property
-    def ids(self) -> dict[str, int]:
-        return {token: id for id, token in enumerate(self.tokens) if token is not None}
 
 
 @dataclass(frozen=True)
@@ -79,6 +33,7 @@ class AddedToken:
 
     @property
     def is_marker(self) -> bool:
+        """Whether it controls the model, so that plain text must never give it."""
         return self.special or _TAG.fullmatch(self.content) is not None
 
 
@@ -150,11 +105,11 @@ class Metaspace:
     split: bool = True
 
 
-Splitter = Split | Digits | Punctuation | ByteLevel | Metaspace
+PreTokenizer = Split | Digits | Punctuation | ByteLevel | Metaspace
 
 
 @dataclass(frozen=True)
-class Frame:
+class PostProcessor:
     """The ids that `add_special_tokens` puts around a text, and how offsets are trimmed."""
 
     prefix: tuple[int, ...] = ()
@@ -163,6 +118,16 @@ class Frame:
     pair: tuple[tuple[int | str, int], ...] = (("A", 0), ("B", 1))
     trim_offsets: bool = False
     trim_keeps_prefix_space: bool = False
+
+    @classmethod
+    def around(cls, prefix: tuple[int, ...], suffix: tuple[int, ...]) -> "PostProcessor":
+        """The one that puts `prefix` and `suffix` around each text of a pair too."""
+        texts: list[tuple[int | str, ...]] = [(*prefix, text, *suffix) for text in "AB"]
+        pair = tuple((item, type_id) for type_id, items in enumerate(texts) for item in items)
+        return cls(prefix, suffix, pair)
+
+
+Frame = PostProcessor  # its name in the first release's pickles
 
 
 @dataclass(frozen=True)
@@ -181,14 +146,19 @@ class Rules:
 
     added: tuple[AddedToken, ...] = ()  # by rising id
     normalizers: tuple[Normalizer, ...] = ()
-    splitters: tuple[Splitter, ...] = ()
-    frame: Frame = Frame()
+    pre_tokenizers: tuple[PreTokenizer, ...] = ()
+    post_processor: PostProcessor = PostProcessor()
     decoding: Decoding = Decoding()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The first release's pickles have other names for two fields."""
+        renamed = {"splitters": "pre_tokenizers", "frame": "post_processor"}
+        vars(self).update({renamed.get(name, name): value for name, value in state.items()})
 
     @property
     def byte_level(self) -> bool:
         """Whether the model sees spelled bytes rather than characters."""
-        return any(isinstance(splitter, ByteLevel) for splitter in self.splitters)
+        return any(isinstance(step, ByteLevel) for step in self.pre_tokenizers)
 
 
 @dataclass(frozen=True)
@@ -227,13 +197,21 @@ class Definition:
             found[token.id] = text.encode() if decoding.byte_level else _true_bytes(text, decoding)
         return tuple(found)
 
+    @cached_property
+    def marker_spellings(self) -> dict[int, list[int]]:
+        """For each marker that is a token of the model too, the ids that plain text gets for it."""
+        markers = {token.id for token in self.rules.added if token.is_marker}
+        tokens = self.model.tokens
+        texts = {id: tokens[id] for id in markers - self.model.stand_ins if id < len(tokens)}
+        return {id: self.model.spell_out(text) for id, text in texts.items() if text}
+
 
 def _true_bytes(token: str, decoding: Decoding) -> bytes:
     if decoding.byte_level:
         if (data := unspell(token)) is not None:
             return data
-        if match := _BYTE_PLACEHOLDER.fullmatch(token):
+        if match := BYTE_PLACEHOLDER.fullmatch(token):
             return bytes.fromhex(match[1])
-    if decoding.byte_tokens and (match := _BYTE_TOKEN.fullmatch(token)):
+    if decoding.byte_tokens and (match := BYTE_TOKEN.fullmatch(token)):
         return bytes.fromhex(match[1])
     return (token.replace(decoding.space_mark, " ") if decoding.space_mark else token).encode()

@@ -5,30 +5,65 @@ class LexelError(Exception):
     """The base of every error that bad input causes."""
 
 
-class InputError(LexelError, ValueError):
+class DetailedError(LexelError):
+    """An error whose message is put together from fields, which a caller can read or add to.
+
+    `option` is the argument that would cure it, by its name in Python. If a value for it is known,
+    `suggestion` has that, and the message ends with advice such as "; try --field body".
+    """
+
+    def __init__(
+        self, cause: str = "", *, place: str = "", option: str = "", suggestion: str = ""
+    ) -> None:
+        self.cause, self.place, self.option, self.suggestion = cause, place, option, suggestion
+        self.advice = f"--{option.replace('_', '-')} {{}}"
+        super().__init__(_message(self))
+
+
+class InputError(DetailedError, ValueError):
     """An argument, id, record or message cannot be used."""
 
 
-class FormatError(LexelError, ValueError):
+class FormatError(DetailedError, ValueError):
     """A file is damaged, past a limit, or not of the format that it should be."""
 
 
-class UnsupportedError(LexelError, ValueError):
+class UnsupportedError(DetailedError, ValueError):
     """A file is sound, but has a part that Lexel cannot reproduce exactly."""
 
 
-class NotFoundError(LexelError, FileNotFoundError):
+class NotFoundError(DetailedError, FileNotFoundError):
     """A file, folder or hub repository does not exist."""
 
 
-class StorageError(LexelError, OSError):
+class StorageError(DetailedError, OSError):
     """A disk or the hub cannot be read or written."""
 
 
-class MissingExtraError(LexelError, ImportError):
+class MissingExtraError(DetailedError, ImportError):
     """A feature needs an optional dependency that is not installed."""
 
 
 def first_line(error: object) -> str:
     """What another library's error says, short enough to quote in a message."""
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def located(error: DetailedError, place: object) -> DetailedError:
+    """`error`, with `place` in front of what it names already."""
+    error.place = f"{place}: {error.place}" if error.place else str(place)
+    error.args = (_message(error),)
+    return error
+
+
+def with_option_names(error: DetailedError, **names: str) -> DetailedError:
+    """`error`, with each option as the caller's users write it: `field="cpt.field = {}"`."""
+    error.advice = names.get(error.option, error.advice)
+    error.args = (_message(error),)
+    return error
+
+
+def _message(error: DetailedError) -> str:
+    place = f"{error.place}: " if error.place else ""
+    advice = f"; try {error.advice.format(error.suggestion)}" if error.suggestion else ""
+    return place + error.cause + advice

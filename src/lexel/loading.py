@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from lexel.formats.binary import Image
+from lexel.compiler.tokenizer_bin import CompiledTokenizer
 from lexel.tokenizer import DEFAULT_CACHE_BYTES, Tokenizer
 
 TYPE_CHECKING = False
@@ -33,9 +33,9 @@ def load(
     is_plain = revision is None and pattern is None and special_tokens is None
     # A current tokenizer.bin needs none of the imports below.
     if is_plain and isinstance(path, str) and path.endswith(".bin") and os.path.isfile(path):
-        image = Image.open(path)
-        if image.tables:
-            return Tokenizer(image, cache_bytes)
-    from lexel.formats.compiled import open_image
+        compiled = CompiledTokenizer.open(path)
+        if compiled.tables:
+            return Tokenizer(compiled, cache_bytes)
+    from lexel.formats.cache import open_compiled
 
-    return Tokenizer(open_image(source, revision, pattern, special_tokens), cache_bytes)
+    return Tokenizer(open_compiled(source, revision, pattern, special_tokens), cache_bytes)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 
-from lexel import arguments
 from lexel._kernel import NO_LIMIT, Kernel
-from lexel._lazy import lazy
+from lexel._support import arguments
+from lexel._support.lazy import lazy
 from lexel.batch import Batch
-from lexel.errors import InputError
-from lexel.formats.binary import Image
+from lexel.compiler.tokenizer_bin import CompiledTokenizer
+from lexel.errors import InputError, located
+from lexel.runtime import Runtime
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,11 +19,10 @@ if TYPE_CHECKING:
 
     from numpy.typing import DTypeLike
 
-    from lexel.arrays import Ids
-    from lexel.definition import Definition, Rules, Settings
-    from lexel.general import GeneralEncoder
+    from lexel._support.arrays import Ids
+    from lexel.definition import Definition
+    from lexel.pipeline.general import GeneralEncoder
     from lexel.stream import DecodeStream
-    from lexel.tracing import Tracer
 
 DEFAULT_CACHE_BYTES = 16 << 20
 
@@ -30,22 +30,15 @@ DEFAULT_CACHE_BYTES = 16 << 20
 class Tokenizer:
     """Made by `lexel.load`. Immutable, picklable, and safe to share between threads and forks."""
 
-    _image: Image
+    _runtime: Runtime
     _kernel: Kernel
     _encoder: Kernel | GeneralEncoder
-    _cache_bytes: int
 
-    def __init__(self, _image: Image, _cache_bytes: int = DEFAULT_CACHE_BYTES) -> None:
-        instruction_set, size = arguments.instruction_set(), arguments.cache_size(_cache_bytes)
-        try:
-            kernel = Kernel(_image.tables, instruction_set, size)
-        except ValueError as error:
-            raise _image.damaged(error) from None
-        vars(self).update(_image=_image, _kernel=kernel, _encoder=kernel, _cache_bytes=size)
-        if not kernel.is_native:
-            from lexel.general import GeneralEncoder
-
-            vars(self)["_encoder"] = GeneralEncoder(kernel, _image.rules)
+    def __init__(
+        self, _compiled: CompiledTokenizer, _cache_bytes: int = DEFAULT_CACHE_BYTES
+    ) -> None:
+        runtime = Runtime(_compiled, _cache_bytes)
+        vars(self).update(_runtime=runtime, _kernel=runtime.kernel, _encoder=runtime.encoder)
 
     def encode(
         self,
@@ -79,7 +72,7 @@ class Tokenizer:
         threads: int | None = None,
     ) -> Ids:
         """The same ids as a NumPy array: uint16 if the vocabulary fits, and else uint32."""
-        from lexel.arrays import as_ids
+        from lexel._support.arrays import as_ids
 
         chosen, id_bytes = arguments.id_type(dtype, self.vocab_size)
         options = arguments.options(add_special_tokens, plain, max_tokens, threads)
@@ -111,11 +104,8 @@ class Tokenizer:
         max_tokens: int | None = None,
     ) -> tuple[list[int], list[tuple[int, int]]]:
         """The ids, and each one's (start, end) in `text`. An added BOS or EOS has (0, 0)."""
-        framed, plain, limit, _ = arguments.options(add_special_tokens, plain, max_tokens, None)
-        if self._kernel.spells_its_text:
-            return self._kernel.encode_with_offsets(text, framed, plain, limit)
-        arguments.one_text(text)
-        return self._tracer.encode(text, framed, plain, limit)
+        options = arguments.options(add_special_tokens, plain, max_tokens, None)
+        return self._runtime.encode_with_offsets(text, *options[:3])
 
     def count(
         self,
@@ -161,7 +151,7 @@ class Tokenizer:
             try:
                 texts.append(self.decode(row, skip_special_tokens=skip_special_tokens))
             except InputError as error:
-                raise InputError(f"row {number}: {error}") from None
+                raise located(error, f"row {number}") from None
         return texts
 
     def decode_stream(
@@ -187,7 +177,7 @@ class Tokenizer:
         """The part of the layout that `id` is in, or "byte", "special" or "text" without one."""
         if (token := self.id_to_token(id)) is None:
             raise InputError(f"id {id} is not in the vocabulary")
-        for first, domain in reversed(self._settings.domains):
+        for first, domain in reversed(self._runtime.settings.domains):
             if id >= first:
                 return domain
         return "special" if id in self._marker_ids else "byte" if len(token) == 1 else "text"
@@ -201,12 +191,12 @@ class Tokenizer:
         """The added tokens that are special or are written as tags."""
         from types import MappingProxyType
 
-        return MappingProxyType({t.content: t.id for t in self._rules.added if t.is_marker})
+        return MappingProxyType({t.content: t.id for t in self._runtime.rules.added if t.is_marker})
 
     @property
     def stop_ids(self) -> tuple[int, ...]:
         """The ids that end generation, EOS first."""
-        ids = (self.eos_id, *self._settings.stop_ids)
+        ids = (self.eos_id, *self._runtime.settings.stop_ids)
         return tuple(dict.fromkeys(id for id in ids if id is not None))
 
     @property
@@ -215,46 +205,46 @@ class Tokenizer:
 
     @property
     def bos_id(self) -> int | None:
-        return self._settings.named_ids.get("bos")
+        return self._runtime.settings.named_ids.get("bos")
 
     @property
     def eos_id(self) -> int | None:
-        return self._settings.named_ids.get("eos")
+        return self._runtime.settings.named_ids.get("eos")
 
     @property
     def pad_id(self) -> int | None:
-        return self._settings.named_ids.get("pad")
+        return self._runtime.settings.named_ids.get("pad")
 
     @property
     def max_length(self) -> int | None:
         """The most ids that the tokenizer's files allow in a prompt. Lexel does not enforce it."""
-        return self._settings.max_length
+        return self._runtime.settings.max_length
 
     @property
     def fingerprint(self) -> str:
         """A hash of all that decides the ids."""
-        return self._image.fingerprint
+        return self._runtime.compiled.fingerprint
 
     def resize_cache(self, n_bytes: int) -> None:
         """Empty the cache of merged words and give it a new bound. It never changes a result."""
-        vars(self)["_cache_bytes"] = arguments.cache_size(n_bytes)
+        self._runtime.cache_bytes = arguments.cache_size(n_bytes)
         self.clear_cache()
 
     def clear_cache(self) -> None:
-        self._kernel.reset_cache(self._cache_bytes)
+        self._kernel.reset_cache(self._runtime.cache_bytes)
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write `tokenizer.bin`, and the files that transformers loads to the same ids."""
         from pathlib import Path
 
-        from lexel.formats.hf_write import write
+        from lexel.formats.hf.writer import write
 
         path = Path(folder).expanduser()
-        write(self._definition, path)
-        self._save_binary(path / "tokenizer.bin")
+        write(self._runtime.definition, path)
+        self._runtime.compiled.save(path / "tokenizer.bin")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._image.data[:], self._cache_bytes)
+        return _unpickle, (self._runtime.compiled.data[:], self._runtime.cache_bytes)
 
     def __copy__(self) -> Tokenizer:
         return self
@@ -266,29 +256,7 @@ class Tokenizer:
         raise AttributeError(f"a Tokenizer is immutable, so {name} cannot be set")
 
     def __repr__(self) -> str:
-        return f"<lexel.Tokenizer {self._image.name!r} of {self.vocab_size:,} ids>"
-
-    @classmethod
-    def _from_definition(cls, definition: Definition) -> Tokenizer:
-        return cls(Image.compile(definition, "the tokenizer"))
-
-    @property
-    def _definition(self) -> Definition:
-        return self._image.definition
-
-    @property
-    def _rules(self) -> Rules:
-        return self._image.rules
-
-    @property
-    def _settings(self) -> Settings:
-        return self._image.settings
-
-    @lazy
-    def _tracer(self) -> Tracer:
-        from lexel.tracing import Tracer
-
-        return Tracer(self._kernel, self._image)
+        return f"<lexel.Tokenizer {self._runtime.compiled.name!r} of {self.vocab_size:,} ids>"
 
     @lazy
     def _marker_ids(self) -> frozenset[int]:
@@ -298,29 +266,21 @@ class Tokenizer:
     def _ids(self) -> dict[bytes, int]:
         # A byte's stand-in has a lower id than the token that is really used for that text.
         ids = {token: id for id, token in enumerate(self.vocabulary()) if token}
-        return ids | {token.content.encode(): token.id for token in self._rules.added}
+        return ids | {token.content.encode(): token.id for token in self._runtime.rules.added}
 
-    def _encode_part(self, text: str | bytes, *, plain: bool, at_start: bool) -> list[int]:
-        """The ids, without BOS or EOS, of text that follows a marker unless it is `at_start`."""
-        return self._encoder.encode(text, False, plain, NO_LIMIT, 0, at_start)
 
-    def _save_binary(self, path: str | os.PathLike[str]) -> None:
-        from pathlib import Path
+def runtime_of(tokenizer: Tokenizer) -> Runtime:
+    """The way in for Lexel's own code, which keeps `Tokenizer`'s public names few."""
+    return tokenizer._runtime
 
-        from lexel._files import write_bytes
 
-        write_bytes(Path(path), self._image.data[:])
-
-    def _describe(self) -> dict[str, Any]:
-        from lexel.description import describe
-
-        facts = {"instruction_set": self._kernel.instruction_set, "fingerprint": self.fingerprint}
-        return describe(self._definition) | facts
+def from_definition(definition: Definition) -> Tokenizer:
+    return Tokenizer(CompiledTokenizer.compile(definition, "the tokenizer"))
 
 
 def _unpickle(content: bytes, cache_bytes: int) -> Tokenizer:
     """Stored pickles name this function, so it keeps its name and its arguments."""
-    image = Image.from_bytes(content, "a pickle")
-    return Tokenizer(
-        image if image.tables else Image.compile(image.definition, image.name), cache_bytes
-    )
+    compiled = CompiledTokenizer.from_bytes(content, "a pickle")
+    if not compiled.tables:
+        compiled = CompiledTokenizer.compile(compiled.definition, compiled.name)
+    return Tokenizer(compiled, cache_bytes)

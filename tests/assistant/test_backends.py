@@ -7,8 +7,8 @@ import threading
 import pytest
 
 import lexel
-from lexel.assistant import Assistant, Options, convert, open_model, sources
-from lexel.assistant.sources import DEFAULT_MODEL
+from lexel.assistant import Assistant, Options, convert, model_files, open_model
+from lexel.assistant.model_files import DEFAULT_MODEL
 from lexel.errors import FormatError, InputError, NotFoundError, StorageError
 from tests.assistant.scripted import user
 from tests.assistant.tiny import IDS, logits_of, reference_logits, save_byte_tokenizer, save_model
@@ -125,7 +125,9 @@ def test_a_published_smollm3_file_gets_smollm3s_sampling(tmp_path):
     assert found == {"temperature": 0.6, "top_p": 0.95}
 
 
-@pytest.mark.parametrize("name", ["missing.gguf", "models/final", "a/b/c", "owner/x.gguf", "word"])
+@pytest.mark.parametrize(
+    "name", ["missing.gguf", "models/final", "a/b/c", "owner/x.gguf", "./word"]
+)
 def test_a_mistyped_path_is_not_looked_for_on_the_hub(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "models").mkdir()
@@ -137,18 +139,18 @@ def test_the_hub_file_is_chosen_by_its_type(tmp_path, monkeypatch):
     for name in ("SmolLM3-Q4_K_M", "SmolLM3-Q8_0", "SmolLM3-f16", "SmolLM3-bf16", "mmproj-f16"):
         (tmp_path / f"{name}.gguf").touch()
     asked = []
-    monkeypatch.setattr(sources, "download", lambda *given: asked.append(given) or tmp_path)
-    assert sources.find_gguf(DEFAULT_MODEL).name == "SmolLM3-Q4_K_M.gguf"
+    monkeypatch.setattr(model_files, "resolve", lambda *given: asked.append(given) or tmp_path)
+    assert model_files.find_gguf(DEFAULT_MODEL).name == "SmolLM3-Q4_K_M.gguf"
     assert asked == [(DEFAULT_MODEL, ["*[-._]Q4_K_M.gguf", "*[-._]q4_k_m.gguf"])]
-    assert sources.find_gguf(f"{DEFAULT_MODEL}:F16").name == "SmolLM3-f16.gguf"
+    assert model_files.find_gguf(f"{DEFAULT_MODEL}:F16").name == "SmolLM3-f16.gguf"
     with pytest.raises(InputError, match="name one file"):
-        sources.find_gguf(tmp_path)
+        model_files.find_gguf(tmp_path)
 
 
 def test_without_the_default_model_the_error_says_how_to_build_it(monkeypatch):
     def refuse(*_):
         raise StorageError("no hub")
 
-    monkeypatch.setattr(sources, "download", refuse)
+    monkeypatch.setattr(model_files, "resolve", refuse)
     with pytest.raises(StorageError, match=r"no hub; .*lexel convert HuggingFaceTB/SmolLM3-3B"):
-        sources.find_gguf(DEFAULT_MODEL)
+        model_files.find_gguf(DEFAULT_MODEL)

@@ -114,7 +114,7 @@ def test_a_spoken_question_gets_a_spoken_answer_without_the_reasoning(run, scrip
         (["chat", "--speak", "a.txt"], r".wav"),
         (["chat", "--speak", "missing/a.wav"], "no folder missing"),
         (["chat", "--temperature", "-1"], "temperature"),
-        (["convert", "missing", "--out", "a.gguf"], "no such file"),
+        (["convert", "./missing", "--out", "a.gguf"], "no such file"),
     ],
 )
 def test_mistakes_are_one_line(run, arguments, message):

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lexel.assistant import Listener, Sentences, Speaker, audio
-from lexel.assistant.sentences import MAX_SENTENCE
+from lexel.assistant import Listener, Sentences, Speaker
+from lexel.assistant.voice import sound_files
+from lexel.assistant.voice.sentences import MAX_SENTENCE
 from lexel.errors import FormatError, InputError, NotFoundError
 from tests.assistant.voices import steady_voice
 
@@ -82,11 +83,13 @@ def test_speed_and_nothing_to_say(speaker):
     assert seconds(speaker.speak("a\0\ud800 [[b]]")) > 0.3
 
 
-@pytest.mark.parametrize("format", audio.FORMATS)
+@pytest.mark.parametrize("format", sound_files.FORMATS)
 def test_each_format_holds_the_same_tone(format):
     tone = np.sin(np.arange(22_050) * 440 * 2 * np.pi / 22_050).astype(np.float32) / 2
-    data = audio.write_samples(tone, 22_050, format)
-    samples = np.frombuffer(data, "<i2") if format == "pcm" else audio.read_samples(data, 24_000)
+    data = sound_files.write_samples(tone, 22_050, format)
+    samples = (
+        np.frombuffer(data, "<i2") if format == "pcm" else sound_files.read_samples(data, 24_000)
+    )
     assert len(samples) == pytest.approx(24_000, rel=0.1)
     assert np.abs(np.fft.rfft(samples, 24_000)).argmax() == 440
 
@@ -94,7 +97,7 @@ def test_each_format_holds_the_same_tone(format):
 def test_silence_and_noise_say_nothing(listener):
     noise = np.random.default_rng(0).normal(0, 0.01, 16_000).astype(np.float32)
     for samples in (noise, noise * 0):
-        assert listener.transcribe(audio.write_samples(samples, 16_000, "wav")) == ""
+        assert listener.transcribe(sound_files.write_samples(samples, 16_000, "wav")) == ""
 
 
 @pytest.mark.parametrize("data", [b"", b"RIFF", b"not audio" * 100])
@@ -105,13 +108,15 @@ def test_what_is_not_audio_is_refused(listener, data):
 
 def test_a_playlist_cannot_open_another_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "a.wav").write_bytes(audio.write_samples(np.ones(800, np.float32), 8000, "wav"))
+    (tmp_path / "a.wav").write_bytes(
+        sound_files.write_samples(np.ones(800, np.float32), 8000, "wav")
+    )
     with pytest.raises(FormatError):
-        audio.read_samples(b"ffconcat version 1.0\nfile a.wav\n", 8000)
+        sound_files.read_samples(b"ffconcat version 1.0\nfile a.wav\n", 8000)
 
 
 def test_limits_and_bad_arguments(speaker, listener, tmp_path):
-    hours = audio.write_samples(np.zeros(7200 * 10, np.float32), 10, "wav")
+    hours = sound_files.write_samples(np.zeros(7200 * 10, np.float32), 10, "wav")
     for action, error in [
         (lambda: listener.transcribe(hours), "600 seconds"),
         (lambda: listener.transcribe(b"", language="English"), "no language"),

@@ -2,7 +2,7 @@
 
 import json
 
-from lexel.assistant.voice import DEFAULT_VOICE, _find_voice
+from lexel.assistant.voice.speech import DEFAULT_VOICE, _find_voice
 
 
 def steady_voice(folder):

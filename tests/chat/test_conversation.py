@@ -4,6 +4,7 @@ import numpy
 import pytest
 
 from lexel.errors import InputError, LexelError
+from lexel.runtime import Runtime
 from tests.chat.material import (
     EVERY,
     EXCHANGE,
@@ -48,14 +49,14 @@ def test_only_new_text_reaches_the_encoder(name, monkeypatch):
     conversation = both.chat.conversation([user("long " * 500), assistant("reply " * 500)] * 5)
     conversation.prompt()
     sent = []
-    for method in ("_encode_part", "encode_with_offsets"):
-        real = getattr(type(both.tok), method)
+    for method in ("encode_part", "encode_with_offsets"):
+        real = getattr(Runtime, method)
 
-        def counting(self, text, real=real, **options):
+        def counting(self, text, *given, real=real, **options):
             sent.append(len(text.encode()))
-            return real(self, text, **options)
+            return real(self, text, *given, **options)
 
-        monkeypatch.setattr(type(both.tok), method, counting)
+        monkeypatch.setattr(Runtime, method, counting)
     branch = conversation.copy()
     branch.append(user("x" * 100))
     branch.prompt()

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import lexel
 from lexel.chat import Chat
-from lexel.chat.template import Template
+from lexel.chat.jinja.template import Template
 from lexel.errors import InputError, UnsupportedError
 from tests.chat.material import (
     EVERY,

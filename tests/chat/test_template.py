@@ -5,8 +5,8 @@ from datetime import datetime
 import pytest
 from transformers.utils.chat_template_utils import render_jinja_template
 
-from lexel.chat import limits
-from lexel.chat.template import Template
+from lexel.chat.jinja import budget
+from lexel.chat.jinja.template import Template
 from lexel.errors import FormatError, InputError
 
 MESSAGES = [{"role": "user", "content": "<é> & 'x'"}, {"role": "assistant", "content": " b\n"}]
@@ -92,7 +92,7 @@ FOREVER = "{% for i in range(99999) %}{% for j in range(99999) %}BODY{% endfor %
     ],
 )
 def test_an_endless_loop_is_stopped(source, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_SECONDS", 0.05)
+    monkeypatch.setattr(budget, "MAX_SECONDS", 0.05)
     with pytest.raises(InputError, match="stopped after"):
         Template(source).render({})
 
@@ -152,7 +152,7 @@ GREEDY = [
 ]
 _UNDER_A_MEMORY_CAP = """
 import resource, sys
-from lexel.chat.template import Template
+from lexel.chat.jinja.template import Template
 resource.setrlimit(resource.RLIMIT_DATA, (700 << 20, 700 << 20))
 for source in eval(sys.stdin.read()):
     try:

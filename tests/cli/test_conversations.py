@@ -8,6 +8,7 @@ import pytest
 from lexel.chat import Chat
 from lexel.cli._conversations import _conversations
 from lexel.errors import FormatError
+from lexel.tokenizer import runtime_of
 from tests.chat.material import EXCHANGE, TALK, tool
 from tests.cli.program import error, on_terminal, output
 
@@ -21,7 +22,7 @@ RECORD = {
 @pytest.fixture
 def prompts(smollm3, tmp_path, monkeypatch):
     """Those of talks.jsonl."""
-    smollm3._save_binary(tmp_path / "tokenizer.bin")
+    runtime_of(smollm3).compiled.save(tmp_path / "tokenizer.bin")
     monkeypatch.setenv("LEXEL_TOKENIZER", str(tmp_path / "tokenizer.bin"))
     monkeypatch.chdir(tmp_path)
     text = f"{json.dumps(TALK, ensure_ascii=False)}\r\n\r\n{json.dumps(RECORD)}"

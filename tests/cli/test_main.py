@@ -8,12 +8,13 @@ import sys
 import pytest
 
 from lexel.cli._terminal import printable
+from lexel.tokenizer import runtime_of
 from tests.cli.program import LEXEL, error, on_terminal, output
 
 
 @pytest.fixture
 def compiled(smollm3, tmp_path):
-    smollm3._save_binary(tmp_path / "tokenizer.bin")
+    runtime_of(smollm3).compiled.save(tmp_path / "tokenizer.bin")
     return tmp_path / "tokenizer.bin"
 
 

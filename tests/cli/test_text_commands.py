@@ -11,6 +11,7 @@ import pytest
 
 import lexel
 from lexel.cli._tokens import quoted
+from lexel.tokenizer import runtime_of
 from tests.cli.program import error, on_terminal, output, run
 
 HELLO = b"9906 11 1917 0\n"
@@ -20,7 +21,7 @@ PROSE = "Le renard 🦊 a compté.\r\n\r\n狐狸数星星。 [bold]x[/bold] \n\n
 @pytest.fixture(scope="module")
 def compiled(smollm3, tmp_path_factory):
     path = tmp_path_factory.mktemp("cli") / "tokenizer.bin"
-    smollm3._save_binary(path)
+    runtime_of(smollm3).compiled.save(path)
     return path
 
 

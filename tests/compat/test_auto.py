@@ -13,7 +13,7 @@ import lexel
 from lexel import LexelError
 from lexel.compat import AddedToken, AutoTokenizer
 from tests.compat.side_by_side import GPT2, MODELS, MODERNBERT, ROBERTA, assert_same, both
-from tests.formats.gguf_files import tiny_keys, write_gguf
+from tests.formats.gguf.gguf_files import tiny_keys, write_gguf
 from tests.material import SMOLLM2, SMOLLM3, hub_folder
 from tests.random_text import random_text, random_texts
 from tests.rounds import rounds
@@ -254,7 +254,7 @@ def test_other_sources(tmp_path):
     write_gguf(tmp_path / "inner" / "m.gguf", tiny_keys())
     tokenizer = AutoTokenizer.from_pretrained(tmp_path, subfolder="inner", gguf_file="m.gguf")
     assert (tokenizer.tokenize("abc ab"), tokenizer.eos_token) == (["abc", "Ġab"], "<|im_end|>")
-    with pytest.raises(OSError, match="cannot fetch"):
+    with pytest.raises(OSError, match="nor in the hub's cache"):
         AutoTokenizer.from_pretrained(GPT2, local_files_only=True, cache_dir=tmp_path)
 
 

@@ -7,7 +7,7 @@ import tiktoken
 
 from lexel import LexelError
 from lexel.compat.tiktoken import Encoding, load_tiktoken_bpe
-from tests.formats.rank_files import published, real_ranks, write_ranks
+from tests.formats.tiktoken.rank_files import published, real_ranks, write_ranks
 from tests.random_text import random_texts
 
 SPECIAL = {"<|endoftext|>": 12_001, "<|a|>": 12_002, "END": 12_010}

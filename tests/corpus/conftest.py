@@ -2,8 +2,8 @@ import pytest
 import tokenizers
 
 import lexel
-from lexel.corpus import sharding
-from lexel.definition import spell
+from lexel.corpus.shards import sharding
+from lexel.models.spelling import spell
 from tests.corpus.samples import jsonl, prose, saved
 
 

@@ -5,8 +5,8 @@ import random
 import subprocess
 import sys
 
-from lexel.corpus.readers import scan
-from lexel.corpus.sources import find_sources
+from lexel.corpus.read.inputs import find_sources
+from lexel.corpus.read.scanning import scan
 
 TEXTS = [
     "Hello, world!",

@@ -2,7 +2,7 @@ import random
 
 import numpy as np
 
-from lexel.corpus import dedup
+from lexel.corpus.shards import dedup
 
 
 def test_seen_is_a_set(monkeypatch):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lexel import _jsonl
-from lexel.corpus.jsonl import parse_jsonl, parse_slowly
+from lexel.corpus.read.jsonl import parse_jsonl, parse_slowly
 from tests.corpus.samples import TEXTS, jsonl
 from tests.rounds import rounds
 

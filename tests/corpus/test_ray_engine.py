@@ -10,9 +10,9 @@ from ray.cluster_utils import Cluster
 
 from lexel import LexelError
 from lexel.corpus import shard
-from lexel.corpus.encoding import Encoder
 from lexel.corpus.engines import open_engine
-from lexel.corpus.ray_engine import on_loopback
+from lexel.corpus.engines.ray import on_loopback
+from lexel.corpus.shards.encoder import Encoder
 from tests.corpus.samples import files_of, jsonl, prose, saved
 
 pytestmark = pytest.mark.usefixtures("small_units")
@@ -64,7 +64,7 @@ def test_two_nodes_finish_though_one_is_killed_midway(tmp_path, small, monkeypat
             (visits / ray.get_runtime_context().get_node_id()).touch()
             return super().__call__(documents)
 
-    monkeypatch.setattr("lexel.corpus.sharding.Encoder", Watched)
+    monkeypatch.setattr("lexel.corpus.shards.sharding.Encoder", Watched)
     # The default is to wait half a minute before calling a node dead.
     impatient = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
     size = {"num_cpus": 1, "object_store_memory": 100 << 20}

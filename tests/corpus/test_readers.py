@@ -13,11 +13,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from lexel import LexelError
-from lexel.corpus import csv as csv_reader
-from lexel.corpus import lines, streams, text
 from lexel.corpus.engines import LocalEngine
-from lexel.corpus.readers import read_documents, scan
-from lexel.corpus.sources import find_sources
+from lexel.corpus.read import csv as csv_reader
+from lexel.corpus.read import decompression, lines, plain_text
+from lexel.corpus.read.inputs import find_sources
+from lexel.corpus.read.scanning import read_documents, scan
 from tests.corpus.samples import TEXTS, jsonl, prose, read, saved
 from tests.rounds import rounds
 
@@ -105,7 +105,7 @@ def test_bad_records_are_named_by_line(tmp_path, suffix, unit_bytes):
 
 @pytest.mark.parametrize("suffix", ["", ".gz"])
 def test_a_line_past_the_limit_is_a_bad_record(tmp_path, monkeypatch, suffix):
-    for module in (lines, streams):
+    for module in (lines, decompression):
         monkeypatch.setattr(module, "MAX_RECORD_BYTES", 500)
     data = jsonl(["a", "x" * 200_000, "b"]) + b"?"
     path = saved(tmp_path / f"a.jsonl{suffix}", gzip.compress(data) if suffix else data)
@@ -177,8 +177,8 @@ def test_bad_parquet_records_are_named_by_row(tmp_path):
 
 
 def test_a_long_text_file_is_cut_between_paragraphs(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "MAX_DOCUMENT_BYTES", 400)
-    monkeypatch.setattr(text, "PIECE_BYTES", 100)
+    monkeypatch.setattr(plain_text, "MAX_DOCUMENT_BYTES", 400)
+    monkeypatch.setattr(plain_text, "PIECE_BYTES", 100)
     assert read(saved(tmp_path / "a.txt", b"short\r\n" * 60))[0] == ["short\n" * 60]
     data = "".join(f"paragraph {n}\nof two lines\n\n" for n in range(50)) + "\u4e16" * 200
     texts, _ = read(saved(tmp_path / "a.txt", data.encode()))

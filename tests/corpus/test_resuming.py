@@ -11,8 +11,9 @@ from datetime import date
 import pytest
 
 from lexel import LexelError
-from lexel.corpus import open_shards, shard, sharding
-from lexel.corpus.encoding import Encoder
+from lexel.corpus import open_shards, shard
+from lexel.corpus.shards import sharding
+from lexel.corpus.shards.encoder import Encoder
 from tests.corpus.samples import files_of, jsonl, prose, saved
 
 pytestmark = [

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import lexel
 from lexel import LexelError
 from lexel.corpus import select, shard
-from lexel.corpus.leaks import Leaks
-from lexel.corpus.selection import DEFAULT_MODEL, _Best
+from lexel.corpus.selection.leaks import Leaks
+from lexel.corpus.selection.ranking import DEFAULT_MODEL, _Best
 from tests.cli import program
 from tests.material import corpus_records, shared
 
@@ -110,7 +110,7 @@ def test_the_command_writes_the_same_on_ray(tmp_path, mixed, benchmark, monkeypa
         ({"field": "body"}, r'mixed\.jsonl line 1: no field "body"'),
         ({"out": "mixed.jsonl"}, "is an input"),
         ({"out": "out.parquet"}, r"ends in \.jsonl"),
-        ({"model": "./absent"}, "no such folder"),
+        ({"model": "./absent"}, "no such file or folder"),
         ({"like": "mixed.jsonl"}, "every document holds a benchmark item"),
         ({"like": "empty.jsonl"}, "has no items"),
     ],

@@ -10,11 +10,11 @@ import pyarrow.parquet as pq
 import pytest
 import xxhash
 
-import lexel
 from lexel import LexelError
 from lexel.chat import Chat
 from lexel.corpus import open_shards, shard
 from lexel.definition import Settings
+from lexel.tokenizer import from_definition, runtime_of
 from tests.corpus.samples import TEXTS, files_of, jsonl, prose, saved
 from tests.material import corpus_texts, shared
 
@@ -110,7 +110,7 @@ def test_a_refusal_leaves_nothing(tmp_path, corpus, smollm3, options, message):
 
 
 def test_a_tokenizer_without_eos_needs_a_choice(tmp_path, corpus, small):
-    bare = lexel.Tokenizer._from_definition(replace(small._definition, settings=Settings()))
+    bare = from_definition(replace(runtime_of(small).definition, settings=Settings()))
     with pytest.raises(LexelError, match="--separator TOKEN or --no-eos"):
         shard(corpus, tmp_path / "out", bare)
 

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from lexel import LexelError
-from lexel.corpus import open_shards, shard, shards
-from lexel.corpus.tape import contents_of
+from lexel.corpus import open_shards, shard
+from lexel.corpus.load import dataset
+from lexel.corpus.shards.append_only import contents_of
 from tests.corpus.samples import files_of, jsonl, prose, saved
 from tests.material import ROOT
 from tests.rounds import rounds
@@ -26,7 +27,7 @@ def folder(request, tmp_path, corpus, small):
 
 
 def test_documents_by_index(folder, monkeypatch):
-    monkeypatch.setattr(shards, "_MAPPED_SHARDS", 2)
+    monkeypatch.setattr(dataset, "_MAPPED_SHARDS", 2)
     opened = pickle.loads(pickle.dumps(open_shards(folder)))
     assert [document.tolist() for document in opened] == EXPECTED
     assert opened[-1].tolist() == opened[np.int64(199)].tolist() == EXPECTED[-1]

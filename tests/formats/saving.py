@@ -1,6 +1,13 @@
 """What every format owes: the same ids after `save_pretrained`, whoever loads the folder."""
 
 import lexel
+from lexel.formats.registry import recognise
+
+
+def read_definition(path):
+    """A file or folder as `lexel.load` reads it, but not compiled."""
+    format, file = recognise(path)
+    return format.read(file, None, None)
 
 
 def assert_survives_saving(tokenizer, folder, texts):

@@ -11,6 +11,7 @@ import tokenizers
 import lexel
 from lexel import LexelError, reference
 from lexel.chat import Chat
+from lexel.tokenizer import runtime_of
 from lexel.train import run_gate
 from lexel.train.gate_cases import ROUND_TRIPS
 from lexel.train.layout import foundation
@@ -59,8 +60,11 @@ def test_every_token_is_emitted_for_its_own_text(built_in):
 
 def test_its_fixed_parts_are_those_of_its_recipe(built_in):
     fresh = foundation(read_recipe(ROOT / "recipes/lexel-52k.toml"))
-    assert built_in._settings == fresh.settings and built_in._rules.added == fresh.rules.added
-    assert built_in._kernel.is_native
+    assert (
+        runtime_of(built_in).settings == fresh.settings
+        and runtime_of(built_in).rules.added == fresh.rules.added
+    )
+    assert runtime_of(built_in).kernel.is_native
 
 
 def test_it_passes_the_gate():
@@ -104,7 +108,7 @@ def test_the_kernel_the_reference_and_transformers_agree(built_in, phrases, tmp_
     texts = [text.encode(errors="replace").decode() for text in texts]
     ids = built_in.encode_batch(texts).tolist()
     assert theirs(texts)["input_ids"] == ids
-    assert [reference.encode(built_in._definition, text) for text in texts] == ids
+    assert [reference.encode(runtime_of(built_in).definition, text) for text in texts] == ids
     assert lexel.load(tmp_path).fingerprint == built_in.fingerprint
     exported = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
     assert exported.add_tokens(["<new>"]) and exported.token_to_id("<new>") == 52_000

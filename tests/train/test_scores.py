@@ -1,7 +1,7 @@
 import pytest
 
 from lexel import LexelError
-from lexel.corpus.sources import find_sources
+from lexel.corpus.read.inputs import find_sources
 from lexel.train.scores import usage_by_domain
 
 

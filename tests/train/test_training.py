@@ -9,7 +9,8 @@ import tokenizers
 
 import lexel
 from lexel import LexelError, reference
-from lexel.corpus.sources import find_sources
+from lexel.corpus.read.inputs import find_sources
+from lexel.tokenizer import runtime_of
 from lexel.train import ShortRangeWarning, extend, run_gate, train
 from lexel.train.documents import map_documents
 from lexel.train.scores import morpheme_scores
@@ -47,7 +48,7 @@ def test_the_ranges_follow_the_recipe_and_each_token_is_emitted(trained):
 
 
 def test_a_new_vocabulary_is_native_and_passes_the_gate(trained, trained_folder):
-    assert trained._kernel.is_native
+    assert runtime_of(trained).kernel.is_native
     assert [c for c in run_gate(trained_folder)[1:] if not c.passed] == []
 
 
@@ -197,7 +198,11 @@ def check_extension(base, folder, add):
     text = code(99) + "<|im_end|>"
     assert tok.count(text) < 0.9 * base.count(text)
     exported = tokenizers.Tokenizer.from_file(str(folder / "out" / "tokenizer.json"))
-    assert exported.encode(text).ids == tok.encode(text) == reference.encode(tok._definition, text)
+    assert (
+        exported.encode(text).ids
+        == tok.encode(text)
+        == reference.encode(runtime_of(tok).definition, text)
+    )
     return tok
 
 
@@ -207,8 +212,8 @@ def test_smollm3_is_extended_without_moving_an_id(tmp_path, smollm3):
 
 def test_a_vocabulary_without_ignore_merges_is_extended_by_merges_alone(tmp_path):
     base = lexel.load(hub_folder(SMOLLM2))
-    model = check_extension(base, tmp_path, 100)._definition.model
-    assert len(model.merges) == len(base._definition.model.merges) + 100
+    model = runtime_of(check_extension(base, tmp_path, 100)).definition.model
+    assert len(model.merges) == len(runtime_of(base).definition.model.merges) + 100
 
 
 def test_a_vocabulary_with_a_normalizer_is_extended_on_normalized_text(tmp_path, trained_folder):
@@ -225,7 +230,9 @@ def test_a_vocabulary_with_a_normalizer_is_extended_on_normalized_text(tmp_path,
 
 def test_extending_the_52k_layout_keeps_its_phrases_and_domains(tmp_path, trained):
     tok = check_extension(trained, tmp_path, 100)
-    assert tok._kernel.is_native and tok.encode(" as well as") == trained.encode(" as well as")
+    assert runtime_of(tok).kernel.is_native and tok.encode(" as well as") == trained.encode(
+        " as well as"
+    )
     assert [tok.domain_of(trained.vocab_size + n) for n in (-1, 0)] == ["fgram", "text"]
     with pytest.raises(LexelError, match="must be from 1 to"):
         extend(trained, tmp_path / "new.jsonl", tmp_path / "out", add=0)

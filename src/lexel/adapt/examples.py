@@ -10,12 +10,12 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from lexel._files import read_json, write_json
+from lexel._support.files import read_json, write_json
 from lexel.adapt.journal import check_fingerprint
 from lexel.adapt.problems import Problem, ProblemSet
 from lexel.adapt.recipe import Sft
 from lexel.chat import Chat
-from lexel.corpus.shards import Shards, Windows
+from lexel.corpus.load.dataset import Shards, Windows
 from lexel.errors import FormatError, InputError
 
 Row = dict[str, list[int]]

@@ -12,7 +12,7 @@ from typing import Any
 
 import filelock
 
-from lexel._files import explained, read_json, write_json
+from lexel._support.files import explained, read_json, write_json
 from lexel.errors import FormatError, InputError, LexelError, StorageError
 
 VERSION = 1

@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import lexel
-from lexel._files import find, read_json
+from lexel._support.files import find, read_json
 from lexel.adapt.problems import ProblemSet, read_problems
 from lexel.adapt.recipe import Domain, Files, Recipe
-from lexel.assistant.architecture import read_architecture
-from lexel.assistant.sources import find_folder
+from lexel.assistant.conversion.architecture import read_architecture
+from lexel.assistant.model_files import find_folder
 from lexel.chat import Chat
-from lexel.corpus.readers import read_documents, scan
-from lexel.corpus.records import Field
-from lexel.corpus.shards import open_shards
-from lexel.corpus.sources import find_sources
+from lexel.corpus.load.dataset import open_shards
+from lexel.corpus.read.inputs import find_sources
+from lexel.corpus.read.records import Field
+from lexel.corpus.read.scanning import read_documents, scan
 from lexel.errors import FormatError, InputError, LexelError, UnsupportedError
+from lexel.tokenizer import runtime_of
 
 _SAMPLED_FILES = 16
 _SAMPLED_BYTES = 64 << 10
@@ -44,7 +45,7 @@ class Material:
 
 def gather(recipe: Recipe) -> Material:
     tokenizer = lexel.load(recipe.tokenizer)
-    if not tokenizer._settings.chat_templates or tokenizer.eos_id is None:
+    if not runtime_of(tokenizer).settings.chat_templates or tokenizer.eos_id is None:
         raise InputError(f"{recipe.tokenizer} needs a chat template and an EOS token for training")
     _sample("cpt.corpus", recipe.cpt.corpus, recipe.cpt.field)
     _sample("sft.conversations", recipe.sft.conversations, _require_messages)

@@ -10,7 +10,7 @@ import transformers
 import lexel
 from lexel.adapt.journal import check_fingerprint
 from lexel.adapt.recipe import Network
-from lexel.corpus.similarity import has_bfloat16, on_gpu
+from lexel.corpus.selection.similarity import has_bfloat16, on_gpu
 from lexel.errors import FormatError, StorageError
 
 _TINY_HEADS = 2

@@ -14,7 +14,7 @@ import transformers
 import xxhash
 
 import lexel
-from lexel._files import read_json, write_json
+from lexel._support.files import read_json, write_json
 from lexel.adapt import examples, networks
 from lexel.adapt.gate import Report, Scores
 from lexel.adapt.grpo import reinforce
@@ -26,11 +26,11 @@ from lexel.adapt.scores import Subject, TorchSubject, bits_per_byte, measure
 from lexel.adapt.training import Job, supervise
 from lexel.adapt.transplant import randomize, spell, transplant
 from lexel.assistant import convert
-from lexel.assistant.sources import find_folder
-from lexel.assistant.torch_backend import quiet_transformers
-from lexel.assistant.vocabulary import check_size
+from lexel.assistant.backends.pytorch import quiet_transformers
+from lexel.assistant.model_files import find_folder
+from lexel.assistant.tokenizer_check import check_size
 from lexel.corpus import Shards, open_shards, shard
-from lexel.corpus.sources import find_sources
+from lexel.corpus.read.inputs import find_sources
 from lexel.errors import InputError, LexelError
 
 GGUF = "model.gguf"

@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 from lexel.adapt.recipe import Files, Problems
-from lexel.corpus.readers import scan
-from lexel.corpus.records import document_of
-from lexel.corpus.sources import find_sources
+from lexel.corpus.read.inputs import find_sources
+from lexel.corpus.read.records import document_of
+from lexel.corpus.read.scanning import scan
 from lexel.errors import InputError
 from lexel.tags import DCOT_TAGS
 

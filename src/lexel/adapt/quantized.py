@@ -6,10 +6,10 @@ from pathlib import Path
 import llama_cpp
 import numpy as np
 
-from lexel.assistant.backend import default_threads
-from lexel.assistant.llama_backend import LlamaBackend
+from lexel.assistant.backends.backend import default_threads
+from lexel.assistant.backends.llama_cpp import LlamaBackend
 from lexel.errors import LexelError
-from lexel.formats.gguf import read_metadata
+from lexel.formats.gguf.metadata import read_metadata
 
 _BATCH = 64  # the least that the back end makes room for
 

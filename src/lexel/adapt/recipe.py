@@ -7,8 +7,8 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from lexel.assistant import quantizer
-from lexel.assistant.conversion import PRECISIONS
+from lexel.assistant.conversion import quantizer
+from lexel.assistant.conversion.to_gguf import PRECISIONS
 from lexel.train.toml_table import Table, beside, read_table
 
 if TYPE_CHECKING:

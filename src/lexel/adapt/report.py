@@ -11,7 +11,7 @@ import jinja2
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from lexel._files import write_bytes, write_json
+from lexel._support.files import write_bytes, write_json
 from lexel.adapt.gate import Report, Scores, checks, tokens_saved
 from lexel.adapt.journal import Journal
 from lexel.adapt.material import Material

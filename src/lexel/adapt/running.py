@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from lexel._extras import require
+from lexel._support.extras import require
 from lexel.adapt.gate import Report
 from lexel.adapt.journal import Progress, open_journal
 from lexel.adapt.material import gather

@@ -15,6 +15,7 @@ from lexel.adapt.problems import Problem, ProblemSet
 from lexel.adapt.rewards import judge
 from lexel.chat import Chat
 from lexel.errors import InputError
+from lexel.tokenizer import runtime_of
 
 _BATCH = 32
 
@@ -85,12 +86,15 @@ def bits_per_byte(
     subject: Subject, tokenizer: "lexel.Tokenizer", domains: Sequence[HeldOut]
 ) -> dict[str, float]:
     """Every token of a passage is scored, after a line break that any vocabulary can write."""
-    opening = [*tokenizer._rules.frame.prefix, *tokenizer.encode("\n", add_special_tokens=False)]
+    opening = [
+        *runtime_of(tokenizer).rules.post_processor.prefix,
+        *tokenizer.encode("\n", add_special_tokens=False),
+    ]
     found = {}
     for domain in domains:
         nats = 0.0
         for passage in domain.passages:
-            ids = opening + tokenizer._encode_part(passage, plain=True, at_start=False)
+            ids = opening + runtime_of(tokenizer).encode_part(passage, plain=True, at_start=False)
             _check_fit(subject, len(ids), f"passage_bytes for {domain.name}")
             nats += sum(subject.surprise(ids)[len(opening) - 1 :])
         if not math.isfinite(nats):
@@ -103,7 +107,7 @@ def bits_per_byte(
 def _answers(
     subject: Subject, tokenizer: "lexel.Tokenizer", problems: ProblemSet, thinking: bool | None
 ) -> Answers:
-    chat = Chat(tokenizer) if tokenizer._settings.chat_templates else None
+    chat = Chat(tokenizer) if runtime_of(tokenizer).settings.chat_templates else None
 
     def prompt(problem: Problem) -> list[int]:
         if chat is None:  # an original that was never tuned for chat

@@ -8,6 +8,7 @@ import torch
 import transformers
 
 import lexel
+from lexel.tokenizer import runtime_of
 
 Spelling = tuple[int, ...]  # a new token as old ids; empty if the old vocabulary has no use for it
 
@@ -30,7 +31,7 @@ def spell(old: "lexel.Tokenizer", new: "lexel.Tokenizer") -> list[Spelling]:
             return (same,)
         if id == new.eos_id and old_end is not None:
             return (old_end,)
-        pieces = old._encode_part(token, plain=True, at_start=False)
+        pieces = runtime_of(old).encode_part(token, plain=True, at_start=False)
         return tuple(pieces)
 
     return [spelling(id, token) for id, token in enumerate(new.vocabulary())]

@@ -8,13 +8,13 @@ Importing this package loads no model library.
 """
 
 from lexel.assistant.assistant import Assistant, ToolResult
-from lexel.assistant.conversion import convert
+from lexel.assistant.conversion.to_gguf import convert
 from lexel.assistant.model import Model
 from lexel.assistant.opening import open_model
 from lexel.assistant.options import Options
 from lexel.assistant.replies import ContextError, Delta, Reply
-from lexel.assistant.sentences import Sentences
-from lexel.assistant.voice import Listener, Speaker
+from lexel.assistant.voice.sentences import Sentences
+from lexel.assistant.voice.speech import Listener, Speaker
 
 __all__ = [
     "Assistant",

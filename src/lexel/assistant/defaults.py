@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from lexel._files import find, read_json
+from lexel._support.files import find, read_json
 from lexel.assistant.options import Options
 from lexel.errors import FormatError, InputError
 

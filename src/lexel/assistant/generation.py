@@ -6,12 +6,13 @@ from typing import Any
 from uuid import uuid4
 
 import lexel
-from lexel.assistant.backend import Predictor
+from lexel.assistant.backends.backend import Predictor
 from lexel.assistant.prompting import Request
 from lexel.assistant.replies import Delta, FinishReason, Message, Reply
 from lexel.assistant.sampling import Sampler
 from lexel.assistant.stops import StopFinder
 from lexel.chat import Event, Parser, Reasoning, ToolCall
+from lexel.tokenizer import runtime_of
 
 _ANSWER_TOKENS = 512  # that the reasoning must leave, or half of a shorter reply
 
@@ -60,7 +61,9 @@ class _Script:
 
     def __init__(self, request: Request, tokenizer: "lexel.Tokenizer", limit: int) -> None:
         def encode(text: str, plain: bool = False) -> list[int]:
-            return tokenizer._encode_part(text, plain=plain, at_start=False) if text else []
+            return (
+                runtime_of(tokenizer).encode_part(text, plain=plain, at_start=False) if text else []
+            )
 
         opening, closing = request.think_frame
         self._open_id, self._close_id = map(tokenizer.markers.get, request.syntax.think_tags)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import lexel
 from lexel.assistant import suggestions
-from lexel.assistant.backend import Backend, Predictor
+from lexel.assistant.backends.backend import Backend, Predictor
 from lexel.assistant.generation import generate
 from lexel.assistant.history import Messages, last_question, read_history
 from lexel.assistant.options import Options

@@ -5,14 +5,15 @@ from functools import partial
 from pathlib import Path
 
 import lexel
-from lexel._extras import require
-from lexel.assistant.backend import Backend, default_threads
+from lexel._support.extras import require
+from lexel.assistant.backends.backend import Backend, default_threads
 from lexel.assistant.model import Model
+from lexel.assistant.model_files import DEFAULT_MODEL, find_folder, find_gguf, is_gguf, model_name
 from lexel.assistant.options import check_number
-from lexel.assistant.sources import DEFAULT_MODEL, find_folder, find_gguf, is_gguf, model_name
-from lexel.assistant.vocabulary import check_size, check_tokens
+from lexel.assistant.tokenizer_check import check_size, check_tokens
 from lexel.chat import Chat
 from lexel.errors import InputError, LexelError
+from lexel.tokenizer import runtime_of
 
 _Opened = tuple[str, "lexel.Tokenizer", str | None, Callable[[], Backend]]
 
@@ -35,7 +36,7 @@ def open_model(
         tokenizer = lexel.load(tokenizer)
     prepare = _gguf if is_gguf(source) else _safetensors
     name, tokenizer, template, load = prepare(source, tokenizer, context, threads)
-    if tokenizer._settings.chat_templates:
+    if runtime_of(tokenizer).settings.chat_templates:
         template = None
     elif template is None:
         raise InputError(f"{source} has no chat template; use a model that is tuned for chat")
@@ -49,9 +50,9 @@ def _gguf(
     source: str | Path, given: "lexel.Tokenizer | None", context: int | None, threads: int | None
 ) -> _Opened:
     require("llama", "llama_cpp")
-    from lexel.assistant.llama_backend import LlamaBackend
-    from lexel.formats.gguf import read_metadata
-    from lexel.formats.gguf_standard import chat_templates, listed_tokens
+    from lexel.assistant.backends.llama_cpp import LlamaBackend
+    from lexel.formats.gguf.metadata import read_metadata
+    from lexel.formats.gguf.standard_keys import chat_templates, listed_tokens
 
     path = find_gguf(source)
     metadata = read_metadata(path)
@@ -59,9 +60,9 @@ def _gguf(
         # The spelled tokens are compared, so a file whose pre-tokenizer is unknown can be run.
         theirs = listed_tokens(metadata)
         check_size(given, len(theirs), source)
-        ours: list[str | None] = [*given._definition.model.tokens]
+        ours: list[str | None] = [*runtime_of(given).definition.model.tokens]
         ours += [None] * (given.vocab_size - len(ours))
-        for added in given._rules.added:
+        for added in runtime_of(given).rules.added:
             ours[added.id] = added.content
         check_tokens(ours, theirs, source)
     load = partial(LlamaBackend, path, metadata, context, threads or default_threads())
@@ -83,8 +84,13 @@ def _safetensors(
         check_tokens(given.vocabulary(), own.vocabulary(), source)
 
     def load() -> Backend:
-        from lexel.assistant.torch_backend import TorchBackend
+        from lexel.assistant.backends.pytorch import TorchBackend
 
         return TorchBackend(find_folder(source), context, threads)
 
-    return model_name(source), given or own, own._settings.chat_templates.get("default"), load
+    return (
+        model_name(source),
+        given or own,
+        runtime_of(own).settings.chat_templates.get("default"),
+        load,
+    )

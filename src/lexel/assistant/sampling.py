@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from lexel.assistant.backend import Logits
+from lexel.assistant.backends.backend import Logits
 from lexel.assistant.options import Options
 from lexel.errors import FormatError
 

@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 from lexel.chat.dialect import PROBE_TOOL, Dialect, learn, shows_text
 from lexel.chat.guard import Flags, Guard
+from lexel.chat.jinja.template import Template
 from lexel.chat.layout import Setting, Variables, as_parts
 from lexel.chat.messages import ROLES, Message, MessageTypeError, plain_data, read_message
 from lexel.chat.prompt import Markers
 from lexel.chat.staging import Stage
-from lexel.chat.template import Template
 from lexel.chat.tools import TAGS, check_style, schema_of
 from lexel.chat.tracing import key, mark, with_tracers, without_notes
 from lexel.chat.turns import TurnFinder
 from lexel.errors import InputError
+from lexel.tokenizer import runtime_of
 
 if TYPE_CHECKING:
     from lexel.tokenizer import Tokenizer
@@ -42,7 +43,7 @@ class Vocabulary:
     def __init__(self, tokenizer: "Tokenizer") -> None:
         self.tokenizer = tokenizer
         self.markers = Markers(tokenizer)
-        named = tokenizer._settings.named_ids
+        named = runtime_of(tokenizer).settings.named_ids
         self.named = {f"{name}_token": self._text(id) for name, id in named.items()}
         self.stop_texts = {self._text(id) for id in tokenizer.stop_ids}
         ends = {self._text(named[name]) for name in ("bos", "eos", "pad") if name in named}

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from lexel._files import read_text
+from lexel._support.files import read_text
 from lexel.chat.composer import BoundTemplate, Composer, Options, Vocabulary
 from lexel.chat.conversation import Conversation
 from lexel.chat.layout import lay_out
@@ -15,9 +15,7 @@ from lexel.chat.replies import Ids, Replies
 from lexel.chat.tools import TAGS, call_body
 from lexel.chat.tracing import SHIELD
 from lexel.errors import InputError
-
-if TYPE_CHECKING:
-    from lexel.tokenizer import Tokenizer
+from lexel.tokenizer import Tokenizer, runtime_of
 
 
 class Chat:
@@ -27,13 +25,13 @@ class Chat:
     tokenizer's own templates.
     """
 
-    def __init__(self, tokenizer: "Tokenizer", template: str | Path | None = None) -> None:
-        if not hasattr(tokenizer, "_settings"):
+    def __init__(self, tokenizer: Tokenizer, template: str | Path | None = None) -> None:
+        if not isinstance(tokenizer, Tokenizer):
             raise TypeError(f"Chat takes what lexel.load gives, not a {type(tokenizer).__name__}")
         self._tokenizer = tokenizer
         self._given = read_text(template) if isinstance(template, Path) else template
         self._vocabulary = Vocabulary(tokenizer)
-        sources = _sources(tokenizer._settings.chat_templates, self._given)
+        sources = _sources(runtime_of(tokenizer).settings.chat_templates, self._given)
         self._templates = [BoundTemplate(self._vocabulary, source) for source in sources]
 
     def __reduce__(self) -> tuple[Any, ...]:

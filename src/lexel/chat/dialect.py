@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import accumulate, product
 from typing import Any, Literal
 
+from lexel.chat.jinja.template import TemplateError
 from lexel.chat.messages import REASONING_KEYS
-from lexel.chat.template import TemplateError
 from lexel.chat.tools import TAGS, read_json_calls
 from lexel.chat.tracing import shared_start
 

@@ -8,10 +8,10 @@ from itertools import accumulate
 from typing import Any
 
 from lexel.chat.guard import Guard
+from lexel.chat.jinja.template import Rendered, Template, TemplateError
 from lexel.chat.messages import Sample
 from lexel.chat.prompt import Layout, Markers
 from lexel.chat.staging import UNNAMED, Stage, Staged
-from lexel.chat.template import Rendered, Template, TemplateError
 from lexel.chat.tracing import (
     CUT,
     SHIELD,

@@ -8,9 +8,10 @@ from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from lexel.chat.guard import any_of
-from lexel.chat.template import Span
+from lexel.chat.jinja.template import Span
 from lexel.chat.tracing import SHIELD, SLOT
 from lexel.definition import AddedToken, UnicodeForm
+from lexel.tokenizer import runtime_of
 
 if TYPE_CHECKING:
     from lexel.tokenizer import Tokenizer
@@ -44,7 +45,7 @@ class Markers:
     """A vocabulary's markers, and how they are found in text."""
 
     def __init__(self, tokenizer: "Tokenizer") -> None:
-        rules = tokenizer._rules
+        rules = runtime_of(tokenizer).rules
         self.tokens = {token.content: token for token in rules.added if token.is_marker}
         self.by_id = {token.id: token for token in self.tokens.values()}
         self.longest = max(map(len, self.tokens), default=0)
@@ -171,7 +172,7 @@ class Encoder(dict[str, list[int]]):
 
     def _encode(self, stretch: str, *, at_start: bool) -> list[int]:
         text, plain = stretch.replace(SHIELD, ""), self._is_plain(stretch)
-        return self._tokenizer._encode_part(text, plain=plain, at_start=at_start)
+        return runtime_of(self._tokenizer).encode_part(text, plain=plain, at_start=at_start)
 
     def _tokens_before(
         self, stretch: str, ids: list[int], offset: int, at_start: bool, is_end: bool

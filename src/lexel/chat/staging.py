@@ -15,7 +15,7 @@ OPEN, CLOSE, FIRST_CALL = 0, 1, 2  # the places of a message's marks
 UNNAMED = f"unnamed{SHIELD}"
 
 
-class Traced(dict[str, Any]):
+class Aligned(dict[str, Any]):
     """A marked message. Templates compare messages, and must find twins equal as before."""
 
     __slots__ = ("_plain",)
@@ -32,7 +32,7 @@ class Traced(dict[str, Any]):
 class Staged:
     message: Message
     plain: dict[str, Any]
-    traced: Traced
+    traced: Aligned
     content_keys: tuple[str, ...]  # the marks around its text, of which one must come out
     call_keys: tuple[str, ...] = ()
     guarded: str | None = None  # the text between those marks, unless it is trusted
@@ -179,8 +179,8 @@ def _marked_call(call: dict[str, Any], name: str) -> dict[str, Any]:
     return {**call, "function": {**call["function"], "name": call["function"]["name"] + mark(name)}}
 
 
-def _traced(plain: dict[str, Any], **marked: Any) -> Traced:
-    traced = Traced(plain, **marked)
+def _traced(plain: dict[str, Any], **marked: Any) -> Aligned:
+    traced = Aligned(plain, **marked)
     traced._plain = plain
     return traced
 

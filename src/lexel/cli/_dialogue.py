@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from lexel._files import decode_text
+from lexel._support.files import decode_text
 from lexel.assistant import Assistant, Delta, Reply, ToolResult
 from lexel.assistant.options import Thinking
 from lexel.cli._terminal import err, printable, report_error

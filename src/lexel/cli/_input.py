@@ -10,7 +10,7 @@ from typing import Annotated, BinaryIO
 
 import typer
 
-from lexel._files import decode_text, encoding_of, explained
+from lexel._support.files import decode_text, encoding_of, explained
 from lexel.cli._terminal import err, report_warning
 from lexel.errors import InputError
 

@@ -8,7 +8,7 @@ import typer
 
 import lexel
 from lexel.cli._terminal import err, printable
-from lexel.errors import InputError, LexelError
+from lexel.errors import DetailedError, InputError
 
 DEFAULT_TOKENIZER = "lexel-52k"
 
@@ -47,8 +47,8 @@ def open_tokenizer(name: str | None) -> "lexel.Tokenizer":
     source = DEFAULT_TOKENIZER if name is None else name
     try:
         tokenizer = lexel.load(source)
-    except LexelError as error:
-        if "pattern=" not in str(error):
+    except DetailedError as error:
+        if error.option != "pattern":
             raise
         cure = f"lexel compile {shlex.quote(source)} --pattern PATTERN --out tokenizer.bin"
         raise InputError(f"{error}; on the command line, first run: {cure}") from error

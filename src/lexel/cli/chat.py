@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from lexel._files import read_bytes, read_text, write_bytes
+from lexel._support.files import read_bytes, read_text, write_bytes
 from lexel.cli._options import TokenizerOption
 from lexel.cli._terminal import err, printable
 from lexel.errors import InputError
@@ -53,7 +53,7 @@ def command(
 ) -> None:
     """Talk to a local model. Each line of standard input is a message; /help lists the commands."""
     from lexel.assistant import Assistant, Options
-    from lexel.assistant.sources import DEFAULT_MODEL
+    from lexel.assistant.model_files import DEFAULT_MODEL
     from lexel.cli._dialogue import Dialogue
     from lexel.cli._model import opened_model
 
@@ -80,7 +80,7 @@ def command(
 
 
 def _heard(path: Path, whisper: str | None, threads: int | None) -> str:
-    from lexel.assistant.voice import DEFAULT_WHISPER, Listener
+    from lexel.assistant.voice.speech import DEFAULT_WHISPER, Listener
 
     recording = read_bytes(path)
     listener = Listener(whisper or DEFAULT_WHISPER, threads=threads)
@@ -96,7 +96,7 @@ def _heard(path: Path, whisper: str | None, threads: int | None) -> str:
 
 def _sayer(path: Path, voice: str | None, threads: int | None) -> Callable[[str], None]:
     from lexel.assistant import Sentences
-    from lexel.assistant.voice import DEFAULT_VOICE, Speaker
+    from lexel.assistant.voice.speech import DEFAULT_VOICE, Speaker
 
     format = path.suffix.lower().removeprefix(".")
     if format not in ("wav", "mp3", "opus", "aac", "flac"):

@@ -41,7 +41,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Compare tokenizers on your text."""
-    from lexel.corpus.sources import find_sources
+    from lexel.corpus.read.inputs import find_sources
     from lexel.train.chart import check_chart_path, draw
     from lexel.train.scores import morpheme_scores, read_gold, usage_by_domain
 

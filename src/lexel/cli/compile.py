@@ -10,6 +10,7 @@ import lexel
 from lexel.cli._options import DEFAULT_TOKENIZER, SourceArgument, TokenizerOption
 from lexel.cli._terminal import err, printable
 from lexel.errors import InputError
+from lexel.tokenizer import runtime_of
 
 
 def command(
@@ -41,7 +42,7 @@ def command(
     name = next(name for name in (source, tokenizer, DEFAULT_TOKENIZER) if name is not None)
     specials = _parse_special_tokens(special_tokens) if special_tokens else None
     tok = lexel.load(name, revision=revision, pattern=pattern, special_tokens=specials)
-    tok._save_binary(path)
+    runtime_of(tok).compiled.save(path)
     size = f"{tok.vocab_size:,} tokens, {path.stat().st_size / 1e6:.1f} MB"
     err.print(printable(f"wrote {path} from {name}: {size}"))
 

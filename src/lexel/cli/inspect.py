@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lexel.cli._options import JsonOption, SourceArgument, TokenizerOption, open_tokenizer
 from lexel.cli._terminal import paint, printable
+from lexel.tokenizer import runtime_of
 
 
 def command(
@@ -13,7 +14,7 @@ def command(
 ) -> None:
     """Describe a tokenizer, or summarise and verify a folder of shards."""
     facts = _shard_facts(source, tokenizer) if source and Path(source).is_dir() else None
-    facts = facts or open_tokenizer(tokenizer if source is None else source)._describe()
+    facts = facts or runtime_of(open_tokenizer(tokenizer if source is None else source)).describe()
     if as_json:
         print(json.dumps(facts, indent=2))
     else:
@@ -21,7 +22,7 @@ def command(
 
 
 def _shard_facts(folder: str, tokenizer: str | None) -> dict[str, object] | None:
-    from lexel.corpus.manifest import holds_shards
+    from lexel.corpus.shards.manifest import holds_shards
 
     if not holds_shards(Path(folder)):
         return None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import lexel
-from lexel._extras import require
+from lexel._support.extras import require
 from lexel.cli._options import DEFAULT_TOKENIZER, TokenizerOption, open_tokenizer
 from lexel.cli._terminal import err, printable, report_warning
 from lexel.errors import LexelError
@@ -56,7 +56,7 @@ def command(
     model too, if the llama extra is installed.
     """
     require("serve", "django", "django_htmx", "ninja", "markdown_it", "uvicorn")
-    from lexel.assistant.voice import DEFAULT_VOICE, DEFAULT_WHISPER
+    from lexel.assistant.voice.speech import DEFAULT_VOICE, DEFAULT_WHISPER
     from lexel.cli._model import opened_model
     from lexel.web import database, server
     from lexel.web.site import Site, Voice
@@ -82,7 +82,7 @@ def command(
 
 
 def _default_model(context: int | None, threads: int | None) -> "Model | None":
-    from lexel.assistant.sources import DEFAULT_MODEL
+    from lexel.assistant.model_files import DEFAULT_MODEL
     from lexel.cli._model import opened_model
 
     if find_spec("llama_cpp") is None:

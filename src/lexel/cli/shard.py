@@ -66,7 +66,7 @@ def command(
     if tokenizer is None:
         raise InputError("name the tokenizer with -t; shards are of use with that one alone")
     from lexel.cli._shard_progress import Watcher
-    from lexel.corpus.sharding import read_skipped, shard
+    from lexel.corpus.shards.sharding import read_skipped, shard
 
     loaded = open_tokenizer(tokenizer)
     watcher = Watcher()

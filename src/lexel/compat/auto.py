@@ -70,7 +70,7 @@ class AutoTokenizer(Vocabulary):
             split_special_tokens = self.split_special_tokens
         request = Request(
             self._cached_without_specials if split_special_tokens else self.tokenizer,
-            self._rules.frame,
+            self._rules.post_processor,
             add_special_tokens,
             cut,
             fill,
@@ -170,8 +170,12 @@ class AutoTokenizer(Vocabulary):
         return BatchEncoding(found).convert_to_tensors(return_tensors)
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
-        frame = self._rules.frame
-        return len(frame.pair) - 2 if pair else len(frame.prefix + frame.suffix)
+        post_processor = self._rules.post_processor
+        return (
+            len(post_processor.pair) - 2
+            if pair
+            else len(post_processor.prefix + post_processor.suffix)
+        )
 
     @property
     def max_len_single_sentence(self) -> int:
@@ -191,7 +195,7 @@ class AutoTokenizer(Vocabulary):
 
     @property
     def add_bos_token(self) -> bool:
-        return self._rules.frame.prefix == (self.bos_token_id,)
+        return self._rules.post_processor.prefix == (self.bos_token_id,)
 
     @add_bos_token.setter
     def add_bos_token(self, value: bool) -> None:
@@ -199,7 +203,7 @@ class AutoTokenizer(Vocabulary):
 
     @property
     def add_eos_token(self) -> bool:
-        return self._rules.frame.suffix == (self.eos_token_id,)
+        return self._rules.post_processor.suffix == (self.eos_token_id,)
 
     @add_eos_token.setter
     def add_eos_token(self, value: bool) -> None:

@@ -4,7 +4,7 @@ from collections import UserDict
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
-from lexel._extras import require
+from lexel._support.extras import require
 from lexel.compat.rows import Row
 from lexel.errors import InputError
 

@@ -9,7 +9,7 @@ from lexel.compat.control_tokens import ControlTokens
 from lexel.compat.tool_schema import tool_schema
 from lexel.compat.vocabulary import warn_once
 from lexel.errors import InputError
-from lexel.text.spans import Span
+from lexel.pipeline.alignment import Span
 
 if TYPE_CHECKING:
     from lexel.compat.auto import AutoTokenizer
@@ -42,7 +42,7 @@ def apply_chat_template(
     **variables: Any,
 ) -> Any:
     """Render and encode one conversation or a list of them. `variables` go to the template."""
-    from lexel.chat.template import Template
+    from lexel.chat.jinja.template import Template
 
     wants_mask = return_assistant_tokens_mask
     if sanitize_control_tokens is None:

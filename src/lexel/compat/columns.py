@@ -39,12 +39,14 @@ def from_texts(
     request: Request, texts: Sequence[str], names: Sequence[str], arrays: bool
 ) -> Columns:
     """Ids and mask, with no Python object for a token if the caller wants padded `arrays`."""
-    tokenizer, frame, framed, truncation, padding = request[:5]
+    tokenizer, post_processor, framed, truncation, padding = request[:5]
     suffix: tuple[int, ...] = ()
     limit = None
     if truncation is not None:
-        room_for_text(truncation, len(frame.prefix + frame.suffix) if framed else 0)
-        suffix = frame.suffix if framed else ()
+        room_for_text(
+            truncation, len(post_processor.prefix + post_processor.suffix) if framed else 0
+        )
+        suffix = post_processor.suffix if framed else ()
         limit = truncation.length
     if len(texts) == 1:
         rows = [tokenizer.encode(texts[0], add_special_tokens=framed, max_tokens=limit)]

@@ -2,16 +2,15 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import lexel
 from lexel.compat.vocabulary import NO_CLEAN_UP, SAVED_OPTIONS, Vocabulary, warn_once
-from lexel.definition import ByteLevel
-from lexel.errors import InputError, StorageError, UnsupportedError, first_line
-from lexel.formats.gguf_standard import frame_around
-from lexel.formats.hf_config import TOKEN_LISTS
-from lexel.formats.hf_json import FILE_PATTERNS
+from lexel.definition import ByteLevel, PostProcessor
+from lexel.errors import InputError, UnsupportedError
+from lexel.formats.hf.config import TOKEN_LISTS
+from lexel.formats.hf.folder import HUB_FILES
+from lexel.formats.resolver import resolve
 from lexel.loading import BUILT_IN
 from lexel.tokenizer import Tokenizer
 
@@ -42,12 +41,12 @@ def load(
     if given["token"] is False:
         hub["token"] = False
     inner = "/".join(filter(None, [subfolder, gguf_file]))
-    if os.path.exists(source):
-        source, revision = Path(source, inner), None if revision == "main" else revision
-    elif inner or (hub and source not in BUILT_IN):
-        names = [gguf_file] if gguf_file else FILE_PATTERNS
-        patterns = [f"{subfolder}/{name}" if subfolder else name for name in names]
-        source, revision = _download(os.fspath(source), revision, patterns, hub) / inner, None
+    if source not in BUILT_IN or inner:
+        if revision == "main" and os.path.exists(os.path.expanduser(source)):
+            revision = None  # transformers' callers pass it for folders too
+        names = [gguf_file] if gguf_file else HUB_FILES
+        patterns = [f"{subfolder}/{name}" for name in names] if subfolder else names
+        source, revision = resolve(source, patterns, revision=revision, **hub) / inner, None
     tokenizer = lexel.load(
         source, revision=revision, pattern=pattern, special_tokens=special_tokens
     )
@@ -83,28 +82,19 @@ def reframe(vocabulary: Vocabulary, adds_bos: bool, adds_eos: bool) -> None:
     suffix = (vocabulary.eos_token_id,) if adds_eos else ()
     if None in prefix + suffix:
         raise InputError(f"there is no {'BOS' if None in prefix else 'EOS'} token to add")
-    current = vocabulary._rules.frame
+    current = vocabulary._rules.post_processor
     if (prefix, suffix) != (current.prefix, current.suffix):
-        vocabulary._change(frame=frame_around(prefix, suffix))
+        vocabulary._change(post_processor=PostProcessor.around(prefix, suffix))
 
 
 def without_special_tokens(vocabulary: Vocabulary) -> Tokenizer:
     """A tokenizer that reads special tokens as text. `plain=True` would spare no tag either."""
     rules = vocabulary._rules
-    # Each keeps its id, which the frame may need, under a text that no input holds.
+    # Each keeps its id, which the post_processor may need, under a text that no input holds.
     added = [
         replace(t, content=f"\0{os.urandom(16).hex()}") if t.special else t for t in rules.added
     ]
     return vocabulary._compile(replace(rules, added=tuple(added)))
-
-
-def _download(model: str, revision: str | None, patterns: list[str], hub: dict[str, Any]) -> Path:
-    from huggingface_hub import snapshot_download
-
-    try:
-        return Path(snapshot_download(model, revision=revision, allow_patterns=patterns, **hub))
-    except Exception as error:  # the client raises its HTTP library's errors too
-        raise StorageError(f"cannot fetch {model} from the hub: {first_line(error)}") from error
 
 
 def _add_missing(vocabulary: Vocabulary, tokens: Any) -> None:
@@ -115,10 +105,14 @@ def _add_missing(vocabulary: Vocabulary, tokens: Any) -> None:
 def _set_prefix_space(vocabulary: Vocabulary, value: bool) -> None:
     rules = vocabulary._rules
     if value is None or any(
-        type(s) is ByteLevel and s.add_prefix_space == value for s in rules.splitters
+        type(s) is ByteLevel and s.add_prefix_space == value for s in rules.pre_tokenizers
     ):
         return
-    if rules.splitters not in [(ByteLevel(prefix, use_regex=True),) for prefix in (True, False)]:
+    if rules.pre_tokenizers not in [
+        (ByteLevel(prefix, use_regex=True),) for prefix in (True, False)
+    ]:
         raise UnsupportedError("add_prefix_space works only for the GPT-2 and RoBERTa families")
-    frame = replace(rules.frame, trim_keeps_prefix_space=value)
-    vocabulary._change(splitters=(ByteLevel(value, use_regex=True),), frame=frame)
+    post_processor = replace(rules.post_processor, trim_keeps_prefix_space=value)
+    vocabulary._change(
+        pre_tokenizers=(ByteLevel(value, use_regex=True),), post_processor=post_processor
+    )

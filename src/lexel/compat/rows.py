@@ -7,9 +7,9 @@ from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
 from lexel.compat.words import words_of
-from lexel.definition import AddedToken, Frame
+from lexel.definition import AddedToken, PostProcessor
 from lexel.errors import InputError
-from lexel.text.spans import Span
+from lexel.pipeline.alignment import Span
 from lexel.tokenizer import Tokenizer
 
 Side = Literal["left", "right"]
@@ -37,7 +37,7 @@ class Truncation(NamedTuple):
 
 class Request(NamedTuple):
     tokenizer: Tokenizer
-    frame: Frame
+    post_processor: PostProcessor
     add_special_tokens: bool
     truncation: Truncation | None
     padding: Padding | None
@@ -74,13 +74,20 @@ class Text:
         left = before[len(before.rstrip()) :] if token.lstrip else ""
         right = after[: len(after) - len(after.lstrip())] if token.rstrip else ""
         return (
-            left + word[start:end] + right if self.request.frame.trim_offsets else word[start:end]
+            left + word[start:end] + right
+            if self.request.post_processor.trim_offsets
+            else word[start:end]
         )
 
     def spans_in(self, window: range) -> list[Span]:
         spans = self.spans[window.start : window.stop]
-        frame = self.request.frame
-        if spans and spans[0][0] and frame.trim_offsets and frame.trim_keeps_prefix_space:
+        post_processor = self.request.post_processor
+        if (
+            spans
+            and spans[0][0]
+            and post_processor.trim_offsets
+            and post_processor.trim_keeps_prefix_space
+        ):
             # The reference trims after it cuts, and takes a window's first space for a prefix.
             token = self.request.tokenizer.id_to_token(self.ids[window.start]) or b""
             is_trimmed = self._word_at(window.start)[spans[0][0] - 1] == " "
@@ -93,7 +100,7 @@ class Text:
 
 
 class Part(NamedTuple):
-    """A stretch of a row: a window on a text, or ids that frame or pad the texts."""
+    """A stretch of a row: a window on a text, or ids that post_processor or pad the texts."""
 
     ids: list[int]
     type_id: int = 0
@@ -183,9 +190,9 @@ def room_for_text(truncation: Truncation, frame_length: int) -> int:
 
 
 def _layouts(request: Request, texts: list[Text]) -> Iterator[list[Part]]:
-    frame = request.frame
-    single: list[int | str] = [*frame.prefix, "A", *frame.suffix]
-    layout = frame.pair if len(texts) == 2 else [(item, 0) for item in single]
+    post_processor = request.post_processor
+    single: list[int | str] = [*post_processor.prefix, "A", *post_processor.suffix]
+    layout = post_processor.pair if len(texts) == 2 else [(item, 0) for item in single]
     if not request.add_special_tokens:
         layout = [(item, type_id) for item, type_id in layout if isinstance(item, str)]
     for windows in _choices(request, [len(text.ids) for text in texts], len(layout) - len(texts)):

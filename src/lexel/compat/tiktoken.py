@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Literal
 
 from lexel.compat.control_tokens import any_of
 from lexel.errors import InputError
-from lexel.formats.tiktoken import from_ranks, read_ranks
-from lexel.tokenizer import Tokenizer
+from lexel.formats.tiktoken.reader import from_ranks, read_ranks
+from lexel.tokenizer import from_definition, runtime_of
 
 if TYPE_CHECKING:
-    from lexel.arrays import Ids
+    from lexel._support.arrays import Ids
 
 __all__ = ["Encoding", "load_tiktoken_bpe"]
 
@@ -65,7 +65,7 @@ class Encoding:
                 f"explicit_n_vocab is {explicit_n_vocab}, but there are {count} tokens "
                 f"and the highest id is {self.max_token_value}"
             )
-        self.tokenizer = Tokenizer._from_definition(definition)
+        self.tokenizer = from_definition(definition)
 
     def __repr__(self) -> str:
         return f"<Encoding {self.name!r}>"
@@ -142,14 +142,12 @@ class Encoding:
         disallowed_special: Disallowed = "all",
     ) -> tuple[list[int], list[list[int]]]:
         """The ids that more text cannot change, and the ways in which the rest may go on."""
-        from lexel.reference import merge, pieces
-
         allowed = self._checked((text,), allowed_special, disallowed_special)
-        definition, ids = self.tokenizer._definition, self._encode(text := _joined(text), allowed)
-        last = list(pieces(definition.rules, _finder(allowed).split(text)[-1], plain=True))[-1:]
+        runtime, ids = runtime_of(self.tokenizer), self._encode(text := _joined(text), allowed)
+        last = list(runtime.pipeline.pieces(_finder(allowed).split(text)[-1], plain=True))[-1:]
         if not last or isinstance(last[0], int):
             return ids, []
-        stable = len(ids) - len(merge(definition, last[0]))
+        stable = len(ids) - len(runtime.encode_piece(last[0]))
         # More text can join blank pieces that are now apart.
         while stable and self._is_blank(ids[stable]) and self._is_blank(ids[stable - 1]):
             stable -= 1
@@ -162,13 +160,15 @@ class Encoding:
                 longer = rest[:cut] + token
                 is_text = longer.decode(errors="ignore").encode() == longer
                 way = (
-                    self.encode_ordinary(longer.decode()) if is_text else merge(definition, longer)
+                    self.encode_ordinary(longer.decode())
+                    if is_text
+                    else runtime.encode_piece(longer)
                 )
                 ends = list(accumulate(map(len, self.decode_tokens_bytes(way))))
                 ways.add(tuple(way[: bisect_left(ends, len(rest)) + 1]))
         head, final = rest.decode()[:-1].encode(), rest.decode()[-1]
         if head and final.isspace() and final not in "\x1c\x1d\x1e\x1f":
-            ways.add((*merge(definition, head), *merge(definition, final.encode())))
+            ways.add((*runtime.encode_piece(head), *runtime.encode_piece(final.encode())))
         return ids[:stable], list(map(list, ways))
 
     def encode_single_token(self, text_or_bytes: str | bytes) -> int:

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from lexel import definition
-from lexel.definition import Definition, Model, Rules
+from lexel.definition import Definition, Rules
 from lexel.errors import InputError
-from lexel.formats.hf_config import NAMES, TOKEN_LISTS
-from lexel.tokenizer import Tokenizer
+from lexel.formats.hf.config import NAMES, TOKEN_LISTS
+from lexel.models import Model
+from lexel.models.bpe import Bpe
+from lexel.tokenizer import Tokenizer, from_definition, runtime_of
 
 NO_MAX_LENGTH = int(1e30)  # transformers' value, which callers compare with
 
@@ -54,10 +56,10 @@ class Vocabulary:
     pad_token_type_id = 0
 
     def __init__(self, tokenizer: Tokenizer, name_or_path: str = "") -> None:
-        settings = tokenizer._settings
+        settings = runtime_of(tokenizer).settings
         self.__dict__["_named"] = dict.fromkeys(NAMES)
         self._compiled = tokenizer
-        self._rules = tokenizer._rules
+        self._rules = runtime_of(tokenizer).rules
         self._is_stale = False
         for name, id in settings.named_ids.items():
             self._named[name] = self._convert_id_to_token(id)
@@ -189,7 +191,7 @@ class Vocabulary:
             definition.AddedToken(*t) for t in enumerate(tokens) if t[1] in self._cached_added_ids
         ]
         rules = Rules(tuple(added), decoding=self._rules.decoding)
-        data = b"".join(filter(None, Definition(Model(tokens, ()), rules).token_bytes))
+        data = b"".join(filter(None, Definition(Bpe(tokens, ()), rules).token_bytes))
         text = data.decode(errors="replace")
         return text.removeprefix(" ") if rules.decoding.strip_first_space else text
 
@@ -259,7 +261,7 @@ class Vocabulary:
         """Write a folder that both Lexel and transformers load, and return its files."""
         if missing := [token for token in self.all_special_tokens if self._id_of(token) is None]:
             raise InputError(f"{missing[0]!r} is not a token; add it with add_special_tokens")
-        current = self.tokenizer._definition
+        current = runtime_of(self.tokenizer).definition
         config = {k: v for k, v in current.settings.config.items() if k not in TOKEN_LISTS}
         config |= {name: getattr(self, name) for name in SAVED_OPTIONS}
         config |= {f"{n}_token": t for n, t in self._named.items() if t and n not in NAMES}
@@ -273,12 +275,12 @@ class Vocabulary:
         )
         folder = Path(save_directory)
         before = _stamps(folder)
-        Tokenizer._from_definition(replace(current, settings=settings)).save_pretrained(folder)
+        from_definition(replace(current, settings=settings)).save_pretrained(folder)
         return tuple(str(path) for path, _ in sorted(_stamps(folder) - before))
 
     @property
     def _model(self) -> Model:
-        return self._compiled._definition.model
+        return runtime_of(self._compiled).definition.model
 
     @cached_property
     def _cached_added_ids(self) -> dict[str, int]:
@@ -305,7 +307,7 @@ class Vocabulary:
             del self.__dict__[name]
 
     def _compile(self, rules: Rules) -> Tokenizer:
-        return Tokenizer._from_definition(replace(self._compiled._definition, rules=rules))
+        return from_definition(replace(runtime_of(self._compiled).definition, rules=rules))
 
 
 def as_lists(value: Any) -> Any:

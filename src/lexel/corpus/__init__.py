@@ -2,13 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from lexel._lazy import lazy_names
+from lexel._support.lazy import lazy_names
+from lexel._support.renamed import keep_old_modules
 
 if TYPE_CHECKING:
-    from lexel.corpus.manifest import Manifest
-    from lexel.corpus.selection import Selection, select
-    from lexel.corpus.sharding import Progress, shard
-    from lexel.corpus.shards import Shards, Windows, open_shards
+    from lexel.corpus.load.dataset import Shards, Windows, open_shards
+    from lexel.corpus.selection.ranking import Selection, select
+    from lexel.corpus.shards.manifest import Manifest
+    from lexel.corpus.shards.sharding import Progress, shard
 
 __all__ = [
     "Manifest",
@@ -22,7 +23,13 @@ __all__ = [
 ]
 
 # Reading shards needs no PyArrow, so each name is imported on first use.
-_HOMES = {"Manifest": "manifest", "Progress": "sharding", "shard": "sharding"}
-_HOMES |= dict.fromkeys(["Shards", "Windows", "open_shards"], "shards")
-_HOMES |= dict.fromkeys(["Selection", "select"], "selection")
+_HOMES = {"Manifest": "shards.manifest"}
+_HOMES |= dict.fromkeys(["Progress", "shard"], "shards.sharding")
+_HOMES |= dict.fromkeys(["Shards", "Windows", "open_shards"], "load.dataset")
+_HOMES |= dict.fromkeys(["Selection", "select"], "selection.ranking")
 __getattr__ = lazy_names(__name__, _HOMES)
+
+keep_old_modules(
+    __name__,
+    {"manifest": "shards.manifest", "sharding": "shards.sharding", "sources": "read.inputs"},
+)

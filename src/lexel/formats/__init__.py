@@ -1,1 +1,1 @@
-"""One module per file format, each to and from a `Definition`."""
+"""The file formats, each read into a `Definition`. `registry.py` lists them."""

@@ -1,51 +1,93 @@
-"""Where the compiled form of a tokenizer's files is kept, so that each is compiled once."""
+"""Opening any source as a `CompiledTokenizer`. Each is compiled once, into the user's cache."""
 
 import hashlib
 import os
-import stat
-import sys
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-from lexel._files import explained
-from lexel.errors import FormatError
+from lexel import _kernel
+from lexel.compiler.tokenizer_bin import CompiledTokenizer
+from lexel.errors import InputError, LexelError
+from lexel.formats.registry import COMPILED, recognise
+from lexel.formats.resolver import resolve
 
 MAX_ENTRIES = 64
 
-
-def entry(files: Sequence[Path], extra: str) -> Path:
-    """The place for what these files and `extra` compile to. Neither it nor its folder need exist.
-
-    It depends on the files' names and content, not on their folder, order or dates.
-    """
-    key = hashlib.sha256(ascii((sorted(map(_identity, files)), extra)).encode())
-    return _folder() / f"{key.hexdigest()[:32]}.bin"
+# All the code that decides what a source compiles to. A test checks that none is missing.
+_COMPILER = ("definition.py", "models", "pipeline", "compiler", "formats")
 
 
-def prune(folder: Path) -> None:
+def open_compiled(
+    source: str | os.PathLike[str],
+    revision: str | None,
+    pattern: str | None,
+    special_tokens: Mapping[str, int] | None,
+) -> CompiledTokenizer:
+    if not isinstance(pattern, str | None) or not isinstance(special_tokens, Mapping | None):
+        raise TypeError("pattern is a str, and special_tokens maps each token's text to its id")
+    format, path = recognise(resolve(source, revision=revision))
+    if pattern is not None and not format.takes_pattern:
+        raise InputError(f"{source} has its own pattern; pattern is for .tiktoken and GGUF files")
+    if format is COMPILED and special_tokens is None:
+        compiled = CompiledTokenizer.open(str(path))
+        if compiled.tables:
+            return compiled
+    name, digest = os.fspath(source), format.digest(path)
+    entry = _entry(digest, pattern, None if special_tokens is None else [*special_tokens.items()])
+    with suppress(LexelError):  # an entry that is missing or damaged is made anew
+        return _mapped(entry, name)
+    compiled = CompiledTokenizer.compile(format.read(path, pattern, special_tokens), name)
+    # Files that changed while they were read must not be remembered under their old content.
+    if format.digest(path) == digest:
+        with suppress(LexelError):  # a read-only cache only costs time
+            compiled.save(entry)
+            _prune(entry.parent)
+            return _mapped(entry, name)
+    return compiled
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("LEXEL_CACHE"):
+        return Path(os.path.expanduser(chosen))
+    import platformdirs
+
+    return Path(platformdirs.user_cache_dir("lexel", appauthor=False, opinion=False))
+
+
+def compiler_files() -> list[Path]:
+    package = Path(__file__).parent.parent
+    files = []
+    for part in (package / name for name in _COMPILER):
+        files += [part] if part.suffix else [*part.rglob("*.py"), *part.rglob("*.json")]
+    return sorted(files)
+
+
+def _entry(*inputs: object) -> Path:
+    key = hashlib.sha256(ascii((_compiler_version(), inputs)).encode())
+    return cache_folder() / f"{key.hexdigest()[:32]}.bin"
+
+
+@cache
+def _compiler_version() -> str:
+    """A digest of the code that compiles, so that no fix to it is hidden by an old entry."""
+    code = b"".join(map(Path.read_bytes, compiler_files()))
+    return f"{_kernel.LAYOUT} {_kernel.checksum(code)}"
+
+
+def _mapped(entry: Path, name: str) -> CompiledTokenizer:
+    """The entry mapped, so that processes share it, under the name that the user knows."""
+    compiled = CompiledTokenizer.open(str(entry))
+    if not compiled.tables:
+        raise compiled.damaged("its tables are another kernel's")
+    compiled.name = name
+    return compiled
+
+
+def _prune(folder: Path) -> None:
     """Remove the oldest entries past the limit. A process that has one mapped keeps its use."""
     with suppress(OSError):  # another process may be doing the same
         entries = sorted(folder.glob("[0-9a-f]" * 32 + ".bin"), key=os.path.getmtime)
         for path in entries[:-MAX_ENTRIES]:
             path.unlink()
-
-
-def _identity(path: Path) -> tuple[str, str]:
-    with explained(path):
-        # Hashing would drain a pipe, and never finish with a device.
-        if not stat.S_ISREG(path.stat().st_mode):
-            raise FormatError(f"{path}: not a regular file")
-        with path.open("rb") as file:
-            # Most processors have instructions for SHA-256, which makes it hashlib's fastest.
-            return path.name, hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _folder() -> Path:
-    if chosen := os.environ.get("LEXEL_CACHE"):
-        return Path(os.path.expanduser(chosen))
-    base = {
-        "win32": os.environ.get("LOCALAPPDATA") or "~/AppData/Local",
-        "darwin": "~/Library/Caches",
-    }.get(sys.platform, os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-    return Path(os.path.expanduser(base), "lexel")

@@ -1,10 +1,11 @@
-"""Fetching a model's tokenizer files from the Hugging Face hub, through the hub's own cache."""
+"""Fetching a model's files from the Hugging Face hub, through the hub's own cache."""
 
 import logging
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +13,33 @@ from huggingface_hub import constants, errors, model_info, snapshot_download
 from huggingface_hub.utils.tqdm import tqdm
 
 from lexel.errors import InputError, LexelError, NotFoundError, StorageError, first_line
-from lexel.formats.hf_json import FILE_PATTERNS
+from lexel.formats.hf.folder import HUB_FILES
 
 TIMEOUT_SECONDS = 10
 
 
-def fetch(model: str, revision: str | None, patterns: Sequence[str] = FILE_PATTERNS) -> Path:
+def fetch(
+    model: str, revision: str | None, patterns: Sequence[str], options: Mapping[str, Any]
+) -> Path:
     """The folder of `model`'s files that match. If the hub gives none, the cached one serves."""
-    cached = _cached(model, revision, patterns)
+    snapshot = partial(
+        snapshot_download,
+        model,
+        revision=revision,
+        allow_patterns=list(patterns),
+        tqdm_class=_Progress,
+        **options,
+    )
+    cached = None if options.get("force_download") else _cached(snapshot, patterns)
     try:
+        if options.get("local_files_only"):
+            raise errors.OfflineModeIsEnabled
         with _quiet_unless_watched():
-            return _current(model, revision, patterns, cached)
+            commit, wanted = _listing(model, revision, patterns, options.get("token"))
+            is_current = cached is not None and cached.name == commit
+            if cached and is_current and wanted and all((cached / n).exists() for n in wanted):
+                return cached
+            return Path(snapshot())
     # The hub's client raises its HTTP library's errors, and that library changes between versions.
     except Exception as error:
         if cached is None or isinstance(error, errors.RevisionNotFoundError):
@@ -30,40 +47,26 @@ def fetch(model: str, revision: str | None, patterns: Sequence[str] = FILE_PATTE
         return cached
 
 
-def _cached(model: str, revision: str | None, patterns: Sequence[str]) -> Path | None:
+def _cached(snapshot: Callable[..., Any], patterns: Sequence[str]) -> Path | None:
     try:
-        folder = Path(_snapshot(model, revision, patterns, local_files_only=True))
+        folder = Path(snapshot(local_files_only=True))
         return folder if any(any(folder.glob(pattern)) for pattern in patterns) else None
     except (OSError, ValueError):
         return None
 
 
-def _current(
-    model: str, revision: str | None, patterns: Sequence[str], cached: Path | None
-) -> Path:
+def _listing(
+    model: str, revision: str | None, patterns: Sequence[str], token: str | bool | None
+) -> tuple[str | None, list[str]]:
+    """The commit that `revision` stands for, and its files that match."""
     # snapshot_download would wait for ever on a hub that does not answer; this call gives up.
-    info = model_info(model, revision=revision, timeout=TIMEOUT_SECONDS)
+    info = model_info(model, revision=revision, timeout=TIMEOUT_SECONDS, token=token)
     names = [file.rfilename for file in info.siblings or ()]
     wanted = [name for name in names if any(fnmatch(name, pattern) for pattern in patterns)]
     if names and not wanted:
-        what = "tokenizer files" if patterns is FILE_PATTERNS else " or ".join(patterns)
+        what = "tokenizer files" if patterns is HUB_FILES else " or ".join(patterns)
         raise NotFoundError(f"{model} on the hub has no {what}")
-    is_current = cached is not None and cached.name == info.sha
-    if cached and is_current and wanted and all((cached / name).exists() for name in wanted):
-        return cached
-    return Path(_snapshot(model, revision, patterns, local_files_only=False))
-
-
-def _snapshot(
-    model: str, revision: str | None, patterns: Sequence[str], *, local_files_only: bool
-) -> str:
-    return snapshot_download(
-        model,
-        revision=revision,
-        allow_patterns=list(patterns),
-        local_files_only=local_files_only,
-        tqdm_class=_Progress,
-    )
+    return info.sha, wanted
 
 
 def _explain(error: Exception, model: str, revision: str | None) -> LexelError:
@@ -84,7 +87,7 @@ def _explain(error: Exception, model: str, revision: str | None) -> LexelError:
         case errors.RevisionNotFoundError():
             return NotFoundError(f'{model} on the hub has no branch, tag or commit "{revision}"')
         case errors.OfflineModeIsEnabled():
-            reason = "HF_HUB_OFFLINE is set"
+            reason = "local_files_only or HF_HUB_OFFLINE is set"
         case errors.HfHubHTTPError() if error.response.status_code in (401, 403):
             reason = f"the hub refused access with HTTP {error.response.status_code}; {log_in}"
         case errors.HfHubHTTPError():

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from lexel._lazy import lazy_names
+from lexel._support.lazy import lazy_names
 
 if TYPE_CHECKING:
     from lexel.train.gate import Check, run_gate

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from lexel._extras import require
-from lexel._files import writing
+from lexel._support.extras import require
+from lexel._support.files import writing
 from lexel.errors import InputError
 
 _FORMATS = ("svg", "png", "pdf")

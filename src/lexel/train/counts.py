@@ -10,7 +10,7 @@ import numpy as np
 
 from lexel import _trainer
 from lexel.corpus.engines import Engine
-from lexel.corpus.sources import Source
+from lexel.corpus.read.inputs import Source
 from lexel.errors import InputError
 from lexel.train.documents import Document, map_documents
 from lexel.train.pieces import UNBOUNDED, Counts, Cutter

@@ -9,9 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from lexel.corpus.engines import Engine, Result
-from lexel.corpus.readers import scan
-from lexel.corpus.records import Field, document_of
-from lexel.corpus.sources import Source
+from lexel.corpus.read.inputs import Source
+from lexel.corpus.read.records import Field, document_of
+from lexel.corpus.read.scanning import scan
 from lexel.errors import FormatError, InputError
 
 MAX_SOURCE_NAME_BYTES = 200

@@ -6,21 +6,11 @@ from dataclasses import replace
 from importlib.resources import files
 from itertools import accumulate, pairwise, product, starmap
 
-from lexel import patterns
-from lexel.definition import (
-    AddedToken,
-    ByteLevel,
-    Definition,
-    Model,
-    Rules,
-    Settings,
-    Split,
-    byte_placeholder,
-    spell,
-    unspell,
-)
+from lexel.definition import AddedToken, ByteLevel, Definition, Rules, Settings, Split
 from lexel.errors import InputError
-from lexel.reference import merge
+from lexel.models.bpe import Bpe, require_bpe
+from lexel.models.spelling import byte_placeholder, spell, unspell
+from lexel.pipeline import patterns
 from lexel.tags import AGENTS, CHAINS
 from lexel.train.recipe import BUILT_IN_SPECIALS, DOMAINS, INTEGER_COUNT, Recipe
 
@@ -46,8 +36,8 @@ def foundation(recipe: Recipe) -> Definition:
         chat_templates={"default": chat_template(recipe.skills)},
         domains=tuple((span.start, name) for name, span in ranges(recipe).items() if span),
     )
-    model = Model(tuple(tokens), (), ignore_merges=True)
-    rules = Rules(added, splitters=(Split(patterns.INTEGERS), ByteLevel()))
+    model = Bpe(tuple(tokens), (), ignore_merges=True)
+    rules = Rules(added, pre_tokenizers=(Split(patterns.INTEGERS), ByteLevel()))
     definition = _with_operators(Definition(model, rules, settings), recipe.operators)
     # Windows line ends and the chat template's longest role are common in use, if not in a corpus.
     definition = grown(_made_whole(_made_whole(definition, "\r\n"), "\r\n\r\n"), ["assistant"])
@@ -70,11 +60,15 @@ def chat_template(skills: Sequence[str]) -> str:
     return "".join(f"{{%- set known_{k} = {json.dumps(v)} %}}\n" for k, v in lists.items()) + body
 
 
+def bpe_of(definition: Definition) -> Bpe:
+    return require_bpe(definition.model, "Training")
+
+
 def grown(
     definition: Definition, tokens: Iterable[str], merges: Iterable[tuple[int, int]] = ()
 ) -> Definition:
     """`definition` with spelled `tokens` after its last id, and `merges` after its own."""
-    model = definition.model
+    model = bpe_of(definition)
     gap = [None] * (definition.vocab_size - len(model.tokens))
     model = replace(model, tokens=(*model.tokens, *gap, *tokens), merges=(*model.merges, *merges))
     return replace(definition, model=model)
@@ -86,9 +80,9 @@ def padded(definition: Definition, size: int) -> Definition:
 
 
 def with_phrases(definition: Definition, phrases: Sequence[str]) -> Definition:
-    splitters = (Split(patterns.with_phrases(phrases)), ByteLevel())
+    pre_tokenizers = (Split(patterns.with_phrases(phrases)), ByteLevel())
     definition = grown(definition, (spell(phrase.encode()) for phrase in phrases))
-    return replace(definition, rules=replace(definition.rules, splitters=splitters))
+    return replace(definition, rules=replace(definition.rules, pre_tokenizers=pre_tokenizers))
 
 
 def _with_operators(definition: Definition, operators: Sequence[str]) -> Definition:
@@ -97,7 +91,7 @@ def _with_operators(definition: Definition, operators: Sequence[str]) -> Definit
     for operator in by_length:
         definition = _made_whole(definition, operator)
     # An operator, or the end of one, may take the start of another: ".=" does so in ".=>".
-    made = [unspell(token or "") or b"" for token in _merged_tokens(definition.model)]
+    made = [unspell(token or "") or b"" for token in _merged_tokens(bpe_of(definition))]
     for token, operator in product(map(bytes.decode, made), by_length):
         for shared in range(1, min(len(token), len(operator))):
             if token.endswith(operator[:shared]):
@@ -105,12 +99,12 @@ def _with_operators(definition: Definition, operators: Sequence[str]) -> Definit
     return definition
 
 
-def _merged_tokens(model: Model) -> Sequence[str | None]:
+def _merged_tokens(model: Bpe) -> Sequence[str | None]:
     return model.tokens[len(model.tokens) - len(model.merges) :]
 
 
 def _made_whole(definition: Definition, text: str) -> Definition:
-    while len(ids := merge(definition, text.encode())) > 1:
+    while len(ids := definition.model.tokenize(spell(text.encode()))) > 1:
         left, right = (definition.model.tokens[id] for id in ids[-2:])
         definition = grown(definition, [f"{left}{right}"], [(ids[-2], ids[-1])])
     return definition

@@ -12,8 +12,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from lexel import _trainer
-from lexel.definition import ByteLevel, Definition, Rules, spell
-from lexel.tokenizer import Tokenizer
+from lexel.definition import ByteLevel, Definition, Rules
+from lexel.models.spelling import spell
+from lexel.tokenizer import Tokenizer, from_definition
 from lexel.train.layout import grown
 from lexel.train.morphs import Cuts, boundaries
 from lexel.train.pieces import Counts, Cutter, Ends
@@ -44,7 +45,7 @@ def add_range(
     """Add up to `size` tokens for `counts`; `whole` or more of them are whole pieces."""
     goal = definition.vocab_size + size
     definition = _add_merges(definition, cutter, damped(counts, whole), size - whole, rule)
-    if definition.model.ignore_merges and definition.vocab_size < goal:
+    if definition.model.takes_whole_words and definition.vocab_size < goal:
         return _add_whole_pieces(definition, cutter, counts, goal - definition.vocab_size)
     return definition
 
@@ -123,8 +124,8 @@ def _may_be_token(token: bytes, cutter: Cutter) -> bool:
 def _piece_encoder(definition: Definition, cutter: Cutter) -> Tokenizer:
     """A tokenizer for texts that are one piece each."""
     # A native pattern leaves its own pieces whole, and is much faster than having no pattern.
-    splitters = definition.rules.splitters if cutter.is_native else (ByteLevel(),)
-    encoder = Tokenizer._from_definition(Definition(definition.model, Rules(splitters=splitters)))
+    pre_tokenizers = definition.rules.pre_tokenizers if cutter.is_native else (ByteLevel(),)
+    encoder = from_definition(Definition(definition.model, Rules(pre_tokenizers=pre_tokenizers)))
     encoder.resize_cache(0)  # no piece comes twice
     return encoder
 

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lexel import _trainer, patterns
-from lexel.definition import Definition, spell
+from lexel import _trainer
+from lexel.definition import Definition
+from lexel.models.spelling import spell
+from lexel.pipeline import patterns
 from lexel.train.counts import Excerpt
 from lexel.train.pieces import UNBOUNDED, Counts, Cutter
 

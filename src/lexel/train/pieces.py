@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from lexel import _trainer, reference
+from lexel import _trainer
 from lexel.definition import ByteLevel
-from lexel.tokenizer import Tokenizer
+from lexel.tokenizer import Tokenizer, runtime_of
 
 Ends = NDArray[np.uint32]
 
@@ -57,16 +57,18 @@ class Cutter:
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        rules = tokenizer._rules
-        changes_text = rules.normalizers or ByteLevel(True, True) in rules.splitters
+        rules = runtime_of(tokenizer).rules
+        changes_text = rules.normalizers or ByteLevel(True, True) in rules.pre_tokenizers
         all_markers = all(token.is_marker for token in rules.added)
-        self.is_native = tokenizer._kernel.is_native and all_markers and not changes_text
+        self.is_native = runtime_of(tokenizer).kernel.is_native and all_markers and not changes_text
 
     def cut(self, text: bytes) -> tuple[bytes, Ends]:
         """The text as the model sees it, and where its pieces end."""
         if self.is_native:
-            return text, np.frombuffer(self._tokenizer._kernel.piece_ends(text), np.uint32)
-        found = reference.pieces(self._tokenizer._rules, text, plain=True)
+            return text, np.frombuffer(
+                runtime_of(self._tokenizer).kernel.piece_ends(text), np.uint32
+            )
+        found = runtime_of(self._tokenizer).pipeline.pieces(text, plain=True)
         pieces = [piece for piece in found if isinstance(piece, bytes)]
         return b"".join(pieces), ends_of(pieces)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lexel.corpus.sources import KINDS
+from lexel.corpus.read.inputs import KINDS
 from lexel.definition import MAX_VOCAB_SIZE
 from lexel.tags import AGENTS, CHAIN_TAGS, DCOT_TAGS, skill_tags
 from lexel.train.toml_table import Table, beside, read_table

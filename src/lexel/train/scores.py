@@ -9,8 +9,8 @@ from pathlib import Path, PurePath
 import numpy as np
 from numpy.typing import NDArray
 
-from lexel._files import read_text
-from lexel.corpus.sources import Source
+from lexel._support.files import read_text
+from lexel.corpus.read.inputs import Source
 from lexel.errors import FormatError, InputError
 from lexel.tokenizer import Tokenizer
 from lexel.train.documents import Document, map_documents

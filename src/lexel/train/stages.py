@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from lexel._files import explained, writing
+from lexel._support.files import explained, writing
 from lexel.train.counts import Tally
 from lexel.train.pieces import Counts, split_at
 

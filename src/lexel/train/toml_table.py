@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
-from lexel._files import read_text
+from lexel._support.files import read_text
 from lexel.definition import MAX_VOCAB_SIZE
 from lexel.errors import FormatError
 

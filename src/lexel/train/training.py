@@ -9,14 +9,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from lexel._extras import require
-from lexel.arguments import integer
+from lexel._support.arguments import integer
+from lexel._support.extras import require
 from lexel.corpus.engines import Engine, open_engine
-from lexel.corpus.sources import Inputs, Source, find_sources
+from lexel.corpus.read.inputs import Inputs, Source, find_sources
 from lexel.definition import MAX_VOCAB_SIZE, Definition
 from lexel.errors import InputError, LexelError, UnsupportedError
-from lexel.formats.hf_config import CONFIG, TEMPLATE, TOKEN_MAP
-from lexel.tokenizer import Tokenizer
+from lexel.formats.hf.folder import CONFIG, TEMPLATE, TOKEN_MAP
+from lexel.tokenizer import Tokenizer, from_definition, runtime_of
 from lexel.train import layout
 from lexel.train.counts import WINDOW, Method, Tally, tally
 from lexel.train.documents import peek
@@ -61,7 +61,7 @@ def train(
         require("train", "morfessor")
     definition = layout.foundation(recipe)
     stages = Stages(Path(out).expanduser(), progress or (lambda _: None))
-    cutter = Cutter(Tokenizer._from_definition(definition))
+    cutter = Cutter(from_definition(definition))
     method = Method(
         SAMPLE_BYTES if recipe.budgets["fgram"] else 0,
         _MOST_IN_WINDOW if recipe.morphemes.exempt else WINDOW,
@@ -112,7 +112,7 @@ def extend(
         raise InputError("a recipe cannot extend a vocabulary; name the corpus's files instead")
     if not (room := MAX_VOCAB_SIZE - tokenizer.vocab_size) >= add >= 1:
         raise InputError(f"the number of tokens to add must be from 1 to {room:,}, not {add:,}")
-    base = tokenizer._definition
+    base = runtime_of(tokenizer).definition
     if not base.rules.byte_level:
         raise UnsupportedError("only a byte-level vocabulary can be extended, and this is not one")
     stages = Stages(Path(out).expanduser(), progress or (lambda _: None))
@@ -120,7 +120,7 @@ def extend(
     corpus = Corpus("new", names, field=field or "text", read_as=read_as)
     workers = open_engine(engine, threads=threads, address=address)
     (counted,), key = _count(stages, cutter, tokenizer.fingerprint, [corpus], Method(), workers)
-    whole = int(add * _WHOLE_SHARE) if base.model.ignore_merges else 0
+    whole = int(add * _WHOLE_SHARE) if base.model.takes_whole_words else 0
     make = partial(add_range, base, cutter, expected([(counted, 1)]), add, whole)
     definition = _learned(stages, "new range", key_of((key, add)), base, make)
     if (found := definition.vocab_size - base.vocab_size) < add:
@@ -234,8 +234,8 @@ def _learned(
     stages: Stages, name: str, key: str, base: Definition, make: Callable[[], Definition]
 ) -> Definition:
     def additions() -> object:
-        model = make().model
-        return model.tokens[base.vocab_size :], model.merges[len(base.model.merges) :]
+        model = layout.bpe_of(make())
+        return model.tokens[base.vocab_size :], model.merges[len(layout.bpe_of(base).merges) :]
 
     tokens, merges = stages.run(name, key, additions, JSON)
     return layout.grown(base, tokens, ((left, right) for left, right in merges))
@@ -253,6 +253,6 @@ def _filled(definition: Definition, name: str, ids: range) -> Definition:
 
 def _saved(definition: Definition, stages: Stages) -> Tokenizer:
     stages.progress("saving")
-    tokenizer = Tokenizer._from_definition(definition)
+    tokenizer = from_definition(definition)
     tokenizer.save_pretrained(stages.out)
     return tokenizer

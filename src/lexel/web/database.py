@@ -8,7 +8,7 @@ from typing import Any
 from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from lexel._files import explained
+from lexel._support.files import explained
 from lexel.errors import StorageError, UnsupportedError
 
 FILE_NAME = "conversations.sqlite3"

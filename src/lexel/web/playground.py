@@ -13,7 +13,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_http_methods
 
 import lexel
-from lexel._files import parse_json
+from lexel._support.files import parse_json
 from lexel.errors import InputError, LexelError
 from lexel.web.limits import MAX_SHOWN_TOKENS
 from lexel.web.models import Conversation

@@ -13,7 +13,7 @@ import uvicorn
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
 
-from lexel._files import explained
+from lexel._support.files import explained
 from lexel.errors import InputError
 from lexel.web.database import database_settings, migrate
 from lexel.web.guard import Guard, is_loopback

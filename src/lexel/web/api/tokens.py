@@ -9,6 +9,7 @@ from pydantic import Field, StrictBool, StrictInt
 
 import lexel
 from lexel.errors import InputError
+from lexel.tokenizer import runtime_of
 from lexel.web.api.fields import Body, Messages, Tools
 from lexel.web.limits import MAX_DECODED_BYTES
 from lexel.web.refusals import Refusal, clients_json
@@ -76,12 +77,16 @@ def _encode_chat(tok: lexel.Tokenizer, messages: Messages, body: Tokenize) -> li
             continue_final_message=body.continue_final_message,
             variables=variables,
         )
-    frame = tok._rules.frame
-    return [*frame.prefix, *prompt.ids, *frame.suffix] if body.add_special_tokens else prompt.ids
+    post_processor = runtime_of(tok).rules.post_processor
+    return (
+        [*post_processor.prefix, *prompt.ids, *post_processor.suffix]
+        if body.add_special_tokens
+        else prompt.ids
+    )
 
 
 def _spellings(tok: lexel.Tokenizer, ids: list[int]) -> list[str | None]:
     """The tokens as `tokenizer.json` spells them, which is how vLLM gives them."""
-    added = {token.id: token.content for token in tok._rules.added}
-    tokens = tok._definition.model.tokens
+    added = {token.id: token.content for token in runtime_of(tok).rules.added}
+    tokens = runtime_of(tok).definition.model.tokens
     return [added[id] if id in added else tokens[id] for id in ids]

@@ -1,0 +1,166 @@
+// Byte-pair merging: join the lowest-ranked adjacent pair, leftmost first, until none is left.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "models/model.hpp"
+#include "tables/tables.hpp"
+
+namespace lexel {
+
+constexpr u32 kNoSymbol = PairTable::kAbsent;
+
+// What merging starts from: at most `size` symbols. Returns how many.
+inline size_t initial_symbols(const BpeTables& tables, const u8* text, size_t size, u32* symbols,
+                              Interrupt* interrupt = nullptr) {
+  u32* out = symbols;
+  bool unknown = false;  // the reference holds an unknown token back until a known one comes
+  for (const u8 *at = text, *end = text + size, *next; at < end; at = next) {
+    if (interrupt) interrupt->at(out - symbols);
+    u32 symbol = *at;
+    next = at + 1;
+    if (symbol >= 0x80 && tables.options.by_character) {
+      const Character character = read_character(at, end);
+      symbol = tables.merges.find(kCharacterKey, character.code);
+      next = at + character.size;
+    } else if (!tables.has_symbol(symbol)) {
+      symbol = kNoSymbol;
+    }
+    const auto falls_back = [&](u8 byte) { return tables.has_symbol(kFirstFallback + byte); };
+    if (symbol != kNoSymbol) {
+      if (std::exchange(unknown, false)) *out++ = kUnknownSymbol;
+      *out++ = symbol;
+    } else if (std::all_of(at, next, falls_back)) {
+      while (at < next) *out++ = kFirstFallback + *at++;
+    } else if (tables.has_symbol(kUnknownSymbol)) {
+      if (std::exchange(unknown, true) && !tables.options.fuse_unk) *out++ = kUnknownSymbol;
+    }
+  }
+  if (unknown) *out++ = kUnknownSymbol;
+  return out - symbols;
+}
+
+template <size_t N>
+struct Links {
+  u8 next[N] = {}, previous[N] = {};
+
+  constexpr Links() {
+    for (size_t i = 0; i < N; ++i) next[i] = u8(i + 1), previous[i] = u8(i - 1);
+  }
+};
+
+// A piece of fewer than N symbols, merged a step at a time without a branch. A step sets `best` to
+// the least offer, then calls `take_best` and `update_offers`.
+template <size_t N>
+struct alignas(64) Merger {
+  static constexpr u32 kNoOffer = kNoSymbol << 8;
+  static constexpr Links<N> kInOrder{};
+
+  u32 offers[N];   // what each symbol makes with the next, above its place: the least goes first
+  u32 symbols[N];  // `kNoSymbol` after the last, which closes the links into a ring
+  Links<N> links;
+  PairTable::Probe with_after, with_before;
+  u32 size, best, before;
+
+  LEXEL_INLINE void start(const BpeTables& tables, Span<u8> text) {
+    if (!tables.options.has_every_byte)
+      return start(tables, initial_symbols(tables, text.data, text.size, symbols));
+    link(text.size);
+    const u32* byte_merges = tables.byte_merges;
+    // A fixed count has no branch to miss, and its surplus is overwritten below.
+    for (u32 i = 0; i < (N == 16 ? N : text.size); ++i) {
+      symbols[i] = text[i];
+      offers[i] = byte_merges[load<u16>(text.data + i)] << 8 | i | -u32(i + 1 >= text.size);
+    }
+    symbols[text.size] = kNoSymbol;
+  }
+
+  // From the first `count` of `symbols`.
+  LEXEL_INLINE void start(const BpeTables& tables, size_t count) {
+    link(count);
+    for (u32 i = 0; i + 1 < count; ++i) {
+      const u32 left = symbols[i], right = symbols[i + 1];
+      const u32 merged = (left | right) < 256 ? tables.byte_merges[left | right << 8]
+                                              : tables.merges.find(left, right);
+      offers[i] = merged << 8 | i;
+    }
+    symbols[count] = kNoSymbol;
+  }
+
+  LEXEL_INLINE void take_best(const PairTable& merges) {
+    const u32 at = best & 0xFF, merged = best >> 8;
+    const u32 left = links.previous[at], taken = links.next[at], right = links.next[taken];
+    const u32 after_symbol = symbols[right], before_symbol = symbols[left];
+    symbols[at] = merged;
+    symbols[taken] = offers[taken] = kNoSymbol;
+    links.next[at] = right;
+    links.previous[right] = at;
+    before = left;
+    __builtin_prefetch((with_after = merges.locate(merged, after_symbol)).entry);
+    __builtin_prefetch((with_before = merges.locate(before_symbol, merged)).entry);
+  }
+
+  LEXEL_INLINE void update_offers() {
+    const u32 at = best & 0xFF;
+    offers[at] = with_after.value() << 8 | at;
+    offers[before] = with_before.value() << 8 | before;
+  }
+
+ private:
+  LEXEL_INLINE void link(size_t count) {
+    size = count;
+    links = kInOrder;
+    links.previous[0] = count;
+    std::memset(offers, 0xFF, sizeof offers);
+  }
+};
+
+// Pieces that are merged side by side.
+template <size_t N, size_t Capacity>
+struct MergerPool {
+  static constexpr size_t kMaxSymbols = N - 1, kCapacity = Capacity;
+  Merger<N> mergers[Capacity];
+  IdRange* ranges[Capacity];
+  Merger<N>* active[Capacity];
+  size_t count, active_count;
+};
+
+struct BpeScratch {
+  MergerPool<16, 96> small;
+  MergerPool<64, 48> medium;
+  MergerPool<256, 16> large;
+  Buffer<u32> symbols;  // of a piece that is too long for any pool
+};
+
+// For any length. Leaves each token at the place of its first symbol, and `kNoSymbol` elsewhere.
+template <class FindMerge>
+void merge_by_heap(std::vector<u32>& symbols, const FindMerge& find) {
+  const u32 size = symbols.size();
+  std::vector<u32> next(size), previous(size + 1);
+  std::vector<u64> offers;
+  const auto merged_at = [&](u32 at) {
+    const bool paired = at < size && symbols[at] != kNoSymbol && next[at] < size;
+    return paired ? find(symbols[at], symbols[next[at]]) : kNoSymbol;
+  };
+  const auto offer = [&](u32 at) {
+    if (const u64 merged = merged_at(at); merged != kNoSymbol) {
+      offers.push_back(~(merged << 32 | at));
+      std::push_heap(offers.begin(), offers.end());
+    }
+  };
+  for (u32 at = 0; at < size; ++at) next[at] = at + 1, previous[at] = at - 1, offer(at);
+  while (!offers.empty()) {
+    std::pop_heap(offers.begin(), offers.end());
+    const u32 at = ~offers.back(), merged = ~offers.back() >> 32;
+    offers.pop_back();
+    if (merged_at(at) != merged) continue;
+    symbols[at] = merged;
+    symbols[next[at]] = kNoSymbol;
+    next[at] = next[next[at]];
+    previous[next[at]] = at;
+    offer(previous[at]), offer(at);
+  }
+}
+
+}  // namespace lexel

@@ -1,0 +1,95 @@
+#include "tables/build.hpp"
+
+#include <numeric>
+
+namespace lexel {
+namespace {
+
+// Gives each bucket a shift, fullest bucket first. Fails if two keys of a bucket share a slot.
+bool find_shifts(const std::vector<u64>& hashes, size_t slots, std::vector<u16>& shifts) {
+  const unsigned unused_bits = 64 - lowest_bit(shifts.size());
+  std::vector<u32> starts(shifts.size() + 1), homes(hashes.size()), order(shifts.size());
+  for (u64 hash : hashes) ++starts[hash >> unused_bits];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  for (u64 hash : hashes)
+    homes[--starts[hash >> unused_bits]] = PairTable::home(hash) & (slots - 1);
+  const auto bucket = [&](u32 i) {
+    return Span<u32>{homes.data() + starts[i], starts[i + 1] - starts[i]};
+  };
+  std::iota(order.begin(), order.end(), 0);
+  for (u32 i : order)
+    for (const u32& home : bucket(i))
+      if (std::find(&home + 1, bucket(i).end(), home) != bucket(i).end()) return false;
+  std::stable_sort(order.begin(), order.end(),
+                   [&](u32 a, u32 b) { return bucket(a).size > bucket(b).size; });
+  std::vector<u8> taken(slots);
+  for (u32 i : order) {
+    const auto is_taken = [&](u32 home) { return taken[(home + shifts[i]) & (slots - 1)]; };
+    for (shifts[i] = 0; std::any_of(bucket(i).begin(), bucket(i).end(), is_taken);)
+      if (++shifts[i] == 0) return false;
+    for (u32 home : bucket(i)) taken[(home + shifts[i]) & (slots - 1)] = true;
+  }
+  return true;
+}
+
+template <class Entry, class Hash>
+std::string build_perfect_hash(const std::vector<Entry>& entries, Entry empty, Hash hash) {
+  using Table = PerfectHash<Entry>;
+  size_t slots = Table::kMinSlots;
+  while (slots * 0.98 < entries.size()) slots *= 2;
+  std::vector<u64> hashes(entries.size());
+  for (u64 attempt = 1; attempt < 256; ++attempt) {
+    if (attempt % 64 == 0) slots *= 2;
+    const u64 seed = fold(attempt ^ kMix[2], kMix[3]) | 1;
+    for (size_t i = 0; i < entries.size(); ++i) hashes[i] = hash(entries[i], seed);
+    std::vector<u16> shifts(slots / Table::kSlotsPerBucket);
+    if (!find_shifts(hashes, slots, shifts)) continue;
+    const unsigned unused_bits = 64 - lowest_bit(shifts.size());
+    std::vector<Entry> placed(slots, empty);
+    for (size_t i = 0; i < entries.size(); ++i)
+      placed[(Table::home(hashes[i]) + shifts[hashes[i] >> unused_bits]) & (slots - 1)] =
+          entries[i];
+    return stored(placed) + stored(shifts) + stored(std::vector{seed});
+  }
+  throw std::invalid_argument("a token or a merge is listed twice");
+}
+
+}  // namespace
+
+std::string build_pair_table(Span<Triple> triples) {
+  std::vector<u64> entries;
+  for (const Triple& triple : triples) {
+    if (std::max({triple.left, triple.right, triple.value}) >= PairTable::kLargest)
+      throw std::invalid_argument("the vocabulary has too many or too long added tokens");
+    entries.push_back(PairTable::entry(triple.left, triple.right, triple.value));
+  }
+  return build_perfect_hash(entries, ~u64{0},
+                            [](u64 entry, u64 seed) { return PairTable::hash(entry >> 21, seed); });
+}
+
+NamedTables build_word_tables(const std::vector<std::string_view>& words) {
+  std::string long_words;
+  std::vector<Word> entries;
+  for (u64 id = 0; id < words.size(); ++id) {
+    const std::string_view word = words[id];
+    if (word.empty()) continue;
+    Word entry{long_words.size() | u64{word.size()} << 32, u64{Word::kLong} << Word::kSizeShift};
+    if (word.size() <= Word::kMaxShort) {
+      u8 padded[sizeof(Word)] = {};
+      std::memcpy(padded, word.data(), word.size());
+      entry = WordTable::key(padded, word.size());
+    } else {
+      long_words += word;
+    }
+    entries.push_back({entry.low, entry.high | id << Word::kIdShift});
+  }
+  const std::string table =
+      build_perfect_hash(entries, Word{~u64{0}, 0}, [&](Word entry, u64 seed) {
+        entry.high &= bits_below(Word::kIdShift);
+        if (entry.high >> Word::kSizeShift != Word::kLong) return WordTable::hash(entry, seed);
+        return WordTable::long_hash({bytes_of(long_words) + u32(entry.low), entry.low >> 32}, seed);
+      });
+  return {{"words", table}, {"long_words", long_words}};
+}
+
+}  // namespace lexel

@@ -1,0 +1,114 @@
+"""GGUF models, through llama.cpp's C interface (the `llama` extra)."""
+
+import ctypes
+import os
+import threading
+import weakref
+from collections import deque
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import llama_cpp
+import numpy as np
+
+from lexel.assistant.backends.backend import Logits, window
+from lexel.assistant.defaults import gguf_sampling
+from lexel.errors import FormatError, InputError, LexelError
+
+_ERROR_LEVEL = 4  # GGML_LOG_LEVEL_ERROR
+_complaints: deque[str] = deque(maxlen=8)
+
+
+def _keep_errors(level: int, text: bytes, _: object) -> None:
+    if level == _ERROR_LEVEL:
+        _complaints.append(text.decode(errors="replace").strip())
+
+
+_LOG = llama_cpp.llama_log_callback(_keep_errors)  # llama.cpp keeps only a pointer to it
+
+
+class LlamaBackend:
+    def __init__(
+        self, path: Path, metadata: Mapping[str, Any], context: int | None, threads: int
+    ) -> None:
+        architecture = metadata.get("general.architecture")
+        self.vocab_size = len(metadata["tokenizer.ggml.tokens"])
+        self.sampling = gguf_sampling(metadata, path)
+        self.step = 512 if llama_cpp.llama_supports_gpu_offload() else 32
+
+        llama_cpp.llama_log_set(_LOG, None)
+        llama_cpp.llama_backend_init()
+        _complaints.clear()
+        model = _load(path, f"{architecture}.vocab_size", self.vocab_size)
+        handles = [(llama_cpp.llama_model_free, model)]
+        # A thread may still be reading when the program exits; the system frees it all then.
+        weakref.finalize(self, _free, handles).atexit = False
+        self.context = window(context, llama_cpp.llama_model_n_ctx_train(model))
+
+        settings = llama_cpp.llama_context_default_params()
+        settings.n_ctx = self.context
+        settings.n_batch = settings.n_ubatch = max(self.step, 64)
+        settings.n_threads = settings.n_threads_batch = threads
+        self._state = llama_cpp.llama_init_from_model(model, settings)
+        if not self._state:
+            raise InputError(f"{path}: no context of {self.context:,} tokens ({_complaint()})")
+        handles.append((llama_cpp.llama_free, self._state))
+        self._memory = llama_cpp.llama_get_memory(self._state)
+        if not self._memory:
+            raise InputError(f"{path}: a {architecture} model does not generate text")
+
+    def rewind(self, length: int) -> int:
+        if llama_cpp.llama_memory_seq_rm(self._memory, 0, length, -1):
+            return length
+        llama_cpp.llama_memory_clear(self._memory, True)  # a recurrent model cannot step back
+        return 0
+
+    def read(self, ids: Sequence[int]) -> Logits:
+        tokens = (llama_cpp.llama_token * len(ids))(*ids)
+        if llama_cpp.llama_decode(self._state, llama_cpp.llama_batch_get_one(tokens, len(ids))):
+            raise LexelError(f"llama.cpp could not run the model ({_complaint()})")
+        scores = llama_cpp.llama_get_logits_ith(self._state, -1)
+        return np.array(np.ctypeslib.as_array(scores, (self.vocab_size,)))
+
+
+def _load(path: Path, size_key: str, vocab_size: int) -> Any:
+    # llama.cpp is told that there is no vocabulary, only so many ids. So it runs a file whose
+    # pre-tokenizer it does not know, and refuses without this.
+    overrides = (llama_cpp.llama_model_kv_override * 3)()  # an empty key ends the list
+    overrides[0].key = b"tokenizer.ggml.model"
+    overrides[0].tag = llama_cpp.LLAMA_KV_OVERRIDE_TYPE_STR
+    overrides[0].value.val_str = b"none"
+    overrides[1].key = size_key.encode()[:127]
+    overrides[1].tag = llama_cpp.LLAMA_KV_OVERRIDE_TYPE_INT
+    overrides[1].value.val_i64 = vocab_size
+
+    abandoned = threading.Event()
+    settings = llama_cpp.llama_model_default_params()
+    settings.n_gpu_layers = -1 if llama_cpp.llama_supports_gpu_offload() else 0
+    settings.kv_overrides = ctypes.cast(overrides, ctypes.POINTER(type(overrides[0])))
+    settings.progress_callback = llama_cpp.llama_progress_callback(
+        lambda *_: not abandoned.is_set()
+    )
+    # On the main thread, a Ctrl-C would be raised inside a callback, and lost there.
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            loading = pool.submit(llama_cpp.llama_model_load_from_file, os.fsencode(path), settings)
+            model = loading.result()
+        finally:
+            abandoned.set()
+    if not model:
+        raise FormatError(f"{path}: llama.cpp cannot load it ({_complaint()})")
+    return model
+
+
+def _complaint() -> str:
+    first = _complaints[0] if _complaints else "it gives no reason"
+    _complaints.clear()
+    return first.partition(": ")[2] or first
+
+
+def _free(handles: list[tuple[Any, Any]]) -> None:
+    for free, handle in reversed(handles):
+        free(handle)

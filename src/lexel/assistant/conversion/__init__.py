@@ -1,0 +1,1 @@
+"""Converting a safetensors model to GGUF."""

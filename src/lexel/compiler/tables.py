@@ -1,0 +1,151 @@
+"""Building every table of native/tables/tables.hpp."""
+
+import struct
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from lexel.compiler.bpe import bpe_tables
+from lexel.compiler.characters import character_tables
+from lexel.compiler.packing import adjacent_bytes, bit_set, byte_pairs, numbers, pair_table
+from lexel.compiler.scanners import Plan, Prefix, Style, choose, losses
+from lexel.compiler.tries import added_token_tables, phrase_tables
+from lexel.definition import MAX_TOKEN_BYTES, MAX_VOCAB_SIZE, AddedToken, Definition
+from lexel.errors import FormatError, LexelError
+from lexel.models import Model
+from lexel.models.bpe import Bpe
+from lexel.models.spelling import SPACE_MARK, unspell
+from lexel.pipeline.normalizers import normalize
+from lexel.pipeline.pieces import Pipeline
+
+# In the order of `ModelKind` in native/tables/tables.hpp.
+_MODEL_TABLES: dict[type[Model], Callable[..., dict[str, bytes]]] = {Bpe: bpe_tables}
+
+_SHORT_SPELLING = 15
+_LONG, _SPECIAL, _UNUSED = 16, 32, 64
+_EVERY_BYTE = range(256)
+
+
+def build(definition: Definition) -> dict[str, bytes]:
+    try:
+        return _build(definition)
+    except LexelError:
+        raise
+    except (LookupError, OverflowError, ValueError, struct.error) as error:
+        raise FormatError(f"the vocabulary contradicts itself ({error})") from error
+
+
+def _build(definition: Definition) -> dict[str, bytes]:
+    _check_limits(definition)
+    model, rules, plan = definition.model, definition.rules, choose(definition)
+    words = [_word(token, definition, plan) for token in model.tokens]
+    markers = _markers_to_spell(definition)
+    raw, normalized = _added_tokens(definition, plan)
+    bridged = _bridged(words, plan)
+    keeps_text = not rules.post_processor.trim_offsets and not losses(definition, plan)
+    options = [list(_MODEL_TABLES).index(type(model)), plan.style, plan.digit_group]
+    options += [plan.integers, plan.contractions, plan.whole_trailing_space, plan.prefix, plan.nfc]
+    options += [bool(markers), rules.decoding.strip_first_space, bool(plan.style) and keeps_text]
+    return {
+        "options": numbers(options),
+        "prefix_ids": numbers(rules.post_processor.prefix),
+        "suffix_ids": numbers(rules.post_processor.suffix),
+        **character_tables(plan),
+        **_MODEL_TABLES[type(model)](model, words, rules.byte_level),
+        **added_token_tables("raw", raw),
+        **added_token_tables("normalized", normalized),
+        **phrase_tables(plan.phrases),
+        "marker_spellings": pair_table(markers),
+        "bridged": bit_set(bridged),
+        "uncuttable": bit_set(
+            bridged
+            | adjacent_bytes(words[id] for id, _ in plan.phrases)
+            | _held_by_added_tokens([*raw.items(), *normalized.items()], plan)
+        ),
+        **_spelling_tables(definition),
+    }
+
+
+def _check_limits(definition: Definition) -> None:
+    if not 0 < definition.vocab_size <= MAX_VOCAB_SIZE:
+        raise FormatError(f"a vocabulary has from 1 to {MAX_VOCAB_SIZE:,} ids")
+    if max(len(data or b"") for data in definition.token_bytes) > MAX_TOKEN_BYTES:
+        raise FormatError(f"a token is longer than the limit of {MAX_TOKEN_BYTES:,} bytes")
+
+
+def _word(token: str | None, definition: Definition, plan: Plan) -> bytes:
+    """The text that a token matches: nothing, if no text can spell it."""
+    if token is None:
+        return b""
+    if definition.rules.byte_level:
+        return unspell(token) or b""
+    if plan.style is Style.SENTENCEPIECE:
+        return b"" if " " in token else token.replace(SPACE_MARK, " ").encode()
+    return token.encode()
+
+
+def _markers_to_spell(definition: Definition) -> dict[tuple[int, int], int]:
+    """`Definition.marker_spellings`, for just the markers that the model can really make."""
+    model, spellings = definition.model, definition.marker_spellings
+    if not spellings:
+        return {}
+    pipeline, made = Pipeline(definition.rules), model.building_blocks()
+
+    def is_a_word(marker: AddedToken) -> bool:
+        pieces = pipeline.pieces(marker.content, plain=True, at_start=False)
+        return model.takes_whole_words and len(list(pieces)) == 1
+
+    return {
+        (marker.id, n): part
+        for marker in definition.rules.added
+        if marker.id in spellings and (marker.id in made or is_a_word(marker))
+        for n, part in enumerate(spellings[marker.id])
+    }
+
+
+def _added_tokens(
+    definition: Definition, plan: Plan
+) -> tuple[dict[bytes, AddedToken], dict[bytes, AddedToken]]:
+    """The raw and the normalized ones, by the text that the kernel finds them as."""
+    raw, normalized = {}, {}
+    for token in definition.rules.added if plan.style else ():
+        if not token.normalized:
+            raw[token.content.encode()] = token
+            continue
+        text, _ = normalize(definition.rules.normalizers, (token.content, ()))
+        if plan.style is Style.SENTENCEPIECE:
+            text = text.replace(SPACE_MARK, " ")
+        normalized[text.encode()] = token
+    return raw, normalized
+
+
+def _bridged(words: Sequence[bytes], plan: Plan) -> set[int]:
+    """With no pattern, text is cut between any two bytes that no token spans: all but these."""
+    if plan.style is not Style.SENTENCEPIECE:
+        return set()
+    return adjacent_bytes(words) - byte_pairs(_EVERY_BYTE, b" " if plan.splits_at_spaces else b"")
+
+
+def _held_by_added_tokens(tokens: Iterable[tuple[bytes, AddedToken]], plan: Plan) -> set[int]:
+    """The pairs of bytes within an added token, and at an end of one that looks beyond it."""
+    texts, firsts, lasts = [], set(), set()
+    for text, token in tokens:
+        texts.append(text)
+        if token.single_word:
+            firsts.add(text[0])
+        if token.single_word or token.rstrip or plan.prefix is not Prefix.NEVER:
+            lasts.add(text[-1])
+    return adjacent_bytes(texts) | byte_pairs(_EVERY_BYTE, firsts) | byte_pairs(lasts, _EVERY_BYTE)
+
+
+def _spelling_tables(definition: Definition) -> Mapping[str, bytes]:
+    special = {token.id for token in definition.rules.added if token.special}
+    entries, long_spellings = bytearray(), bytearray()
+    for id, data in enumerate(definition.token_bytes):
+        tag = _SPECIAL if id in special else 0
+        if data is None:
+            entries += struct.pack("15xB", _UNUSED)
+        elif len(data) <= _SHORT_SPELLING:
+            entries += struct.pack("15sB", data, tag | len(data))
+        else:
+            entries += struct.pack("<IH9xB", len(long_spellings), len(data), tag | _LONG)
+            long_spellings += data
+    return {"spellings": bytes(entries), "long_spellings": bytes(long_spellings)}

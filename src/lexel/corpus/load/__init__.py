@@ -1,0 +1,1 @@
+"""Reading finished shards, as a trainer does."""

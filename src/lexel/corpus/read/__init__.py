@@ -1,0 +1,1 @@
+"""Reading a corpus: finding its files, and taking records from them."""

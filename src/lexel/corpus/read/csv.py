@@ -1,0 +1,179 @@
+"""CSV with a header row.
+
+PyArrow is fast, but reads a stray quote without complaint and counts no lines. So a pattern cuts
+the file into runs of sound records, and PyArrow sees only those.
+"""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import pyarrow as pa
+
+from lexel.corpus.read.decompression import Stream, open_stream
+from lexel.corpus.read.inputs import Source
+from lexel.corpus.read.parquet import as_text
+from lexel.corpus.read.records import (
+    MAX_RECORD_BYTES,
+    TOO_LONG,
+    Field,
+    Part,
+    Records,
+    array_of,
+    checked,
+    no_field,
+    one_bad,
+    one_by_one,
+    type_of,
+)
+from lexel.errors import FormatError
+
+_DELIMITERS = ",\t;|"
+_QUOTED_TEXT = rb'[^"]*+(?:""[^"]*+)*+'
+_HEAD_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    width: int
+    column: int  # of the text
+
+    def pattern(self, template: bytes) -> re.Pattern[bytes]:
+        """`template`, in which ROW, BLANK (a row), CELL and SEP stand for this file's."""
+        for name, meaning in (
+            (b"ROW", rb"(?:CELL SEP){%d} CELL \r?\n" % (self.width - 1)),
+            (b"BLANK", rb"[\ \t\rSEP]*+\n"),
+            (b"CELL", rb'(?>"%s"|[^"SEP\r\n][^SEP\r\n]*+|)' % _QUOTED_TEXT),
+            (b"SEP", rb"\x%02x" % ord(self.delimiter)),
+        ):
+            template = template.replace(name, meaning)
+        return re.compile(template, re.VERBOSE)
+
+
+def csv_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
+    assert isinstance(field, str)
+    with open_stream(source) as stream:
+        stream.unread(head := stream.read(_HEAD_BYTES))
+        more_lines = partial(_more, stream, source, _line_end(head))
+        data = more_lines(_HEAD_BYTES)
+        if not data.strip():
+            return
+        layout, start = _header(data, source, field)
+        yield Part(partial(_no_records, data.count(b"\n", 0, start)), 0, 0)
+        rows, blanks = layout.pattern(rb"(?:\r?\n|(?!BLANK)ROW)*+"), layout.pattern(rb"(?:BLANK)*+")
+        unclosed = layout.pattern(rb'(?:CELL SEP)*+ "%s \Z' % _QUOTED_TEXT)
+        while True:
+            held = len(data) - start
+            if (end := _end(rows, data, start)) > start:
+                read = partial(_parse, layout, data[start:end])
+            elif (end := _end(blanks, data, start)) > start:
+                read = partial(_no_records, data.count(b"\n", start, end))
+            elif (not held or (held <= MAX_RECORD_BYTES and unclosed.match(data, start))) and (
+                more := more_lines(max(size, held // 2))
+            ):
+                data, start = data[start:] + more, 0
+                continue
+            elif held:
+                end, reason = _fault(layout, data, start)
+                read = partial(one_bad, reason, data.count(b"\n", start, end))
+            else:
+                return
+            yield Part(read, end - start, stream.position)
+            start = end
+
+
+def _end(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
+    match = pattern.match(data, start)
+    return match.end() if match else start
+
+
+def _line_end(head: bytes) -> bytes:
+    """What to read as LF. A CR in a cell is text, unless every line of the file ends that way."""
+    unquoted = b"".join(head.split(b'"')[::2])
+    if b"\r" in unquoted and b"\n" not in unquoted:
+        return b"\r"
+    return b"\r\n" if head.count(b"\r\n") == head.count(b"\n") else b"\n"
+
+
+def _more(stream: Stream, source: Source, line_end: bytes, size: int) -> bytes:
+    data = stream.read_lines(size)
+    if data is None:
+        raise FormatError(f"{source.name}: a line is {TOO_LONG}")
+    if line_end != b"\n":
+        data = data.replace(line_end, b"\n")
+    return data if data[-1:] in b"\n" else data + b"\n"
+
+
+def _header(head: bytes, source: Source, field: str) -> tuple[Layout, int]:
+    """The layout, and where the records start. Titles may stand above the header."""
+    delimiters = sorted(_DELIMITERS, key=lambda d: d != "\t" or ".tsv" not in source.path.lower())
+    start, first = 0, None
+    for line in head[:_HEAD_BYTES].split(b"\n")[:20]:
+        start += len(line) + 1
+        text = line.decode(errors="replace").replace("\r", "")
+        readings = [(d, next(csv.reader([text], delimiter=d), [])) for d in delimiters]
+        readings.sort(key=lambda reading: -len(reading[1]))
+        for delimiter, names in readings:
+            columns = [n for n, name in enumerate(names) if name == field] or [
+                n for n, name in enumerate(names) if name.strip().lower() == field.lower()
+            ]
+            if len(columns) > 1:
+                raise FormatError(f'{source.name}: two columns are named "{field}"')
+            if columns and columns[0] and field not in names and _are_spaced(names):
+                raise FormatError(
+                    f"{source.name}: a space follows each separator, and would start each text; "
+                    f'remove those spaces, or keep them with --field "{names[columns[0]]}"'
+                )
+            if columns and (len(names) > 1 or not first):
+                return Layout(delimiter, len(names), columns[0]), min(start, len(head))
+        filled = [name for name in readings[0][1] if name.strip()]
+        first = filled if len(filled) > 1 else first or filled
+        if len(filled) > 1 and len(filled) == len(readings[0][1]):
+            break
+    raise FormatError(f"{source.name}: {no_field(field, dict.fromkeys(first or []))}")
+
+
+def _are_spaced(names: list[str]) -> bool:
+    return all(name == " " + name.strip() for name in names[1:])
+
+
+def _fault(layout: Layout, data: bytes, start: int) -> tuple[int, str]:
+    """Where the bad record at `start` ends, and what is wrong with it."""
+    end = _end(layout.pattern(rb"(?:CELL SEP)*+ CELL \r?\n"), data, start)
+    if end == start:
+        return data.index(b"\n", start) + 1, "not valid CSV (a stray or unclosed quote, or a CR)"
+    cells = len(layout.pattern(rb"CELL (?:SEP|\r?\n)").findall(data, start, end))
+    return end, f"the header has {layout.width} fields, but this record has {cells}"
+
+
+def _no_records(lines: int, field: Field) -> Records:
+    return Records(array_of([], type_of(field)), lines)
+
+
+def _parse(layout: Layout, data: bytes, field: Field) -> Records:
+    from pyarrow import csv as arrow
+
+    lines = data.count(b"\n")
+    names = [str(number) for number in range(layout.width)]
+    name = names[layout.column]
+    table = arrow.read_csv(
+        pa.BufferReader(b"\n" + data),  # it would drop a U+FEFF at the very start
+        arrow.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 2),
+        arrow.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True),
+        arrow.ConvertOptions(include_columns=[name], column_types={name: pa.large_binary()}),
+    )
+    if (documents := as_text(table[name])) is not None:
+        return Records(documents, lines)
+    numbered = zip(_first_lines(layout, data), table[name].to_pylist(), strict=True)
+    return one_by_one(numbered, checked, lines, field)
+
+
+def _first_lines(layout: Layout, data: bytes) -> Iterator[int]:
+    line = 0
+    for row in layout.pattern(rb"\r?\n|ROW").findall(data):
+        if row.strip():
+            yield line
+        line += row.count(b"\n")

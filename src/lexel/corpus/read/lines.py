@@ -1,0 +1,72 @@
+"""Cutting a file of one record a line into parts."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from lexel._support.files import encoding_of
+from lexel.corpus.read.decompression import open_stream
+from lexel.corpus.read.inputs import Source
+from lexel.corpus.read.records import MAX_RECORD_BYTES, TOO_LONG, Field, Part, Records, one_bad
+from lexel.errors import StorageError
+
+Parse = Callable[[bytes | memoryview, Field], Records]
+
+_STEP = 1 << 16
+
+
+def line_parts(parse: Parse, source: Source, field: Field, size: int) -> Iterator[Part]:
+    """Parts of about `size` bytes of whole lines, each to be read with `parse`."""
+    if 0 < source.size <= size and not source.codec:
+        yield Part(partial(_read_whole, parse, source), source.size, source.size)
+    elif _can_seek(source):
+        for start in range(0, source.size, size):
+            end = min(start + size, source.size)
+            yield Part(partial(_read_span, parse, source, start, end), end - start, end)
+    else:
+        with open_stream(source) as stream:
+            while (data := stream.read_lines(size)) != b"":
+                read = partial(one_bad, TOO_LONG, 1) if data is None else partial(parse, data)
+                yield Part(read, len(data or b""), stream.position)
+
+
+def _can_seek(source: Source) -> bool:
+    if source.codec or not source.size or not source.seekable:
+        return False
+    with source.open() as file:
+        return encoding_of(file.read(4)) == "utf-8-sig"
+
+
+def _read_whole(parse: Parse, source: Source, field: Field) -> Records:
+    with open_stream(source) as stream:
+        return parse(stream.read(2 * source.size), field)  # UTF-16 grows by half at most
+
+
+def _read_span(parse: Parse, source: Source, start: int, end: int, field: Field) -> Records:
+    """The lines that start from `start` up to `end`."""
+    with source.open() as file:
+        start = start and _line_end(file, start - 1, end)
+        if start >= end:
+            return parse(b"", field)
+        stop = _line_end(file, end - 1, min(source.size, end + MAX_RECORD_BYTES))
+        too_long = stop - end >= MAX_RECORD_BYTES
+        # Arrow's pool reuses its pages, and fresh ones cost more than parsing does.
+        data = memoryview(pa.allocate_buffer((end if too_long else stop) - start)).cast("B")
+        file.seek(start)
+        if file.readinto(data) != len(data):  # type: ignore[attr-defined]
+            raise StorageError(f"{source.name}: the file changed while it was read")
+    if not too_long:
+        return parse(data, field)
+    found = parse(data[: bytes(data).rfind(b"\n") + 1], field)
+    return Records(found.documents, found.lines + 1, [*found.bad, (found.lines, TOO_LONG)])
+
+
+def _line_end(file: BinaryIO, offset: int, limit: int) -> int:
+    """The offset just past the first newline from `offset` on, or else `limit`."""
+    for start in range(offset, limit, _STEP):
+        file.seek(start)
+        if (found := file.read(min(_STEP, limit - start)).find(b"\n")) >= 0:
+            return start + found + 1
+    return limit

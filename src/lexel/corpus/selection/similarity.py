@@ -1,0 +1,92 @@
+"""How near a text is to a benchmark, by a sentence embedding model."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lexel.errors import FormatError
+from lexel.formats.resolver import resolve
+
+Vectors = NDArray[np.float32]
+
+_PASSAGES = 4  # of a long document; its start alone is often a title and a table of contents
+_PASSAGE_CHARACTERS = 1000  # about the 256 word pieces that the default model reads
+_loading = threading.Lock()
+
+
+def embed(model: str, texts: Sequence[str]) -> Vectors:
+    """A unit vector for each text, from as much of its start as the model reads."""
+    import torch
+
+    with _loading:
+        network = _load(model)
+    with torch.autocast("cuda" if on_gpu() else "cpu", torch.bfloat16, enabled=has_bfloat16()):
+        vectors = network.encode(list(texts), convert_to_tensor=True, show_progress_bar=False)
+    return np.asarray(torch.nn.functional.normalize(vectors.float()).cpu(), np.float32)
+
+
+def best_cosines(model: str, texts: Sequence[str], items: Vectors) -> list[float]:
+    """For each text, the best cosine between any of its passages and any item."""
+    if not texts:
+        return []
+    passages = [passages_of(text) for text in texts]
+    best = (embed(model, [one for some in passages for one in some]) @ items.T).max(axis=1)
+    starts = np.cumsum([0, *map(len, passages[:-1])])
+    return [round(cosine, 5) for cosine in np.maximum.reduceat(best, starts).tolist()]
+
+
+def passages_of(text: str) -> list[str]:
+    """A few stretches, evenly spaced, so that a long document costs no more than a short one."""
+    text = text.strip()
+    count = min(_PASSAGES, max(1, round(len(text) / _PASSAGE_CHARACTERS)))
+    starts = [len(text) * number // count for number in range(count)]
+    return [text[start : start + _PASSAGE_CHARACTERS] for start in starts]
+
+
+def on_gpu() -> bool:
+    import torch
+
+    return bool(torch.cuda.is_available())
+
+
+def has_bfloat16() -> bool:
+    """Whether the hardware has it. Emulated, it is slower than float32."""
+    import torch
+
+    if on_gpu():
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+@contextmanager
+def torch_threads(count: int | None) -> Iterator[None]:
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@lru_cache(maxsize=1)
+def _load(model: str) -> Any:
+    folder = resolve(model, ["*.json", "*.txt", "*.model"], ["*.safetensors"])
+    import sentence_transformers
+    import transformers
+
+    has_bar = transformers.utils.logging.is_progress_bar_enabled()
+    transformers.utils.logging.disable_progress_bar()
+    try:
+        return sentence_transformers.SentenceTransformer(str(folder), local_files_only=True)
+    except Exception as error:  # of any of four libraries
+        raise FormatError(f"{model}: not a sentence embedding model ({error})") from error
+    finally:
+        if has_bar:
+            transformers.utils.logging.enable_progress_bar()

@@ -1,0 +1,130 @@
+"""The output folder of a run: its lock, its checkpoints, and moving finished files into view.
+
+Everything is written in `.unfinished/` first. A checkpoint syncs the files that a `State` names,
+then replaces `state.json`, and only then moves closed shards out. So whenever the process dies,
+the stored state describes files that are at least as long as it says. `manifest.json` comes last.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from lexel._support.files import explained
+from lexel.corpus.shards.append_only import damaged
+from lexel.corpus.shards.manifest import (
+    MANIFEST,
+    UNFINISHED,
+    Manifest,
+    read_manifest,
+    read_record,
+    write_record,
+)
+from lexel.corpus.shards.shard_files import is_shard_file
+from lexel.corpus.shards.shard_writer import SKIPPED, State, lengths_file
+from lexel.errors import InputError, StorageError
+
+_PLAN, _STATE, _LOCK = "plan.json", "state.json", "lock"
+
+
+def is_output(name: str) -> bool:
+    return name in (MANIFEST, SKIPPED) or is_shard_file(name)
+
+
+class Journal:
+    def __init__(self, out: Path, syncer: ThreadPoolExecutor) -> None:
+        self.out, self.work = out, out / UNFINISHED
+        self._syncer = syncer
+        self._saving: Future[None] | None = None
+        self._shown = 0  # how many shards have been moved out
+
+    def plan(self) -> Manifest | None:
+        """What an earlier run set out to do, if there was one."""
+        for path in (self.out / MANIFEST, self.work / _PLAN):
+            if path.exists():
+                return read_manifest(path)
+        if stray := sorted(filter(is_output, os.listdir(self.out))):
+            raise InputError(f"{self.out} has {stray[0]} from elsewhere; choose another folder")
+        return None
+
+    def begin(self, plan: Manifest) -> None:
+        write_record(self.work / _PLAN, plan)
+
+    def state(self) -> State | None:
+        """The last checkpoint, after finishing what it had left to do."""
+        if not (self.work / _STATE).exists():
+            return None
+        state = read_record(self.work / _STATE, State)
+        self._show(state)
+        return state
+
+    def save(self, state: State, *, wait: bool = False) -> None:
+        """Make `state` the checkpoint. The run need not wait for the disk, if it keeps up."""
+        if self._saving:
+            self._saving.result()
+        self._saving = self._syncer.submit(self._save, state)
+        if wait:
+            self._saving.result()
+
+    def finish(self, manifest: Manifest) -> None:
+        if manifest.skipped and (self.work / SKIPPED).exists():
+            _sync(self.work / SKIPPED)
+            (self.work / SKIPPED).replace(self.out / SKIPPED)
+        write_record(self.work / MANIFEST, manifest)
+        (self.work / MANIFEST).replace(self.out / MANIFEST)
+
+    def abandon(self) -> None:
+        """Forget a run that has written no document, so that the folder is free for another."""
+        for name in (_STATE, _PLAN):
+            (self.work / name).unlink(missing_ok=True)
+
+    def _save(self, state: State) -> None:
+        closed = [name for shard in state.shards[self._shown :] for name in shard.files]
+        for name in [*closed, *state.tapes]:
+            _sync(self.work / name)
+        write_record(self.work / _STATE, state)
+        self._show(state)
+
+    def _show(self, state: State) -> None:
+        for number in range(self._shown, len(state.shards)):
+            for name, contents in state.shards[number].files.items():
+                if not is_shard_file(name):
+                    raise damaged(self.work / _STATE)
+                with suppress(FileNotFoundError):  # it was moved before the run stopped
+                    (self.work / name).replace(self.out / name)
+                shown = self.out / name
+                if not shown.exists() or shown.stat().st_size != contents.size:
+                    raise damaged(shown)
+            (self.work / lengths_file(number)).unlink(missing_ok=True)
+        self._shown = len(state.shards)
+
+
+@contextmanager
+def open_journal(out: Path) -> Iterator[Journal]:
+    """The journal of `out`, which no other run can use meanwhile."""
+    from filelock import FileLock, Timeout
+
+    work, is_new = out / UNFINISHED, not out.exists()
+    with explained(out, "write"):
+        work.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(work / _LOCK).acquire(blocking=False)
+        except Timeout:
+            raise StorageError(f"another run is writing to {out}; wait for it or stop it") from None
+        with lock:
+            try:
+                with ThreadPoolExecutor(1, "lexel-sync") as syncer:
+                    yield Journal(out, syncer)
+            finally:
+                if (out / MANIFEST).exists() or not (work / _PLAN).exists():
+                    shutil.rmtree(work, ignore_errors=True)
+                if is_new:
+                    with suppress(OSError):
+                        out.rmdir()
+
+
+def _sync(path: Path) -> None:
+    with explained(path, "write"), path.open("r+b") as file:
+        os.fsync(file.fileno())

@@ -1,0 +1,128 @@
+"""Packing documents into shards, in files that can be taken up again at any `State`."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lexel._support.files import explained
+from lexel.corpus.read.scanning import Position, Scanned
+from lexel.corpus.shards.append_only import Tape, blocks, contents_of
+from lexel.corpus.shards.dedup import DIGEST, Seen
+from lexel.corpus.shards.encoder import Encoded
+from lexel.corpus.shards.manifest import Contents, Settings, Shard
+from lexel.corpus.shards.shard_files import series_of
+
+SKIPPED = "skipped.jsonl"
+_DIGESTS = "digests"
+
+
+@dataclass(frozen=True)
+class State:
+    """How far a run has come."""
+
+    unit_bytes: int  # the position counts parts of this size
+    position: Position = field(default_factory=Position)
+    bytes_done: int = 0
+    documents: int = 0
+    tokens: int = 0
+    duplicates: int = 0
+    skipped: int = 0
+    shards: tuple[Shard, ...] = ()  # the closed ones
+    tapes: Mapping[str, Contents] = field(default_factory=dict)  # the files that still grow
+
+
+def lengths_file(number: int) -> str:
+    return f"lengths-{number:05}"
+
+
+class Writer:
+    """Writes into `folder`. Its `state` moves on only once a whole unit is in the files."""
+
+    def __init__(self, folder: Path, settings: Settings, state: State) -> None:
+        self.state = state
+        self._folder, self._settings = folder, settings
+        self._shards = list(state.shards)
+        self._skipped, self._digests = self._tape(SKIPPED), self._tape(_DIGESTS)
+        self._seen = Seen()
+        for block in blocks(self._digests.path):
+            self._seen.admit(np.frombuffer(block, DIGEST))
+        self._open_shard()
+        self._documents = state.documents - sum(shard.documents for shard in state.shards)
+        self._tokens = state.tokens - sum(shard.tokens for shard in state.shards)
+
+    def add(self, unit: Scanned[Encoded]) -> None:
+        encoded, state = unit.result, self.state
+        if unit.bad:
+            self._skipped.append("".join(json.dumps(asdict(b)) + "\n" for b in unit.bad).encode())
+        if encoded.digests is not None:
+            first = self._seen.admit(encoded.digests)
+            self._digests.append(encoded.digests[first].tobytes())
+            encoded = encoded.only(first)
+        self._pack(encoded)
+        tapes = (self._skipped, self._digests, self._lengths, *self._values)
+        self.state = State(
+            state.unit_bytes,
+            unit.position,
+            unit.bytes_done,
+            state.documents + len(encoded.offsets) - 1,
+            state.tokens + int(encoded.offsets[-1]),
+            state.duplicates + len(unit.result.offsets) - len(encoded.offsets),
+            state.skipped + len(unit.bad),
+            tuple(self._shards),
+            {tape.path.name: tape.contents for tape in tapes},
+        )
+
+    def finish(self) -> None:
+        """Close the last shard. A run that resumes from the state after this has no more to do."""
+        if self._documents:
+            self._close_shard()
+        self.state = replace(self.state, shards=tuple(self._shards), tapes={})
+
+    def _pack(self, encoded: Encoded) -> None:
+        offsets, first = encoded.offsets, 0
+        while first < len(offsets) - 1:
+            room = max(0, self._settings.shard_tokens - self._tokens)
+            last = int(offsets.searchsorted(offsets[first] + room, "right")) - 1
+            if last == first and self._tokens:
+                self._close_shard()
+                self._open_shard()
+                continue
+            last = max(last, first + 1)  # a document too long for any shard gets its own
+            start, end = int(offsets[first]), int(offsets[last])
+            for tape, values in zip(self._values, encoded.series, strict=True):
+                tape.append(values[start:end])
+            self._lengths.append(np.diff(offsets[first : last + 1]).astype("<i4"))
+            self._documents += last - first
+            self._tokens += end - start
+            first = last
+
+    def _tape(self, name: str, header: bytes = b"") -> Tape:
+        return Tape(self._folder / name, self.state.tapes.get(name), header)
+
+    def _open_shard(self) -> None:
+        self._series = series_of(self._settings, len(self._shards))
+        self._values = [self._tape(series.data, series.header(0)) for series in self._series]
+        self._lengths = self._tape(lengths_file(len(self._shards)))
+        self._documents = self._tokens = 0
+
+    def _close_shard(self) -> None:
+        files = {}
+        for series, values in zip(self._series, self._values, strict=True):
+            files[series.data] = values.contents
+            if header := series.header(self._tokens):
+                with explained(values.path, "write"), values.path.open("r+b") as file:
+                    file.write(header)
+                files[series.data] = contents_of(values.path)
+            index = self._tape(series.index)
+            for piece in series.index_bytes(self._documents, self._read_lengths):
+                index.append(piece)
+            files[series.index] = index.contents
+        self._shards.append(Shard(self._documents, self._tokens, files))
+
+    def _read_lengths(self) -> Iterator[NDArray[Any]]:
+        return (np.frombuffer(block, "<i4") for block in blocks(self._lengths.path))

@@ -1,0 +1,210 @@
+"""From a corpus to a folder of shards."""
+
+import datetime
+import errno
+import json
+import operator
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from lexel._support.files import explained
+from lexel.corpus.engines import Engine, open_engine, usable_cores
+from lexel.corpus.load.dataset import open_shards
+from lexel.corpus.read.inputs import Inputs, find_sources
+from lexel.corpus.read.plain_text import check_not_jsonl
+from lexel.corpus.read.scanning import UNIT_BYTES, BadRecord, scan
+from lexel.corpus.shards.checkpoints import Journal, is_output, open_journal
+from lexel.corpus.shards.encoder import Encoder
+from lexel.corpus.shards.manifest import MANIFEST, Manifest, Settings
+from lexel.corpus.shards.planning import (
+    check_same,
+    choose_chat,
+    choose_dtype,
+    choose_prefix,
+    choose_suffix,
+)
+from lexel.corpus.shards.shard_writer import SKIPPED, State, Writer
+from lexel.errors import InputError, LexelError, StorageError
+from lexel.loading import load
+from lexel.tokenizer import Tokenizer
+
+CHAT_UNIT_BYTES = 128 << 10  # templates run in Python, and Ctrl-C waits for the units in hand
+# A kill loses the units in hand, and at worst the work of two checkpoints.
+CHECKPOINT_UNITS = 4  # for each worker
+CHECKPOINT_SECONDS = 10
+_USEFUL_THREADS = 16  # more would cost memory and wait for the one writer
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a run has come, counting what was done before it resumed."""
+
+    bytes_done: int  # of the input files, as they are stored
+    bytes_total: int
+    documents: int
+    tokens: int
+
+
+def shard(
+    inputs: Inputs,
+    out: str | os.PathLike[str],
+    tokenizer: Tokenizer | str | os.PathLike[str],
+    *,
+    field: str | None = None,
+    read_as: str | None = None,
+    format: str = "megatron",
+    dtype: str | None = None,
+    shard_tokens: int = 500_000_000,
+    bos: bool | None = None,
+    eos: bool | None = None,
+    separator: str | None = None,
+    chat: bool = False,
+    date: datetime.date | None = None,
+    dedup: bool = False,
+    skip_bad: bool = False,
+    engine: str = "local",
+    threads: int | None = None,
+    address: str | None = None,
+    progress: Callable[[Progress], None] | None = None,
+) -> Manifest:
+    """Tokenize `inputs` into the folder `out`, or resume the run that was stopped there.
+
+    The options are those of `lexel shard`, which docs/shards.md explains. `progress` is called
+    with the starting point, and then after each unit of work.
+    """
+    _check_options(out, field, shard_tokens, chat, date)
+    folder = Path(out)
+    if not isinstance(tokenizer, Tokenizer):
+        tokenizer = load(os.fspath(tokenizer))
+    settings = Settings(
+        format=format,
+        dtype=choose_dtype(tokenizer, format, dtype),
+        shard_tokens=int(shard_tokens),
+        field=("messages" if chat else "text") if field is None else field,
+        prefix=choose_prefix(tokenizer, bos, chat),
+        suffix=choose_suffix(tokenizer, eos, separator, chat),
+        dedup=bool(dedup),
+        chat=None,
+    )
+    sources = find_sources(inputs, read_as=read_as, ignore=lambda path: _is_output(path, folder))
+    if read_as is None:
+        check_not_jsonl(sources, settings.field)
+    if engine == "local" and threads is None:
+        threads = 1 if chat else min(usable_cores(), _USEFUL_THREADS)  # templates hold the GIL
+    try:
+        with open_journal(folder) as journal:
+            earlier = journal.plan()
+            if chat:
+                settings = replace(settings, chat=choose_chat(tokenizer, date, earlier))
+            plan = Manifest(tokenizer.fingerprint, tokenizer.vocab_size, settings, tuple(sources))
+            if earlier:
+                check_same(earlier, plan, folder)
+                if (folder / MANIFEST).exists():
+                    _check_skipped(earlier.skipped, skip_bad, folder)
+                    return open_shards(folder).manifest
+            state = journal.state() or State(CHAT_UNIT_BYTES if chat else UNIT_BYTES)
+            _check_skipped(state.skipped, skip_bad, folder)
+            if state.tapes or not state.shards:
+                with open_engine(engine, threads=threads, address=address) as workers:
+                    run = _Run(plan, Encoder(tokenizer, settings), journal, skip_bad, progress)
+                    state = run.resume(state, workers)
+            counts = (state.documents, state.tokens, state.duplicates, state.skipped, state.shards)
+            manifest = Manifest(plan.fingerprint, plan.vocab_size, settings, plan.inputs, *counts)
+            journal.finish(manifest)
+            return manifest
+    except StorageError as error:
+        if getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise StorageError(f"{error}; make room, then run the same command again") from error
+        raise
+
+
+def read_skipped(folder: Path) -> Iterator[BadRecord]:
+    with explained(folder / SKIPPED), (folder / SKIPPED).open("rb") as file:
+        yield from (BadRecord(**json.loads(line)) for line in file)
+
+
+@dataclass(frozen=True)
+class _Run:
+    plan: Manifest
+    encoder: Encoder
+    journal: Journal
+    skip_bad: bool
+    progress: Callable[[Progress], None] | None
+
+    def resume(self, state: State, engine: Engine) -> State:
+        journal = self.journal
+        journal.begin(self.plan)
+        writer = Writer(journal.work, self.plan.settings, state)
+        try:
+            self._fill(writer, engine)
+            if not writer.state.tokens:
+                first = next(read_skipped(journal.work), None)
+                raise InputError(f"every record is bad: {first}" if first else "the input is empty")
+            writer.finish()
+        except BaseException:
+            with suppress(LexelError, OSError):  # the last checkpoint stands
+                journal.save(writer.state, wait=True)
+            if not writer.state.tokens:
+                journal.abandon()
+            raise
+        journal.save(writer.state, wait=True)
+        return writer.state
+
+    def _fill(self, writer: Writer, engine: Engine) -> None:
+        units = scan(
+            self.encoder,
+            self.plan.inputs,
+            field=self.encoder.field,
+            engine=engine,
+            skip_bad=self.skip_bad,
+            start=writer.state.position,
+            unit_bytes=writer.state.unit_bytes,
+        )
+        total = sum(source.size for source in self.plan.inputs)
+        allowance = CHECKPOINT_UNITS * engine.workers * writer.state.unit_bytes
+        unsaved, saved_at = 0, time.monotonic()
+        self._report(writer.state, total)
+        with closing(units):
+            for unit in units:
+                writer.add(unit)
+                unsaved += unit.size
+                if unsaved >= allowance or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                    self.journal.save(writer.state)
+                    unsaved, saved_at = 0, time.monotonic()
+                self._report(writer.state, total)
+
+    def _report(self, state: State, total: int) -> None:
+        if self.progress:
+            self.progress(Progress(state.bytes_done, total, state.documents, state.tokens))
+
+
+def _check_options(
+    out: str | os.PathLike[str],
+    field: str | None,
+    shard_tokens: int,
+    chat: bool,
+    date: datetime.date | None,
+) -> None:
+    if not isinstance(field, str | None) or not isinstance(date, datetime.date | None):
+        raise TypeError("field must be a str, and date a datetime.date")
+    if not 1 <= operator.index(shard_tokens) < 1 << 62:
+        raise InputError(f"a shard cannot hold {shard_tokens} tokens")
+    if date and not chat:
+        raise InputError("the date is for chat templates; add --chat")
+    if "://" in os.fspath(out):
+        raise InputError(f"{out}: shards are written to a local or mounted folder; copy them after")
+    if os.path.isfile(out):
+        raise InputError(f"{out} is a file; name a folder for the shards")
+
+
+def _check_skipped(skipped: int, skip_bad: bool, out: Path) -> None:
+    if skipped and not skip_bad:
+        raise InputError(f"{out} holds a run that skipped bad records; add --skip-bad")
+
+
+def _is_output(path: Path, out: Path) -> bool:
+    return is_output(path.name) and path.parent.resolve() == out.resolve()

@@ -1,0 +1,1 @@
+"""The tokenizer in a GGUF file, which is llama.cpp's format."""

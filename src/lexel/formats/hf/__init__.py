@@ -1,0 +1,1 @@
+"""Hugging Face's files: `tokenizer.json`, older folders, and the settings beside them."""

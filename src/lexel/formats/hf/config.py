@@ -1,0 +1,159 @@
+"""The files beside a `tokenizer.json`: named tokens, stop ids, lengths and chat templates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from lexel._support.files import find, read_text
+from lexel.definition import Definition, Settings
+from lexel.errors import FormatError
+from lexel.formats.hf.folder import (
+    CONFIG,
+    GENERATION,
+    MODEL_CONFIG,
+    TEMPLATE,
+    TEMPLATE_JSON,
+    TOKEN_MAP,
+    more_templates,
+)
+from lexel.formats.hf.json_node import Node, read_node
+
+MAX_CONFIG_BYTES = 16 << 20
+
+OWN_KEY = "lexel"  # in tokenizer_config.json, for what transformers has no place for
+OWN_VERSION = 1
+NAMES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
+
+# Keys that `Definition` holds in its own way, or that only describe files and classes.
+_NOT_KEPT = {
+    *(f"{name}_token" for name in NAMES),
+    *(OWN_KEY, "added_tokens_decoder", "chat_template", "model_max_length", "max_len"),
+    *("tokenizer_class", "auto_map", "backend", "name_or_path", "is_local", "local_files_only"),
+    *("tokenizer_file", "fast_tokenizer_files", "vocab_file", "merges_file"),
+    *("special_tokens_map_file", "add_bos_token", "add_eos_token", "add_prefix_space"),
+}
+_NO_LIMIT = 10**12  # transformers writes 1e30 for none
+
+# The tokens that a class of transformers names when its config is silent.
+_END = dict.fromkeys(("bos", "eos", "unk"), "<|endoftext|>")
+_LLAMA = {"bos": "<s>", "eos": "</s>", "unk": "<unk>"}
+_ROBERTA = _LLAMA | {"sep": "</s>", "cls": "<s>", "pad": "<pad>", "mask": "<mask>"}
+_USUAL_NAMES = {
+    **dict.fromkeys(("gpt2", "gptneo", "gptj", "gptbigcode", "codegen", "whisper"), _END),
+    **dict.fromkeys(("roberta", "bart", "longformer", "led"), _ROBERTA),
+    "gptneox": _END | {"pad": "<|padding|>"},
+    "qwen2": dict.fromkeys(("eos", "unk", "pad"), "<|endoftext|>"),
+    "llama": _LLAMA,
+    "gemma": {"bos": "<bos>", "eos": "<eos>", "unk": "<unk>", "pad": "<pad>"},
+}
+
+
+@dataclass(frozen=True)
+class Config:
+    """A folder's settings, before its tokens have ids."""
+
+    folder: Path
+    main: Node
+    token_map: Node
+    family: str  # transformers' tokenizer class in short ("gpt2"), or "" if nothing tells it
+
+    def entry(self, key: str) -> Node:
+        """A key of either file. As in transformers, the map leads only in older folders."""
+        files = [self.main, self.token_map]
+        if self.main["added_tokens_decoder"].value is None:
+            files.reverse()
+        return next((file for file in files if key in file.get(dict, {})), self.main)[key]
+
+    def named_tokens(self) -> dict[str, Node]:
+        stated = {*self.main.names(), *self.token_map.names()}
+        usual = Node(_USUAL_NAMES.get(self.family), self.main.file)
+        found = {n: self.entry(f"{n}_token") if f"{n}_token" in stated else usual[n] for n in NAMES}
+        return {name: node for name, node in found.items() if node.value is not None}
+
+
+def optional_node(folder: Path, name: str) -> Node:
+    path = find(folder, name)
+    return read_node(path, MAX_CONFIG_BYTES) if path else Node(None, folder / name)
+
+
+def read_config(folder: Path, *, family_matters: bool) -> Config:
+    main = optional_node(folder, CONFIG)
+    if not (family := main["tokenizer_class"].get(str, "")):
+        try:
+            model = optional_node(folder, MODEL_CONFIG)
+            family = model["tokenizer_class"].get(str, "") or model["model_type"].get(str, "")
+        except FormatError:
+            if family_matters:  # otherwise a file of so common a name may be anyone's
+                raise
+    family = family.removesuffix("Fast").removesuffix("Tokenizer").replace("_", "").lower()
+    return Config(folder, main, optional_node(folder, TOKEN_MAP), family)
+
+
+def content_of(token: Node) -> str:
+    """The text of a token that is given as text or as an object."""
+    return (token["content"] if isinstance(token.value, dict) else token).get(str)
+
+
+def read_settings(config: Config, definition: Definition) -> Settings:
+    own = config.main[OWN_KEY]
+    if own["version"].get(int, OWN_VERSION) != OWN_VERSION:
+        raise own.unsupported(f"version {own['version'].value}, from a newer Lexel,")
+    added = {token.content: token.id for token in definition.rules.added}
+    named = {name: own["named_ids"][name].id() for name in own["named_ids"].names()}
+    for name, token in config.named_tokens().items():
+        text = content_of(token)
+        if (id := added[text] if text in added else definition.model.ids.get(text)) is not None:
+            named[name] = id
+    size = definition.vocab_size
+    named = {name: id for name, id in named.items() if id < size}
+    stops = _ids(own["stop_ids"]) + _ids(optional_node(config.folder, GENERATION)["eos_token_id"])
+    rest = {k: config.main[k].checked() for k in config.main.names() if k not in _NOT_KEPT}
+    rest |= {key: value for key in TOKEN_LISTS if (value := config.entry(key).checked())}
+    if config.family in ("llama", "codellama", "gemma", "cohere"):  # these classes' default
+        rest.setdefault("padding_side", "left")
+    return Settings(
+        named_ids=named,
+        stop_ids=tuple(i for i in dict.fromkeys(stops) if 0 <= i < size and i != named.get("eos")),
+        max_length=_max_length(config.main),
+        chat_templates=_chat_templates(config),
+        domains=_domains(own["domains"]),
+        config=rest,
+    )
+
+
+def _ids(node: Node) -> list[int]:
+    if node.value is None:
+        return []
+    return [id.get(int) for id in (node.items() if isinstance(node.value, list) else [node])]
+
+
+def _max_length(config: Node) -> int | None:
+    node = config["model_max_length" if "model_max_length" in config.get(dict, {}) else "max_len"]
+    length = node.value if isinstance(node.value, float) else node.get(int, 0)
+    return int(length) if 1 <= length < _NO_LIMIT else None
+
+
+def _domains(node: Node) -> tuple[tuple[int, str], ...]:
+    domains = sorted((entry["first_id"].id(), entry["name"].get(str)) for entry in node.items([]))
+    if not all(name.isprintable() for _, name in domains):
+        raise node.error("has a name that cannot be printed")
+    return tuple(domains)
+
+
+def _chat_templates(config: Config) -> Mapping[str, str]:
+    """Template files replace what the JSON files hold, as in transformers."""
+    paths = {path.stem: path for path in more_templates(config.folder)}
+    if default := find(config.folder, TEMPLATE):
+        paths["default"] = default
+    if paths:
+        texts = {name: read_text(paths[name], MAX_CONFIG_BYTES) for name in sorted(paths)}
+        return {name: text.replace("\r\n", "\n") for name, text in texts.items()}
+    node = config.main["chat_template"]
+    if node.value is None:
+        node = optional_node(config.folder, TEMPLATE_JSON)["chat_template"]
+    if isinstance(node.value, list):
+        return {item["name"].get(str): item["template"].get(str) for item in node.items()}
+    if isinstance(node.value, dict):
+        return {name: node[name].get(str) for name in node.names()}
+    return {} if node.value is None else {"default": node.get(str)}

@@ -1,0 +1,154 @@
+"""Older folders, which hold `vocab.json` and `merges.txt` and leave the rules to a class."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from lexel._support.files import MAX_FILE_BYTES, read_text
+from lexel.definition import (
+    MAX_VOCAB_SIZE,
+    AddedToken,
+    ByteLevel,
+    Definition,
+    PostProcessor,
+    Rules,
+    Split,
+    UnicodeForm,
+)
+from lexel.errors import FormatError, UnsupportedError
+from lexel.formats.hf.bpe import read_merges
+from lexel.formats.hf.config import TOKEN_LISTS, Config, content_of, optional_node, read_config
+from lexel.formats.hf.folder import ADDED, MERGES, VOCAB
+from lexel.formats.hf.json_node import MAX_JSON_VALUES, Node, read_node, shown
+from lexel.formats.hf.steps import roberta_post_processor
+from lexel.formats.hf.vocab import FLAGS, checked_added, read_tokens
+from lexel.models import Model
+from lexel.models.bpe import Bpe
+from lexel.pipeline import patterns
+
+_GPT2 = ("gpt2", "gptneo", "gptj", "gptbigcode", "codegen")
+_ROBERTA = ("roberta", "bart", "longformer", "led")
+
+
+def read_legacy(vocab_path: Path, merges_path: Path) -> tuple[Definition, Config]:
+    """The tokenizer, and the config with the family that it turned out to be of."""
+    config = read_config(vocab_path.parent, family_matters=True)
+    vocab = read_node(vocab_path, MAX_FILE_BYTES)
+    tokens = read_tokens(vocab)
+    family = config.family or _bare_family(vocab.value)
+    if family not in (*_GPT2, *_ROBERTA, "qwen2", "whisper"):
+        kind = f"the class {shown(family)}" if family else "a vocabulary that is not GPT-2's kind"
+        raise UnsupportedError(
+            f"{config.folder}: {VOCAB} and {MERGES} do not hold the rules of {kind}; "
+            "save it with transformers, which writes a tokenizer.json"
+        )
+    model = Bpe(tokens, read_merges(_merge_lines(merges_path), vocab.value))
+    if not config.family and "<|endoftext|>" in model.ids:
+        config = replace(config, family=family)  # which names that token
+    added = _added_tokens(config, model)
+    prefix_space = config.main["add_prefix_space"].get(bool, False)
+    rules = Rules(added, (), (ByteLevel(prefix_space, use_regex=True),))
+    if family == "qwen2":
+        pre_tokenizers = Split(patterns.QWEN2), ByteLevel(prefix_space)
+        rules = Rules(added, (UnicodeForm("NFC"),), pre_tokenizers)
+    return Definition(
+        model, replace(rules, post_processor=_post_processor(config, added, prefix_space))
+    ), config
+
+
+def _merge_lines(path: Path) -> Node:
+    text = read_text(path)
+    if not text.strip():
+        raise FormatError(f"{path}: the file is empty")
+    if text.count("\n") > MAX_JSON_VALUES:
+        raise FormatError(f"{path}: over the limit of {MAX_JSON_VALUES:,} lines")
+    # A byte-level token holds no raw whitespace, so none that is stripped here belongs to one.
+    return Node([line for raw in text.splitlines() if (line := raw.strip())], path, "the file")
+
+
+def _bare_family(vocab: Collection[str]) -> str:
+    """With no config the two files are GPT-2's format, unless their tokens say otherwise."""
+    return "gpt2" if "Ġ" in vocab and not any(token.endswith("</w>") for token in vocab) else ""
+
+
+def _added_tokens(config: Config, model: Model) -> tuple[AddedToken, ...]:
+    found: dict[str, AddedToken] = {}
+    listed = config.main["added_tokens_decoder"]
+    for key in listed.get(dict, {}):
+        if not (key.isascii() and key.isdigit() and len(key) <= len(str(MAX_VOCAB_SIZE))):
+            raise listed.error(f"has the key {shown(key)}, which is not an id")
+        token = _token(listed[key], int(key), special=False)
+        found[token.content] = token
+    named = config.named_tokens()
+    specials = list(named.values())
+    for key in TOKEN_LISTS:
+        if isinstance(config.entry(key).value, list):
+            specials += config.entry(key).items()
+    by_content = {content_of(node): node for node in reversed(specials)}
+    older = optional_node(config.folder, ADDED)
+    for text in older.names():
+        node = by_content.get(text, Node(text, older.file))
+        found.setdefault(text, _token(node, older[text].id(), special=text in by_content))
+    next_id = max([len(model.tokens), *(token.id + 1 for token in found.values())])
+    for node in specials:
+        if (text := content_of(node)) and text not in found:
+            token = _token(node, model.ids.get(text, next_id), special=True)
+            found[text] = replace(token, special=True)
+            next_id += text not in model.ids
+    found.pop("", None)
+    if config.family in _ROBERTA and not listed.value:
+        mask = named["mask"].value if "mask" in named else None
+        if isinstance(mask, str) and mask:  # with no flags stated; it stands for " word"
+            found[mask] = replace(found[mask], lstrip=True)
+    taken = {id: text for text, id in model.ids.items()}
+    for text, token in found.items():
+        if taken.setdefault(token.id, text) != text or model.ids.get(text, token.id) != token.id:
+            raise FormatError(f"{config.folder}: the files disagree on the id of {shown(text)}")
+    return checked_added(listed, found.values())
+
+
+def _token(node: Node, id: int, *, special: bool) -> AddedToken:
+    fields = node if isinstance(node.value, dict) else Node(None, node.file)
+    special = fields["special"].get(bool, special)
+    usual = {"special": special, "normalized": not special}
+    flags = {flag: fields[flag].get(bool, usual.get(flag, False)) for flag in FLAGS}
+    return AddedToken(id, content_of(node), **flags)
+
+
+def _post_processor(
+    config: Config, added: tuple[AddedToken, ...], prefix_space: bool
+) -> PostProcessor:
+    ids = {token.content: token.id for token in added}
+    named = config.named_tokens()
+
+    def id_of(name: str) -> int:
+        if name not in named or content_of(named[name]) not in ids:
+            raise config.main[f"{name}_token"].error("is missing")
+        return ids[content_of(named[name])]
+
+    if config.family in _ROBERTA:
+        trim = config.main["trim_offsets"].get(bool, True)
+        post_processor = roberta_post_processor(id_of("cls"), id_of("sep"))
+        return replace(
+            post_processor, trim_offsets=trim, trim_keeps_prefix_space=trim and prefix_space
+        )
+    if config.family == "whisper":
+        return _whisper_post_processor(config, ids, id_of("eos"))
+    before, after = (
+        (id_of(name),) if config.main[f"add_{name}_token"].get(bool, False) else ()
+        for name in ("bos", "eos")
+    )
+    return PostProcessor.around(before, after)
+
+
+def _whisper_post_processor(config: Config, ids: dict[str, int], end: int) -> PostProcessor:
+    for key in ("language", "task", "predict_timestamps"):
+        if config.main[key].value:
+            raise config.main[key].unsupported("choosing Whisper's prompt without a tokenizer.json")
+    opening = ("<|startoftranscript|>", "<|notimestamps|>")
+    if missing := [text for text in opening if text not in ids]:
+        raise FormatError(f"{config.folder}: Whisper's {missing[0]} is not among the added tokens")
+    prefix = tuple(ids[text] for text in opening)
+    return PostProcessor(
+        prefix, (end,), (*((id, 0) for id in prefix), ("A", 0), ("B", 1), (end, 1))
+    )

@@ -1,0 +1,139 @@
+"""Reading a `tokenizer.json` or an older folder, with the settings beside it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from lexel._support.files import MAX_FILE_BYTES
+from lexel.definition import Decoding, Definition, Metaspace, Prepend, Replace, Rules
+from lexel.errors import FormatError, InputError, NotFoundError, UnsupportedError
+from lexel.formats.hf import steps
+from lexel.formats.hf.config import read_config, read_settings
+from lexel.formats.hf.folder import MERGES, TOKENIZER, VOCAB, merges_beside
+from lexel.formats.hf.json_node import Node, read_node, shown
+from lexel.formats.hf.legacy import read_legacy
+from lexel.formats.hf.model_kinds import read_model
+from lexel.formats.hf.vocab import read_added
+from lexel.formats.special_tokens import with_special_tokens
+from lexel.models import Model
+from lexel.models.spelling import byte_token, spell
+from lexel.pipeline.normalizers import normalize
+
+MAX_GROWTH = 1024
+
+_PARTS = {"model", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder"}
+# Options of the last call before saving. Like transformers, Lexel takes them from each call.
+_CALL_OPTIONS = {"truncation", "padding"}
+
+
+def read(
+    path: Path, *, pattern: None = None, special_tokens: Mapping[str, int] | None = None
+) -> Definition:
+    """`path` is a `tokenizer.json` of any name, or an older folder's `vocab.json`."""
+    with suppress(MemoryError):
+        if merges := merges_beside(path):
+            definition, config = read_legacy(path, merges)
+        else:
+            definition = _read_tokenizer(read_node(path, MAX_FILE_BYTES))
+            config = read_config(path.parent, family_matters=False)
+        definition = replace(definition, settings=read_settings(config, definition))
+        return with_special_tokens(definition, special_tokens or {})
+    raise FormatError(f"{path}: too large for the memory that is free")
+
+
+def _read_tokenizer(file: Node) -> Definition:
+    if not isinstance(file["model"].value, dict):
+        if file.file.name.lower() == VOCAB:
+            raise NotFoundError(
+                f"{file.file.parent}: holds no {TOKENIZER}, nor {VOCAB} with {MERGES}"
+            )
+        raise file.error(f'is not that of a {TOKENIZER}: it has no "model" object')
+    model = read_model(file["model"])
+    file["version"].choice(["1.0"], "1.0")
+    if unknown := file.value.keys() - {"version", *_PARTS, *_CALL_OPTIONS}:
+        raise file[min(unknown)].unsupported("this part")
+    rules = Rules(
+        normalizers=steps.read_normalizers(file["normalizer"]),
+        pre_tokenizers=steps.read_pre_tokenizers(file["pre_tokenizer"]),
+        post_processor=steps.read_post_processor(file["post_processor"]),
+        decoding=steps.read_decoding(file["decoder"]),
+    )
+    model, added = read_added(file["added_tokens"], model)
+    if file["decoder"].value is None:
+        rules = replace(rules, decoding=_undoing(rules, model))
+    definition = Definition(model, replace(rules, added=added))
+    _check_unknown_token(file["model"]["unk_token"], definition)
+    _check_post_processor(file["post_processor"], definition)
+    _check_normalizers(file["normalizer"], definition.rules)
+    return definition
+
+
+def _undoing(rules: Rules, model: Model) -> Decoding:
+    """For a file without a decoder, where the reference would join the tokens with spaces."""
+    if rules.byte_level:
+        return Decoding()
+    marks = [step.replacement for step in rules.pre_tokenizers if isinstance(step, Metaspace)]
+    marks += [
+        step.content
+        for step in rules.normalizers
+        if isinstance(step, Replace) and step.pattern == " " and len(step.content) == 1
+    ]
+    return Decoding(False, marks[0] if marks else None, model.byte_fallback)
+
+
+def _check_unknown_token(node: Node, definition: Definition) -> None:
+    """The reference fails on the first text that needs an unknown token that it lacks."""
+    model = definition.model
+    if node.value is None or model.unk_id is not None:
+        return
+    if definition.rules.byte_level:
+        needed = list(spell(bytes(range(256))))
+    else:
+        needed = [byte_token(byte) for byte in range(256)] if model.byte_fallback else [node.value]
+    if not all(token in model.ids for token in needed):
+        raise node.error(f"is {shown(node.value)}, which is not in the vocabulary")
+
+
+def _check_post_processor(node: Node, definition: Definition) -> None:
+    post_processor, tokens = definition.rules.post_processor, definition.model.tokens
+    added = {token.id for token in definition.rules.added}
+    for id in (
+        *post_processor.prefix,
+        *post_processor.suffix,
+        *(part for part, _ in post_processor.pair),
+    ):
+        if isinstance(id, int) and id not in added and (id >= len(tokens) or tokens[id] is None):
+            raise node.error(f"adds the id {id}, which is not in the vocabulary")
+
+
+def _growth(rules: Rules) -> float:
+    """How many characters the file's own insertions could make of one."""
+    growth = 2.0 ** sum(isinstance(step, Metaspace) for step in rules.pre_tokenizers)
+    for step in rules.normalizers:
+        if isinstance(step, Prepend):
+            growth *= 1 + len(step.text)
+        elif isinstance(step, Replace):
+            replaced = 1 if step.is_regex else len(step.pattern) or 1
+            growth *= max(1, len(step.content) / replaced)
+    return growth
+
+
+def _check_normalizers(node: Node, rules: Rules) -> None:
+    """Refuse now what the reference would garble, or decide by chance, later."""
+    if _growth(rules) > MAX_GROWTH:
+        raise node.error(f"could make text longer than the limit of {MAX_GROWTH:,} times")
+    seen: dict[str, str] = {}
+    try:
+        for step in rules.normalizers:
+            for sample in "aA0 .\n":
+                normalize([step], (sample, ()))
+        contents = [token.content for token in rules.added if token.normalized]
+        texts = [normalize(rules.normalizers, (content, ()))[0] for content in contents]
+    except (InputError, UnsupportedError) as error:
+        raise UnsupportedError(f"{node.file}: {error}") from None
+    for content, text in zip(contents, texts, strict=True):
+        if not text:
+            raise node.unsupported(f"leaving nothing of the added token {shown(content)}")
+        if (other := seen.setdefault(text, content)) != content:
+            raise node.unsupported(f"making the added tokens {shown([other, content])} alike")

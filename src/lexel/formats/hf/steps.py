@@ -1,0 +1,215 @@
+"""The normalizer, pre-tokenizer, post-processor and decoder of a `tokenizer.json`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Literal, get_args
+
+from lexel.definition import (
+    Behavior,
+    ByteLevel,
+    Decoding,
+    Digits,
+    Lowercase,
+    Metaspace,
+    Normalizer,
+    PostProcessor,
+    Prepend,
+    PreTokenizer,
+    Punctuation,
+    Replace,
+    Split,
+    Strip,
+    StripAccents,
+    UnicodeForm,
+)
+from lexel.errors import InputError
+from lexel.formats.hf.json_node import Node, shown
+from lexel.pipeline.regex import finder
+
+MAX_STEPS = 64
+
+_SCHEMES: tuple[Literal["always", "first", "never"], ...] = ("always", "first", "never")
+
+
+def read_normalizers(node: Node) -> tuple[Normalizer, ...]:
+    return tuple(_normalizer(kind, step) for kind, step in _steps(node, "normalizers"))
+
+
+def read_pre_tokenizers(node: Node) -> tuple[PreTokenizer, ...]:
+    pre_tokenizers: list[PreTokenizer] = []
+    for kind, step in _steps(node, "pretokenizers"):
+        if kind in ("ByteLevel", "Metaspace") and any(type(s) is ByteLevel for s in pre_tokenizers):
+            raise step.unsupported(f"{kind} after ByteLevel")
+        pre_tokenizers.append(_pre_tokenizer(kind, step))
+    return tuple(pre_tokenizers)
+
+
+def read_post_processor(node: Node) -> PostProcessor:
+    frames: list[PostProcessor] = []
+    trims: list[bool] = []
+    for kind, step in _steps(node, "processors"):
+        if kind == "TemplateProcessing":
+            frames.append(_template(step))
+        elif kind in ("RobertaProcessing", "BertProcessing"):
+            # The reference tells these two apart by their keys, whatever their type says.
+            roberta = {"trim_offsets", "add_prefix_space"} <= step.get(dict).keys()
+            first, last = _second(step["cls"]).id(), _second(step["sep"]).id()
+            frames.append(
+                (roberta_post_processor if roberta else _bert_post_processor)(first, last)
+            )
+            if roberta and step["trim_offsets"].get(bool):
+                trims.append(step["add_prefix_space"].get(bool))
+        elif kind != "ByteLevel":
+            raise step.unsupported(shown(kind))
+        elif step["trim_offsets"].get(bool):
+            trims.append(step["add_prefix_space"].get(bool))
+    if len(frames) > 1 or len(trims) > 1:
+        raise node.unsupported("adding tokens or trimming offsets twice")
+    post_processor = frames[0] if frames else PostProcessor()
+    return replace(post_processor, trim_offsets=bool(trims), trim_keeps_prefix_space=any(trims))
+
+
+def roberta_post_processor(first: int, last: int) -> PostProcessor:
+    return PostProcessor(
+        (first,), (last,), tuple((part, 0) for part in (first, "A", last, last, "B", last))
+    )
+
+
+def read_decoding(node: Node) -> Decoding:
+    decoding = Decoding(byte_level=False)
+    joined = False  # whether the tokens are one text by now
+    for kind, step in _steps(node, "decoders"):
+        fresh = not joined and decoding.space_mark is None
+        if kind == "ByteLevel" and fresh and not decoding.byte_tokens:
+            decoding, joined = Decoding(), True
+        elif kind == "ByteFallback" and not joined:
+            decoding = replace(decoding, byte_tokens=True)
+        elif kind == "Fuse":
+            joined = True
+        elif kind == "Metaspace" and fresh:
+            metaspace = _metaspace(step)
+            strip = metaspace.prepend != "never"
+            decoding = replace(decoding, space_mark=metaspace.replacement, strip_first_space=strip)
+        elif kind == "Replace" and not (decoding.space_mark or decoding.byte_level):
+            mark, is_regex = _pattern(step["pattern"])
+            if is_regex or len(mark) != 1 or step["content"].get(str) != " ":
+                raise step.unsupported("a Replace of anything but one character by a space")
+            decoding = replace(decoding, space_mark=mark)
+        elif kind == "Strip" and joined and not decoding.strip_first_space:
+            amounts = step["start"].get(int), step["stop"].get(int)
+            if step["content"].get(str) != " " or amounts not in ((0, 0), (1, 0)):
+                raise step.unsupported("a Strip of anything but one leading space")
+            decoding = replace(decoding, strip_first_space=amounts == (1, 0))
+        else:
+            known = kind in ("ByteLevel", "ByteFallback", "Metaspace", "Replace", "Strip")
+            raise step.unsupported(f"{kind} at this place in the chain" if known else shown(kind))
+    return decoding
+
+
+def _steps(node: Node, members: str) -> list[tuple[str, Node]]:
+    """The type and fields of each step, with sequences laid flat."""
+
+    def flat(step: Node) -> Iterator[tuple[str, Node]]:
+        if (kind := step["type"].get(str)) != "Sequence":
+            yield kind, step
+            return
+        for member in step[members].items():
+            yield from flat(member)
+
+    steps = [] if node.value is None else list(islice(flat(node), MAX_STEPS + 1))
+    if len(steps) > MAX_STEPS:
+        raise node.error(f"is over the limit of {MAX_STEPS} steps")
+    return steps
+
+
+def _normalizer(kind: str, node: Node) -> Normalizer:
+    match kind:
+        case "NFC" | "NFD" | "NFKC" | "NFKD":
+            return UnicodeForm(kind)
+        case "Lowercase":
+            return Lowercase()
+        case "StripAccents":
+            return StripAccents()
+        case "Strip":
+            return Strip(node["strip_left"].get(bool), node["strip_right"].get(bool))
+        case "Prepend":
+            if not node["prepend"].get(str):
+                raise node.unsupported("a Prepend of nothing")
+            return Prepend(node["prepend"].get(str))
+        case "Replace":
+            pattern, is_regex = _pattern(node["pattern"])
+            return Replace(pattern, node["content"].get(str), is_regex)
+    raise node.unsupported(shown(kind))
+
+
+def _pre_tokenizer(kind: str, node: Node) -> PreTokenizer:
+    match kind:
+        case "Split":
+            pattern, is_regex = _pattern(node["pattern"])
+            behavior = node["behavior"].choice(get_args(Behavior))
+            return Split(pattern, behavior, node["invert"].get(bool), is_regex)
+        case "Digits":
+            return Digits(node["individual_digits"].get(bool))
+        case "Punctuation":
+            return Punctuation(node["behavior"].choice(get_args(Behavior), "Isolated"))
+        case "ByteLevel":
+            return ByteLevel(node["add_prefix_space"].get(bool), node["use_regex"].get(bool, True))
+        case "Metaspace":
+            return _metaspace(node)
+    raise node.unsupported(shown(kind))
+
+
+def _metaspace(node: Node) -> Metaspace:
+    if len(mark := node["replacement"].get(str)) != 1:
+        raise node["replacement"].error("should be one character")
+    prepends = node["add_prefix_space"].get(bool, True)
+    scheme = node["prepend_scheme"].choice(_SCHEMES, "always" if prepends else "never")
+    if not prepends and scheme != "never":
+        raise node.error("has an add_prefix_space that contradicts its prepend_scheme")
+    return Metaspace(mark, scheme, node["split"].get(bool, True))
+
+
+def _pattern(node: Node) -> tuple[str, bool]:
+    is_regex = "Regex" in node.get(dict)
+    pattern = node["Regex" if is_regex else "String"].get(str)
+    try:
+        finder(pattern, is_regex)
+    except InputError as error:
+        raise node.error(f"cannot be used: {error}") from None
+    return pattern, is_regex
+
+
+def _second(node: Node) -> Node:
+    if len(node.get(list)) != 2:
+        raise node.error("should be a token and its id")
+    return list(node.items())[1]
+
+
+def _bert_post_processor(first: int, last: int) -> PostProcessor:
+    return PostProcessor((first,), (last,), ((first, 0), ("A", 0), (last, 0), ("B", 1), (last, 1)))
+
+
+def _template(node: Node) -> PostProcessor:
+    single = [part for part, _ in _layout(node["single"], node["special_tokens"])]
+    if [part for part in single if isinstance(part, str)] != ["A"]:
+        raise node["single"].unsupported("a template that does not hold the text exactly once")
+    ids = tuple(part for part in single if isinstance(part, int))
+    cut = single.index("A")
+    return PostProcessor(ids[:cut], ids[cut:], _layout(node["pair"], node["special_tokens"]))
+
+
+def _layout(node: Node, tokens: Node) -> tuple[tuple[int | str, int], ...]:
+    layout: list[tuple[int | str, int]] = []
+    for item in node.items():
+        if "Sequence" in item.get(dict):
+            part = item["Sequence"]
+            layout.append((part["id"].choice(("A", "B")), part["type_id"].id()))
+        else:
+            part = item["SpecialToken"]
+            ids = tokens[part["id"].get(str)]["ids"].items()
+            ids = islice(ids, MAX_STEPS + 1)
+            layout += [(id.id(), part["type_id"].id()) for id in ids]
+        if len(layout) > MAX_STEPS:
+            raise node.error(f"is over the limit of {MAX_STEPS} tokens")
+    return tuple(layout)

@@ -1,0 +1,1 @@
+"""tiktoken's rank files, and the split patterns that go with them."""

@@ -1,0 +1,120 @@
+"""tiktoken's rank files: each line is a token in base64 and its id, which is also its rank."""
+
+import binascii
+from collections.abc import Mapping
+from pathlib import Path
+
+from lexel._support.files import read_text
+from lexel.definition import MAX_VOCAB_SIZE, Definition, Rules, Settings
+from lexel.errors import DetailedError, FormatError, InputError, UnsupportedError, located
+from lexel.formats.ranks import check_size, cuts
+from lexel.formats.special_tokens import with_special_tokens
+from lexel.formats.tiktoken.rust_regex import pre_tokenizers_for
+from lexel.models.bpe import Bpe
+from lexel.models.spelling import spell
+
+_MAX_LINE_ENDS = 4 * MAX_VOCAB_SIZE  # room for CRLF and blank lines
+
+_END = "<|endoftext|>"
+_FILL_IN = ("<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>")
+_HARMONY = {id: f"<|reserved_{id}|>" for id in range(200_000, 201_088)} | {
+    199_998: "<|startoftext|>",
+    199_999: _END,
+    200_002: "<|return|>",
+    200_003: "<|constrain|>",
+    200_005: "<|channel|>",
+    200_006: "<|start|>",
+    200_007: "<|end|>",
+    200_008: "<|message|>",
+    200_012: "<|call|>",
+    200_018: "<|endofprompt|>",
+}
+
+
+def _fill_in(first_id: int) -> dict[str, int]:
+    return {token: id for id, token in enumerate(_FILL_IN, first_id)}
+
+
+# The special tokens of the published encodings, by name and number of ranks.
+_PUBLISHED = {
+    ("gpt2", 50_256): {_END: 50_256},
+    ("r50k_base", 50_256): {_END: 50_256},
+    ("p50k_base", 50_280): {_END: 50_256},
+    ("p50k_edit", 50_280): {_END: 50_256, **_fill_in(50_281)},
+    ("cl100k_base", 100_256): {_END: 100_257, **_fill_in(100_258), "<|endofprompt|>": 100_276},
+    ("o200k_base", 199_998): {_END: 199_999, "<|endofprompt|>": 200_018},
+    ("o200k_harmony", 199_998): {token: id for id, token in _HARMONY.items()},
+}
+
+
+def read(
+    path: Path, *, pattern: str | None, special_tokens: Mapping[str, int] | None = None
+) -> Definition:
+    """`pattern` is a name or a regex in tiktoken's syntax."""
+    ranks = read_ranks(path)
+    try:
+        if pattern is None:
+            raise InputError(
+                "a rank file holds no pattern; pass pattern= with a regex or a name "
+                'such as "gpt2", "cl100k_base" or "o200k_base"',
+                option="pattern",
+            )
+        if special_tokens is None:
+            special_tokens = _PUBLISHED.get((pattern, len(ranks)), {})
+        return from_ranks(ranks, pattern, special_tokens)
+    except DetailedError as error:
+        raise located(error, path) from None
+
+
+def read_ranks(path: Path) -> dict[bytes, int]:
+    ranks: dict[bytes, int] = {}
+    text = read_text(path)
+    if (lines := text.count("\n") + text.count("\r")) > _MAX_LINE_ENDS:
+        raise FormatError(f"{path}: {lines:,} line ends, past the limit of {_MAX_LINE_ENDS:,}")
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        if not (fields := line.split(None, 2)):
+            continue
+        try:
+            written, rank = fields
+            # Whisper's files spell an empty token "=".
+            token = b"" if written == "=" else binascii.a2b_base64(written, strict_mode=True)
+            id = int(rank)
+        except ValueError:
+            raise FormatError(
+                f"{path} line {number}: expected a token in base64 and its rank, not {line[:60]!r}"
+            ) from None
+        if ranks.setdefault(token, id) != id:
+            raise FormatError(f"{path} line {number}: {token[:60]!r} already has a rank")
+        if len(ranks) > MAX_VOCAB_SIZE:
+            raise FormatError(f"{path}: more ranks than the limit of {MAX_VOCAB_SIZE:,}")
+    if not ranks:
+        raise FormatError(f"{path}: the rank file is empty")
+    return ranks
+
+
+def from_ranks(
+    ranks: Mapping[bytes, int], pattern: str, special_tokens: Mapping[str, int]
+) -> Definition:
+    pre_tokenizers = pre_tokenizers_for(pattern, drop_unmatched=True)
+    if not all(isinstance(token, bytes) for token in ranks):
+        raise TypeError("ranks must map bytes to ids")
+    if missing := [byte for byte in range(256) if bytes([byte]) not in ranks]:
+        raise UnsupportedError(
+            f"{len(missing)} of the 256 bytes have no rank (the first is 0x{missing[0]:02X}), "
+            "so some text could not be encoded"
+        )
+    if (lowest := min(ranks.values())) < 0:
+        raise FormatError(f"the rank {lowest} is negative")
+    size = max(ranks.values()) + 1
+    check_size(size, max(map(len, ranks)))
+    tokens: list[str | None] = [None] * size
+    for token, id in ranks.items():
+        if tokens[id] is not None:
+            raise FormatError(f"two tokens have the rank {id}")
+        tokens[id] = spell(token)
+    ids = {token: id for id, token in enumerate(tokens) if token}
+    model = Bpe(tuple(tokens), tuple(cuts(ids, ids)), ignore_merges=True)
+    settings = Settings({"eos": special_tokens[_END]} if _END in special_tokens else {})
+    return with_special_tokens(
+        Definition(model, Rules(pre_tokenizers=pre_tokenizers), settings), special_tokens
+    )

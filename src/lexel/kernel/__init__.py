@@ -1,1 +1,0 @@
-"""From a `Definition` to the tables that the kernel runs on."""

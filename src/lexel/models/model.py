@@ -1,0 +1,68 @@
+"""What the rest of Lexel may ask of a model, whatever its kind."""
+
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from lexel.models.spelling import byte_token, spell
+
+
+@dataclass(frozen=True)
+class Model(ABC):
+    """Tokens and words are spelled as in `tokenizer.json`: " the" may be "Ġthe" or "▁the"."""
+
+    KIND: ClassVar[str]  # as `tokenizer.json` names it
+
+    tokens: tuple[str | None, ...]  # by id; None where the id is unused or only an added token
+    _: KW_ONLY
+    unk_id: int | None = None
+    byte_fallback: bool = False  # an unknown character becomes tokens such as "<0xE2>"
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        return {token: id for id, token in enumerate(self.tokens) if token is not None}
+
+    @property
+    def stand_ins(self) -> set[int]:
+        """The ids of the unknown token and the byte tokens, which stand for other text."""
+        ids = {self.unk_id, *(self.ids.get(byte_token(byte)) for byte in range(256))}
+        return {id for id in ids if id is not None}
+
+    def missing_bytes(self, byte_level: bool) -> int:
+        """How many of the 256 bytes have no token."""
+        if byte_level:
+            return sum(character not in self.ids for character in spell(bytes(range(256))))
+        # Gemma has a token for the tab in place of its fallback.
+        alone = {byte for byte in range(128) if chr(byte) in self.ids}
+        fallbacks = {b for b in range(256) if self.byte_fallback and byte_token(b) in self.ids}
+        return 256 - len(alone | fallbacks)
+
+    @abstractmethod
+    def tokenize(self, word: str) -> list[int]:
+        """The ids of one word, found naively. This is the specification of the kernel's model."""
+
+    @abstractmethod
+    def widths(self, word: str, ids: list[int]) -> list[int]:
+        """How many bytes of `word` each of its `ids` covers, as the reference counts them."""
+
+    @abstractmethod
+    def spell_out(self, word: str) -> list[int]:
+        """The ids of `word` a character at a time."""
+
+    @abstractmethod
+    def building_blocks(self) -> set[int]:
+        """The ids that the algorithm can use or make inside a longer word."""
+
+    @property
+    @abstractmethod
+    def takes_whole_words(self) -> bool:
+        """Whether a word that is itself a token always becomes that token."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise ValueError if the fields, as read from a file, contradict each other."""
+
+    def facts(self) -> dict[str, object]:
+        """What `lexel inspect` shows for this kind of model alone."""
+        return {}

@@ -1,0 +1,1 @@
+"""The steps around the model, in Python: added tokens, normalizers, pre-tokenizers, offsets."""

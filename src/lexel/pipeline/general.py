@@ -1,0 +1,77 @@
+"""The general path, for any vocabulary: Python finds the pieces, and the kernel encodes them."""
+
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from typing import Any
+
+from lexel._kernel import Kernel
+from lexel._support import arguments
+from lexel.errors import FormatError
+from lexel.pipeline.pieces import Pipeline
+
+_PIECES_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class GeneralEncoder:
+    """Stands in for a `Kernel` that has no scanner for its vocabulary. It uses one thread."""
+
+    kernel: Kernel
+    pipeline: Pipeline
+
+    def __post_init__(self) -> None:
+        rules = self.pipeline.rules
+        around = rules.post_processor.prefix + rules.post_processor.suffix
+        if any(
+            id >= self.kernel.vocab_size for id in (*around, *(token.id for token in rules.added))
+        ):
+            raise FormatError("the tokenizer is damaged: its rules name an id that it lacks")
+
+    def encode(
+        self,
+        text: str | bytes,
+        add_special_tokens: bool,
+        plain: bool,
+        max_tokens: int,
+        threads: int,
+        at_start: bool,
+    ) -> list[int]:
+        arguments.one_text(text)
+        post_processor = self.pipeline.rules.post_processor
+        ids = list(post_processor.prefix) if add_special_tokens else []
+        pieces = self.pipeline.pieces(text, plain=plain, at_start=at_start)
+        while (wanted := min(max_tokens - len(ids), _PIECES_AT_ONCE)) > 0:
+            if not (run := list(islice(pieces, wanted))):
+                break
+            ids += self.kernel.encode_pieces(run, plain)
+        ids += post_processor.suffix if add_special_tokens else ()
+        del ids[max_tokens:]
+        return ids
+
+    def encode_batch(
+        self,
+        texts: tuple[str | bytes, ...],
+        columns: list[tuple[Any, Any, bool]],
+        add_special_tokens: bool,
+        plain: bool,
+        max_tokens: int,
+        threads: int,
+        id_bytes: int,
+    ) -> tuple["array[int]", "array[int]"]:
+        ids, offsets = array("H" if id_bytes == 2 else "I"), array("q", [0])
+        for text in _rows(texts, columns):
+            row = self.encode(text, add_special_tokens, plain, max_tokens, threads, True)
+            offsets.append(offsets[-1] + len(row))
+            ids.extend(row if id_bytes else ())
+        return ids, offsets
+
+
+def _rows(
+    texts: tuple[str | bytes, ...], columns: list[tuple[Any, Any, bool]]
+) -> Iterator[str | bytes]:
+    yield from texts
+    for offsets, data, is_large in columns:
+        edges = memoryview(offsets).cast("B").cast("q" if is_large else "i")
+        yield from (bytes(memoryview(data)[start:end]) for start, end in pairwise(edges))

@@ -1,1 +1,0 @@
-"""The steps that text takes before the model sees it, each as the reference takes it."""

@@ -1,0 +1,426 @@
+import io
+import json
+import os
+import random
+import struct
+from contextlib import closing, suppress
+from dataclasses import replace
+
+import gguf as gguf_library
+import pytest
+import sentencepiece
+import tokenizers
+
+import lexel
+from lexel import LexelError
+from lexel.definition import AddedToken, ByteLevel, Definition, Rules, Settings, Split
+from lexel.errors import FormatError, InputError, UnsupportedError
+from lexel.formats.gguf import reader
+from lexel.formats.gguf.families import FAMILIES
+from lexel.formats.gguf.metadata import metadata_digest, read_metadata
+from lexel.formats.gguf.own_keys import RECORD, from_record, tokenizer_metadata
+from lexel.formats.gguf.standard_keys import from_standard_keys
+from lexel.models.bpe import Bpe
+from lexel.pipeline import patterns
+from lexel.tokenizer import from_definition, runtime_of
+from tests.formats.gguf.gguf_files import GGML, converted, ggml_keys, tiny_keys, write_gguf
+from tests.formats.saving import assert_survives_saving, read_definition
+from tests.material import ROOT, SMOLLM2, SMOLLM3, hub_folder, shared
+from tests.random_text import random_texts
+from tests.random_tokenizers import random_tokenizer, save
+from tests.rounds import rounds
+
+
+@pytest.fixture
+def load(tmp_path):
+    def write_and_load(keys, architecture="llama", **options):
+        return lexel.load(write_gguf(tmp_path / "model.gguf", keys, architecture), **options)
+
+    return write_and_load
+
+
+@pytest.mark.parametrize("name", ["gpt-2", "llama-bpe", "llama-spm", "qwen2", "starcoder"])
+def test_llama_cpps_own_cases(name, tmp_path):
+    path = shared(f"vocabularies/ggml-vocab-{name}.gguf")
+    inputs = path.with_suffix(".gguf.inp").read_bytes().decode()
+    texts = inputs.split("\n__ggml_vocab_test__\n")[:-1]
+    lines = path.with_suffix(".gguf.out").read_text().splitlines()
+    tokenizer = lexel.load(path)
+    assert len(texts) > 40
+    for text, line in zip(texts, lines, strict=True):
+        ids = tokenizer.encode(text, add_special_tokens=False)
+        assert ids == list(map(int, line.split())), text
+        assert tokenizer.decode(ids) == text
+    assert tokenizer.encode("") == ([tokenizer.bos_id] if name.startswith("llama") else [])
+    if name == "llama-spm":
+        assert_survives_saving(tokenizer, tmp_path, texts)
+
+
+@pytest.mark.parametrize(
+    ("model", "values"),
+    [
+        ("openai-community/gpt2", {"pre": "gpt-2"}),
+        (SMOLLM2, {"pre": "smollm"}),
+        ("EleutherAI/pythia-70m", {"pre": "olmo"}),
+        ("FacebookAI/roberta-base", {"pre": "roberta-bpe", "bos_token_id": 0, "eos_token_id": 2}),
+        (
+            "answerdotai/ModernBERT-base",
+            {"pre": "modern-bert", "bos_token_id": 50281, "eos_token_id": 50282},
+        ),
+    ],
+)
+def test_a_converted_model_keeps_the_ids_of_its_tokenizer_json(model, values, load):
+    reference = tokenizers.Tokenizer.from_file(str(hub_folder(model) / "tokenizer.json"))
+    added = [token.content for token in reference.get_added_tokens_decoder().values()]
+    texts = random_texts(1, 600, extra=[*added[:30], " <mask>", " [MASK]"])
+    tokenizer = load(converted(hub_folder(model), **values))
+    assert tokenizer.encode_batch(texts).tolist() == [e.ids for e in reference.encode_batch(texts)]
+    assert tokenizer.vocab_size == reference.get_vocab_size()
+
+
+def test_smollm3_is_the_same_under_any_name(smollm3, load):
+    keys = converted(hub_folder(SMOLLM3), pre="smaug-bpe", bos_token_id=128000, eos_token_id=128012)
+    tokenizer = load(keys)
+    assert tokenizer.encode(" việc") == [100769]
+    assert tokenizer.fingerprint == smollm3.fingerprint
+    assert tokenizer.stop_ids == smollm3.stop_ids
+    for name in ("llama-bpe", "smollm"):
+        found = from_standard_keys(keys | ggml_keys(pre=name), None)
+        assert found.rules == runtime_of(smollm3).rules
+        assert found.model.ignore_merges
+
+
+@pytest.mark.parametrize("name", [name for name in FAMILIES if name != "gemma4"])
+def test_every_family_runs_as_the_reference_runs_its_saved_file(name, load, tmp_path):
+    tokenizer = load(tiny_keys(pre=name, bos_token_id=259))
+    tokenizer.save_pretrained(tmp_path / "saved")
+    reference = tokenizers.Tokenizer.from_file(str(tmp_path / "saved" / "tokenizer.json"))
+    texts = random_texts(name, 20, extra=["abc", " ab", "<think>"])
+    assert tokenizer.encode_batch(texts).tolist() == [e.ids for e in reference.encode_batch(texts)]
+
+
+def trained_sentencepiece(**options):
+    words = ["the", "then", "hello", "world", "aaa", "ab", "ba", "é", "12", "<b>", "  ", "    "]
+    rng = random.Random(0)
+    lines = [" ".join(rng.choices(words, k=12)) for _ in range(300)]
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(lines),
+        model_writer=model,
+        vocab_size=320,
+        hard_vocab_limit=False,
+        byte_fallback=True,
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        allow_whitespace_only_pieces=True,
+        minloglevel=2,
+        **{"model_type": "bpe"} | options,
+    )
+    processor = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    keys = {"tokens": [], "scores": [], "token_type": []}
+    for id in range(processor.vocab_size()):
+        token, score = processor.id_to_piece(id), processor.get_score(id)
+        kinds = {2: processor.is_unknown, 3: processor.is_control, 6: processor.is_byte}
+        kind = next((kind for kind, is_kind in kinds.items() if is_kind(id)), 1)
+        if token in options.get("user_defined_symbols", ()):
+            token, score, kind = token.replace("▁", " "), -1000.0, 4  # as the converter does
+        for column, value in zip(keys.values(), (token, score, kind), strict=True):
+            column.append(value)
+    prefix = options.get("add_dummy_prefix", True)
+    return processor, ggml_keys(model="llama", add_space_prefix=prefix, **keys)
+
+
+GEMMA = {"add_dummy_prefix": False, "user_defined_symbols": ["<b>", "\n\n", "▁▁", "▁▁▁", "▁▁▁▁"]}
+
+
+@pytest.mark.parametrize("options", [{}, {"split_by_whitespace": False}, GEMMA])
+def test_scores_give_sentencepieces_ids(options, load, tmp_path):
+    processor, keys = trained_sentencepiece(**options)
+    tokenizer = load(keys)
+    # Only SentencePiece takes a mark in the text for a space when it looks for its own symbols.
+    texts = [text.replace("▁", " ") for text in random_texts(2, 500, extra=["<b>", "aaaa", "aba"])]
+    assert tokenizer.encode_batch(texts).tolist() == processor.encode(texts, add_bos=True)
+    assert tokenizer.decode(processor.encode(" the  é🦊")) == " the  é🦊"
+    assert_survives_saving(tokenizer, tmp_path / "saved", texts[:50])
+
+
+def test_scores_that_are_not_ranks_are_refused(load):
+    with pytest.raises(UnsupportedError, match="Unigram"):
+        load(trained_sentencepiece(model_type="unigram")[1])
+    keys = trained_sentencepiece()[1]
+    with pytest.raises(UnsupportedError, match="neither merges nor scores"):
+        load(keys | ggml_keys(scores=[-1000.0] * len(keys[GGML + "tokens"])))
+
+
+def test_gemma4_lists_merges_over_marked_spaces(load):
+    tokens = ["<unk>", "<bos>", "▁", "a", "▁a", "<0x0A>"]
+    values = {"tokens": tokens, "token_type": [2, 3, 1, 1, 1, 6], "merges": ["▁ a"]}
+    tokenizer = load(ggml_keys(model="gemma4", bos_token_id=1, unknown_token_id=0, **values))
+    assert tokenizer.encode("a a\nzz") == [1, 3, 4, 5, 0]
+
+
+def test_phi3s_markers_swallow_the_spaces_after_them(load):
+    keys = trained_sentencepiece()[1]
+    for key, value in ggml_keys(tokens="<|user|>", scores=-1000.0, token_type=3).items():
+        keys[key].append(value)
+    phi3 = load(keys, "phi3")
+    assert (
+        phi3.encode("<|user|>\nthe")
+        == phi3.encode("<|user|>the")
+        != load(keys).encode("<|user|>\nthe")
+    )
+
+
+def test_settings_padding_and_kinds_of_token(load, tmp_path):
+    keys = tiny_keys(padding_token_id=0xFFFFFFFF, eos_token_id=261, add_eos_token=True)
+    keys[GGML + "tokens"] += ["<|endoftext|>", "  ", "[PAD263]"]
+    keys[GGML + "token_type"] += [1, 4, 5]
+    keys |= {"llama.context_length": 4096, "tokenizer.chat_templates": ["tool_use"]}
+    keys |= {"tokenizer.chat_template": "A", "tokenizer.chat_template.tool_use": "B"}
+    tokenizer = load(keys)
+    assert (tokenizer.vocab_size, tokenizer.max_length, tokenizer.pad_id) == (263, 4096, None)
+    assert set(tokenizer.stop_ids) == {259, 261}
+    assert runtime_of(tokenizer).settings.chat_templates == {"default": "A", "tool_use": "B"}
+    ids = tokenizer.encode("<think>abc  <|im_end|>")
+    assert ids == [260, 257, 262, 259, 261]
+    assert tokenizer.decode(ids, skip_special_tokens=True) == "<think>abc  "
+    assert_survives_saving(tokenizer, tmp_path / "saved", random_texts(3, 30, extra=["<think>"]))
+
+
+@pytest.mark.parametrize("name", [None, "default", "lexel", "made-up"])
+def test_a_missing_or_unknown_name_asks_for_a_pattern(name, load):
+    with pytest.raises(UnsupportedError, match=r"model\.gguf: .*pattern="):
+        load(tiny_keys(pre=name))
+    assert load(tiny_keys(pre=name), pattern="gpt2").encode("abc ab") == [257, 258]
+
+
+def test_pattern_and_special_tokens_supply_what_is_missing(load):
+    keys = tiny_keys(pre=None)
+    assert load(keys, pattern=r"\w{1,2}+").encode("abc ab") == [256, 99, 32, 256]
+    assert load(keys, pattern="olmo").encode("e\u0301") == [0xC3, 0xA9]
+    assert runtime_of(load(keys, pattern="o200k_base")).rules.pre_tokenizers == (
+        Split(patterns.O200K),
+        ByteLevel(),
+    )
+    tokenizer = load(tiny_keys(), special_tokens={"<new>": 261, "<think>": 260})
+    assert tokenizer.encode("<new><think>") == [261, 260]
+    assert tokenizer.decode([261, 260], skip_special_tokens=True) == ""
+    with pytest.raises(InputError, match="belongs to 'abc'"):
+        load(tiny_keys(), special_tokens={"<new>": 257})
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"model": "bert"}, "WordPiece"),
+        ({"model": "t5"}, "Unigram"),
+        ({"tokens": None}, "holds no tokenizer"),
+        ({"tokens": [1, 2]}, "tokens must hold str"),
+        ({"tokens": ["x" * 5000]}, "limit of 4,096"),
+        ({"tokens": ["a", "a"], "token_type": None, "merges": ["a a"]}, "does not join"),
+        ({"tokens": ["a", "aa", "a"], "token_type": None, "merges": ["a a"]}, "ids 0 and 2"),
+        ({"token_type": [1]}, "1 items for 261 tokens"),
+        ({"merges": None}, "merges is missing"),
+        ({"merges": ["a z"]}, "'a z' does not join"),
+        ({"add_bos_token": True}, "no valid tokenizer.ggml.bos_token_id"),
+        ({"eos_token_id": "2"}, "must be of type int"),
+        ({"remove_extra_whitespaces": True}, "remove_extra_whitespaces"),
+        ({"normalizer.lowercase": True}, "lowercase"),
+        ({"metaspace.prepend_scheme": "first"}, "prepend_scheme"),
+    ],
+)
+def test_refusals_name_the_cause(changes, message, load):
+    with pytest.raises(LexelError, match=message):
+        load(tiny_keys(**changes))
+
+
+def test_metadata_is_read_in_either_byte_order_and_without_the_weights(tmp_path):
+    keys = tiny_keys(scores=[0.5, -2.0]) | {"a.flag": True}
+    little = write_gguf(tmp_path / "little.gguf", keys)
+    big = write_gguf(tmp_path / "big.gguf", keys, endianess=gguf_library.GGUFEndian.BIG)
+    assert read_metadata(little) == {"general.architecture": "llama", **keys}
+    assert read_metadata(big) == read_metadata(little)
+    digest = metadata_digest(little)
+    os.truncate(little, 1 << 33)  # sparse, so it takes no room
+    assert metadata_digest(little) == digest
+    assert lexel.load(little).encode("abc") == [257]
+    other = write_gguf(tmp_path / "other.gguf", keys | {"a.flag": False})
+    assert metadata_digest(other) != digest
+
+
+def raw_gguf(body, version=3, keys=1):
+    return b"GGUF" + struct.pack("<IQQQ", version, 0, keys, 1) + b"k" + body
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"", "not a GGUF file"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        (raw_gguf(b"", version=1), "version 1"),
+        (raw_gguf(b"", keys=1 << 60), "keys, past the limit"),
+        (raw_gguf(struct.pack("<IQ", 8, (1 << 64) - 1)), "cut short"),
+        (raw_gguf(struct.pack("<IIQ", 9, 8, 1 << 40)), "limit of 6,000,000 items"),
+        (raw_gguf(struct.pack("<IIQQ", 9, 8, 2, (1 << 64) - 1)), "cut short"),
+        (raw_gguf(struct.pack("<IIQ", 9, 12, 5_000_000)), "cut short"),
+        (raw_gguf(struct.pack("<IIQ", 9, 9, 1) * 100), "nested arrays"),
+        (raw_gguf(struct.pack("<I", 99)), "unknown type 99"),
+    ],
+)
+def test_hostile_headers(data, message, tmp_path):
+    (path := tmp_path / "model.gguf").write_bytes(data)
+    for read in (reader.read, metadata_digest):
+        with pytest.raises(LexelError, match=message):
+            read(path)
+
+
+def test_a_file_cut_anywhere_is_refused(tmp_path):
+    path = write_gguf(tmp_path / "model.gguf", tiny_keys())
+    for size in range(path.stat().st_size - 1, 0, -13):
+        os.truncate(path, size)
+        with pytest.raises(FormatError):
+            reader.read(path)
+
+
+def test_mutated_files_are_refused_or_work(tmp_path):
+    path = tmp_path / "model.gguf"
+    own = tokenizer_metadata(reader.read(write_gguf(path, tiny_keys())))
+    seeds = [
+        write_gguf(path, k).read_bytes() for k in (tiny_keys(), trained_sentencepiece()[1], own)
+    ]
+    rng, worked = random.Random(0), 0
+    for _ in range(rounds(400)):
+        data = bytearray(rng.choice(seeds))
+        for _ in range(rng.randint(1, 2)):
+            at = rng.choice([rng.randrange(200), -rng.randrange(1, 900), rng.randrange(len(data))])
+            data[at] = rng.choice([0, 1, 3, 255, data[at] ^ 1, *b"09-", rng.randrange(256)])
+        path.write_bytes(data)
+        try:
+            tokenizer = from_definition(reader.read(path))
+        except LexelError as error:
+            assert "\n" not in str(error)
+            continue
+        assert all(id < tokenizer.vocab_size for id in tokenizer.encode("abc the é<think>"))
+        worked += 1
+    assert worked > 20
+
+
+def test_mutated_records_are_refused_or_work():
+    def places(value):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            if isinstance(value[key], dict | list):
+                yield from places(value[key])
+
+    keys = tokenizer_metadata(from_standard_keys(tiny_keys(add_eos_token=True), None))
+    values = [
+        None,
+        -1,
+        97,
+        300,
+        2**70,
+        "",
+        "(",
+        "\ud800",
+        [],
+        {},
+        True,
+        [[0]],
+        [[0, ""]],
+        [[97, 98]],
+    ]
+    rng, worked = random.Random(0), 0
+    for _ in range(rounds(300)):
+        record = json.loads(keys[RECORD])
+        holder, key = rng.choice(list(places(record)))
+        holder[key] = rng.choice(values)
+        with suppress(LexelError):
+            tokenizer = from_definition(from_record(keys | {RECORD: json.dumps(record)}))
+            assert max(tokenizer.encode("abc<think>")) < tokenizer.vocab_size
+            worked += 1
+    assert worked > 10
+
+
+def through_gguf(definition, tmp_path):
+    keys = tokenizer_metadata(definition)
+    assert reader.read(write_gguf(tmp_path / "written.gguf", keys)) == definition
+    return keys
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_definition_reads_back(seed, tmp_path):
+
+    through_gguf(read_definition(save(random_tokenizer(seed), tmp_path)), tmp_path)
+
+
+def test_the_built_in_vocabulary_reads_back_under_a_name_that_others_refuse(tmp_path):
+    keys = through_gguf(runtime_of(lexel.load()).definition, tmp_path)
+    assert (keys[GGML + "model"], keys[GGML + "pre"]) == ("gpt2", "lexel")
+    assert len(set(keys[GGML + "tokens"])) == 52_000
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [("smaug-bpe", "llama-bpe"), ("qwen2", "qwen2"), ("starcoder", "smollm"), ("gpt-4o", "lexel")],
+)
+def test_a_written_file_has_a_name_under_which_llama_cpp_agrees(name, written, load, tmp_path):
+    keys = through_gguf(runtime_of(load(tiny_keys(pre=name))).definition, tmp_path)
+    assert (keys[GGML + "pre"], keys[GGML + "add_bos_token"]) == (written, False)
+
+
+def test_a_sentencepiece_vocabulary_is_written_with_scores(load, tmp_path):
+    processor, keys = trained_sentencepiece()
+    keys = through_gguf(runtime_of(load(keys)).definition, tmp_path)
+    assert keys[GGML + "model"] == "llama"
+    del keys[RECORD], keys[GGML + "merges"]
+    texts = random_texts(4, 100, extra=["aaaa", "aba"])
+    assert load(keys).encode_batch(texts).tolist() == processor.encode(texts, add_bos=True)
+
+
+def test_llama_cpp_reads_a_written_file_to_the_same_ids_or_refuses_it(load, tmp_path):
+    llama_cpp = pytest.importorskip("llama_cpp")
+
+    def opened_by_llama_cpp(tokenizer):
+        path = write_gguf(
+            tmp_path / "written.gguf", tokenizer_metadata(runtime_of(tokenizer).definition)
+        )
+        options = llama_cpp.llama_model_default_params()
+        options.vocab_only = True
+        return llama_cpp._internals.LlamaModel(path_model=str(path), params=options, verbose=False)
+
+    texts = ["abc ab 12<think> the  aaaa é\n", " x<|im_end|>"]
+    for keys in (tiny_keys(pre="smaug-bpe"), tiny_keys(pre="qwen2"), trained_sentencepiece()[1]):
+        with closing(opened_by_llama_cpp(tokenizer := load(keys))) as model:
+            found = [model.tokenize(text.encode(), add_bos=True, special=True) for text in texts]
+        assert found == tokenizer.encode_batch(texts).tolist()
+    with pytest.raises(ValueError, match="Failed to load"):
+        opened_by_llama_cpp(load(tiny_keys(pre=None), pattern=r"\w+"))
+
+
+ODD = Definition(
+    Bpe(("a", " ", "b", None, "a ", "a b", "?"), ((0, 1), (4, 2)), unk_id=6),
+    Rules((AddedToken(8, "<m>", special=True, lstrip=True),), pre_tokenizers=(Split("x"),)),
+    Settings({"eos": 8, "cls": 0}, max_length=9, chat_templates={"default": "T", "rag": "R"}),
+)
+
+
+def test_spaces_in_merges_and_unused_ids_read_back(tmp_path):
+    through_gguf(ODD, tmp_path)
+
+
+def test_the_stored_record_of_version_1_opens():
+    assert reader.read(ROOT / "tests/stored/record-1.gguf") == ODD
+
+
+def test_edits_to_a_written_file_are_followed_or_refused(tmp_path):
+    def read(changes):
+        return reader.read(write_gguf(tmp_path / "edited.gguf", keys | changes))
+
+    keys = tokenizer_metadata(ODD)
+    templates = {"default": "new", "rag": "R"}
+    edited = read({"tokenizer.chat_template": "new"})
+    assert edited.settings == replace(ODD.settings, chat_templates=templates)
+    with pytest.raises(FormatError, match="edited"):
+        read(ggml_keys(tokens=[*keys[GGML + "tokens"][:-1], "<other>"]))
+    with pytest.raises(UnsupportedError, match="upgrade Lexel"):
+        read({RECORD: json.dumps({"version": 2})})
