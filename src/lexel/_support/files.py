@@ -1,6 +1,5 @@
 """Reading files as people save them, and writing them whole or not at all."""
 
-import codecs
 import json
 import os
 from collections.abc import Iterator
@@ -8,17 +7,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from lexel._support.text_decoding import decode_text as decode_text
 from lexel.errors import FormatError, LexelError, NotFoundError, StorageError
 
 MAX_FILE_BYTES = 128 << 20
-
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 @contextmanager
@@ -32,22 +24,6 @@ def explained(path: object, action: str = "read") -> Iterator[None]:
         raise NotFoundError(f"cannot {action} {path}: no such file or folder") from error
     except OSError as error:
         raise StorageError(f"cannot {action} {path}: {error.strerror or error}") from error
-
-
-def encoding_of(head: bytes) -> str:
-    """The codec of a file that starts with `head`; it drops the byte order mark."""
-    return next((codec for mark, codec in _MARKS if head.startswith(mark)), "utf-8-sig")
-
-
-def decode_text(data: bytes, name: object) -> str:
-    """The text of a file's bytes, without a byte order mark. Line ends stay as they are."""
-    codec = encoding_of(data)
-    try:
-        return data.decode(codec)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        expected = codec.removesuffix("-sig").upper()
-        raise FormatError(f"{name} line {line}: not {expected} text; save it as UTF-8") from None
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lexel._support.files import decode_text, parse_json
+from lexel._support.files import parse_json
+from lexel._support.text_decoding import decode_text
 from lexel.cli._input import read_inputs
 from lexel.cli._terminal import out, paint, printable
 from lexel.cli._tokens import quoted

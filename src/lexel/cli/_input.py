@@ -1,6 +1,5 @@
 """Reading a command's input from file arguments, `--text` or standard input."""
 
-import codecs
 import io
 import os
 import sys
@@ -10,7 +9,8 @@ from typing import Annotated, BinaryIO
 
 import typer
 
-from lexel._support.files import decode_text, encoding_of, explained
+from lexel._support.files import explained
+from lexel._support.text_decoding import decode_text, first_non_text, is_utf8, without_bom
 from lexel.cli._terminal import err, report_warning
 from lexel.errors import InputError
 
@@ -76,27 +76,13 @@ def _read_all(file: BinaryIO, name: str) -> bytes:
 
 
 def _as_utf8(data: bytes, name: str) -> bytes:
-    if encoding_of(data) != "utf-8-sig":
+    if not is_utf8(data):
         return decode_text(data, name).encode()
-    data = data.removeprefix(codecs.BOM_UTF8)
-    if (offset := _first_oddity(data)) is not None:
+    data = without_bom(data)
+    if (offset := first_non_text(data)) is not None:
         line = data.count(b"\n", 0, offset) + 1
         report_warning(
             f"{name} line {line}: byte 0x{data[offset]:02X} is not UTF-8 text, so the bytes are "
             "taken as they are; save it as UTF-8, or give --raw if that is what you mean"
         )
     return data
-
-
-def _first_oddity(data: bytes) -> int | None:
-    """Where `data` stops being UTF-8, or has one of the NULs that give UTF-16 away."""
-    offset = 0
-    try:
-        while offset < len(data):
-            block = data[offset : offset + _BLOCK]
-            if b"\0" in block:
-                return offset + block.index(b"\0")
-            offset += codecs.utf_8_decode(block, "strict", len(block) < _BLOCK)[1]
-    except UnicodeDecodeError as error:
-        return offset + error.start
-    return None

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from lexel._support.files import decode_text, parse_json
+from lexel._support.files import parse_json
+from lexel._support.text_decoding import decode_text
 from lexel.cli._input import read_inputs
 from lexel.cli._options import TokenizerOption, open_tokenizer
 from lexel.cli._terminal import printable

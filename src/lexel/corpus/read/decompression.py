@@ -1,13 +1,12 @@
 """A file as a stream of UTF-8, however it was compressed and encoded."""
 
-import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
 import pyarrow as pa
 
-from lexel._support.files import encoding_of
+from lexel._support.text_decoding import BOM_BYTES, Transcoder
 from lexel.corpus.read.inputs import Source
 from lexel.corpus.read.records import MAX_RECORD_BYTES
 from lexel.errors import FormatError
@@ -21,14 +20,8 @@ class Stream:
     def __init__(self, source: Source, file: BinaryIO) -> None:
         self._source, self._file = source, file
         self._raw = pa.CompressedInputStream(file, source.codec) if source.codec else file
-        head = self._read_raw(4)
-        self._encoding = encoding_of(head)
-        self._decoder = None
-        if self._encoding == "utf-8-sig":
-            self._held = head.removeprefix(codecs.BOM_UTF8)
-        else:
-            self._decoder = codecs.getincrementaldecoder(self._encoding)("surrogatepass")
-            self._held = self._transcode(head)
+        self._transcoder = Transcoder(self._read_raw(BOM_BYTES), source.name)
+        self._held = self._transcoder.head
 
     @property
     def position(self) -> int:
@@ -40,7 +33,7 @@ class Stream:
         pieces, total = [self._held], len(self._held)
         while total < size:
             raw = self._read_raw(size - total)
-            pieces.append(self._transcode(raw))
+            pieces.append(self._transcoder.convert(raw))
             total += len(pieces[-1])
             if not raw:
                 break
@@ -79,15 +72,6 @@ class Stream:
             problem = f"cut short, damaged or not {self._source.codec} ({error})"
             raise FormatError(f"{self._source.name}: {problem}") from None
         return data
-
-    def _transcode(self, raw: bytes) -> bytes:
-        if self._decoder is None:
-            return raw
-        try:
-            return self._decoder.decode(raw, final=not raw).encode(errors="surrogatepass")
-        except UnicodeDecodeError:
-            problem = f"not {self._encoding.upper()} text, as its first bytes say; save it as UTF-8"
-            raise FormatError(f"{self._source.name}: {problem}") from None
 
 
 @contextmanager

@@ -1,13 +1,12 @@
 """JSON Lines. The kernel reads ordinary lines; `json` judges every line that it passes over."""
 
-import codecs
 import json
 
 import pyarrow as pa
 
 from lexel import _jsonl
+from lexel._support.text_decoding import decode_record, without_bom
 from lexel.corpus.read.records import (
-    NOT_UTF8,
     Field,
     Records,
     array_of,
@@ -49,15 +48,14 @@ def parse_slowly(data: bytes | memoryview, field: Field) -> Records:
 
 def _filled(data: bytes | memoryview) -> list[tuple[int, bytes]]:
     """The lines that are not blank. Any may start with a BOM, as files get joined with `cat`."""
-    lines = (line.removeprefix(codecs.BOM_UTF8) for line in bytes(data).split(b"\n"))
+    lines = map(without_bom, bytes(data).split(b"\n"))
     return [(number, line) for number, line in enumerate(lines) if line.strip()]
 
 
 def _document(line: bytes, field: Field) -> bytes:
+    text = decode_record(line)
     try:
-        record = json.loads(line.decode())
-    except UnicodeDecodeError:
-        raise InputError(NOT_UTF8) from None
+        record = json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(f"not valid JSON ({_diagnosis(line, error)})") from None
     except (RecursionError, ValueError):

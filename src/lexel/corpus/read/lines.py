@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from lexel._support.files import encoding_of
+from lexel._support.text_decoding import BOM_BYTES, is_utf8
 from lexel.corpus.read.decompression import open_stream
 from lexel.corpus.read.inputs import Source
 from lexel.corpus.read.records import MAX_RECORD_BYTES, TOO_LONG, Field, Part, Records, one_bad
@@ -36,7 +36,7 @@ def _can_seek(source: Source) -> bool:
     if source.codec or not source.size or not source.seekable:
         return False
     with source.open() as file:
-        return encoding_of(file.read(4)) == "utf-8-sig"
+        return is_utf8(file.read(BOM_BYTES))
 
 
 def _read_whole(parse: Parse, source: Source, field: Field) -> Records:

@@ -1,12 +1,12 @@
 """Plain text: a document for each file, or for each line."""
 
-import codecs
 import logging
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 
+from lexel._support.text_decoding import without_bom
 from lexel.corpus.read.decompression import Stream, open_stream
 from lexel.corpus.read.inputs import Source
 from lexel.corpus.read.records import Field, Part, Records, array_of, checked, one_by_one, type_of
@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 
 
 def parse_lines(data: bytes | memoryview, field: Field) -> Records:
-    lines = bytes(data).removeprefix(codecs.BOM_UTF8).splitlines()
+    lines = without_bom(bytes(data)).splitlines()
     filled = ((number, line) for number, line in enumerate(lines) if line.strip())
     return one_by_one(filled, _text, len(lines), field)
 

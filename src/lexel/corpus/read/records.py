@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from lexel._support.text_decoding import decode_record, to_utf8
 from lexel.errors import InputError
 
 MAX_RECORD_BYTES = 128 << 20
 TOO_LONG = f"longer than the limit of {MAX_RECORD_BYTES >> 20} MiB for one record"
-NOT_UTF8 = "not UTF-8 text; save the file as UTF-8"
 
 # The name of the text's field, or a function that makes a document of a whole record.
 Field = str | Callable[[Mapping[str, Any]], bytes]
@@ -65,10 +65,7 @@ def one_by_one(
 
 
 def checked(data: bytes) -> bytes:
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        raise InputError(NOT_UTF8) from None
+    decode_record(data)
     return data
 
 
@@ -83,10 +80,7 @@ def document_of(record: Mapping[str, Any], field: Field) -> bytes:
     if not isinstance(value, str):
         hint = "; for conversations, try --chat" if isinstance(value, list) else ""
         raise InputError(f'field "{field}" holds {_described(value)}, not text{hint}')
-    try:
-        return value.encode()
-    except UnicodeEncodeError:  # a lone surrogate becomes U+FFFD, as in `Tokenizer.encode`
-        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+    return to_utf8(value)
 
 
 def no_field(field: str, record: Mapping[str, Any]) -> str:
