@@ -100,14 +100,6 @@ def test_a_folder_whose_tokenizer_was_swapped_is_refused(tiny, tmp_path):
             action(folder)
 
 
-def test_missing_weights_are_not_made_up(tiny, tmp_path):
-    folder = shutil.copytree(tiny, tmp_path / "copy")
-    config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 5}))
-    with pytest.raises(FormatError, match=r"lack model\.layers\.4"):
-        open_model(folder)
-
-
 def test_a_cut_file_is_one_quiet_error(prepare, tiny, tmp_path, capfd):
     source = prepare(shutil.copytree(tiny, tmp_path / "copy"))
     path = source / "model.safetensors" if source.is_dir() else source

@@ -1,4 +1,4 @@
-"""Loading and saving a model's weights, always beside the tokenizer that they speak."""
+"""Loading and saving a model's weights, always together with the model's tokenizer."""
 
 import gc
 from pathlib import Path
@@ -10,14 +10,12 @@ import transformers
 import lexel
 from lexel.adapt.journal import check_fingerprint
 from lexel.adapt.recipe import Network
-from lexel.corpus.selection.similarity import has_bfloat16, on_gpu
-from lexel.errors import FormatError, StorageError
+from lexel.assistant.backends.pytorch import device as device
+from lexel.assistant.backends.pytorch import load_network
+from lexel.corpus.selection.similarity import has_bfloat16
+from lexel.errors import StorageError
 
 _TINY_HEADS = 2
-
-
-def device() -> str:
-    return "cuda" if on_gpu() else "cpu"
 
 
 def computes_in_bfloat16(settings: Network) -> bool:
@@ -31,29 +29,20 @@ def dtype_of(settings: Network, *, training: bool) -> Any:
 
 
 def make_room() -> None:
-    """Free the last model: it and its trainer refer to each other, and two do not fit on a GPU."""
+    """Free the previous model, because two may not fit on a GPU.
+
+    A model and its trainer refer to each other, so only the garbage collector frees them.
+    """
     gc.collect()
     torch.cuda.empty_cache()
 
 
 def load(folder: Path, dtype: Any, tokenizer: "lexel.Tokenizer | None" = None) -> Any:
-    """The model in `folder`, which must speak `tokenizer` if one is given."""
+    """The model in `folder`, whose own tokenizer must equal `tokenizer` if one is given."""
     if tokenizer:
         check_fingerprint(folder, lexel.load(folder).fingerprint, tokenizer.fingerprint)
     make_room()
-    try:
-        model, report = transformers.AutoModelForCausalLM.from_pretrained(
-            folder,
-            dtype=dtype,
-            use_safetensors=True,
-            output_loading_info=True,
-            trust_remote_code=False,
-        )
-    except Exception as error:  # of any of three libraries
-        raise FormatError(f"{folder}: transformers cannot load it ({error})") from error
-    if report["missing_keys"]:
-        raise FormatError(f"{folder}: the weights lack {min(report['missing_keys'])}")
-    return model.to(device())
+    return load_network(folder, dtype)
 
 
 def save(model: Any, tokenizer: "lexel.Tokenizer", folder: Path) -> None:

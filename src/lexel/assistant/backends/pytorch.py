@@ -18,19 +18,23 @@ _WIDENED_BYTES = 2 << 30
 
 
 class TorchBackend:
+    """A `Backend` that runs on CUDA if there is a device, and otherwise on the CPU."""
+
     def __init__(self, folder: Path, context: int | None, threads: int | None) -> None:
         if threads:
             torch.set_num_threads(threads)
         self.sampling = folder_sampling(folder)
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        self._network = _load(folder, self._device)
+        self._device = device()
+        size = sum(path.stat().st_size for path in folder.glob("*.safetensors"))
+        widen = self._device == "cpu" and size < _WIDENED_BYTES
+        self._network = load_network(folder, torch.float32 if widen else "auto")
         self._cache: Any = None
         config = self._network.config.get_text_config()
         self.context = window(context, getattr(config, "max_position_embeddings", None))
         self.vocab_size: int = config.vocab_size
         self.step = 32 if self._device == "cpu" else 1024
         accepted = inspect.signature(self._network.forward).parameters
-        # transformers renamed it during version 5.
+        # transformers renamed this argument during version 5.
         self._cache_name = "cache" if "cache" in accepted else "past_key_values"
         if self._cache_name not in accepted:
             raise UnsupportedError(f"{folder}: a {config.model_type} model has no KV cache")
@@ -41,7 +45,7 @@ class TorchBackend:
         if cache is None or not length:
             return 0
         if (excess := cache.get_seq_length() - length) > 0:
-            # A sliding window or a recurrent state has forgotten what it would step back to.
+            # A sliding window or a recurrent layer keeps no earlier state to go back to.
             if any(type(layer) is not transformers.DynamicLayer for layer in cache.layers):
                 return 0
             cache.crop(-excess)
@@ -49,7 +53,7 @@ class TorchBackend:
         return length
 
     def read(self, ids: Sequence[int]) -> Logits:
-        # A pass that Ctrl-C cuts short leaves layers of unequal length, so the cache goes with it.
+        # Ctrl-C during a pass leaves the cache half updated, so keep it only if the pass ends.
         cache, self._cache = self._cache, None
         with torch.inference_mode():
             inputs = torch.tensor([ids], device=self._device)
@@ -60,9 +64,12 @@ class TorchBackend:
         return logits
 
 
-def _load(folder: Path, device: str) -> Any:
-    size = sum(path.stat().st_size for path in folder.glob("*.safetensors"))
-    dtype = torch.float32 if device == "cpu" and size < _WIDENED_BYTES else "auto"
+def device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def load_network(folder: Path, dtype: Any) -> Any:
+    """The transformers model in `folder`, on `device()`. No pickle or code in the folder is run."""
     try:
         with quiet_transformers():
             network, report = transformers.AutoModelForCausalLM.from_pretrained(
@@ -71,17 +78,25 @@ def _load(folder: Path, device: str) -> Any:
                 use_safetensors=True,
                 trust_remote_code=False,
                 output_loading_info=True,
+                ignore_mismatched_sizes=True,  # refused below, where the tensor can be named
             )
     # A bad folder surfaces as any of a dozen types, from three libraries.
     except Exception as error:
         raise FormatError(f"{folder}: transformers cannot load it ({first_line(error)})") from error
-    if missing := sorted(report["missing_keys"]):  # transformers would make them up at random
-        raise FormatError(f"{folder}: the weights lack {missing[0]}")
-    return network.to(device)
+    # In both cases, transformers has filled the tensor with random numbers.
+    if report["missing_keys"]:
+        raise FormatError(f"{folder}: the weights lack {min(report['missing_keys'])}")
+    if report["mismatched_keys"]:
+        name, stored, expected = min(report["mismatched_keys"])
+        raise FormatError(
+            f"{folder}: {name} has the shape {tuple(stored)}; config.json implies {tuple(expected)}"
+        )
+    return network.to(device())
 
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
+    """Hide transformers' warnings and progress bars inside the block."""
     logging = transformers.utils.logging
     verbosity, has_bar = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
