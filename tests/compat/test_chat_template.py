@@ -9,7 +9,7 @@ import pytest
 from transformers.utils import get_json_schema
 
 from lexel import LexelError
-from lexel.compat.tool_schema import tool_schema
+from lexel.chat.tool_schema import tool_schema
 from tests.compat.side_by_side import assert_same, both
 from tests.material import SMOLLM2, SMOLLM3, shared
 

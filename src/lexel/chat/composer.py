@@ -7,11 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from lexel.chat.dialect import PROBE_TOOL, Dialect, learn, shows_text
 from lexel.chat.guard import Flags, Guard
-from lexel.chat.jinja.template import Template
+from lexel.chat.jinja.template import Template, TemplateError
 from lexel.chat.layout import Setting, Variables, as_parts
 from lexel.chat.messages import ROLES, Message, MessageTypeError, plain_data, read_message
 from lexel.chat.prompt import Markers
@@ -72,7 +73,19 @@ class BoundTemplate:
         self.guard = Guard(vocabulary.markers.tokens, source)
         tested = re.findall(r"""['"](\w+)['"]""", " ".join(_ROLE_TEST.findall(source)))
         self.roles = dict.fromkeys([*ROLES, *tested])
+        knows_developer = "developer" in tested and self._writes("developer")
+        self.renamed_roles = {} if knows_developer else {"developer": "system"}
         self._modes: dict[tuple[object, ...], Mode] = {}
+
+    def _writes(self, role: str) -> bool:
+        """A template can name a role and yet never write its messages."""
+        messages = [{"role": role, "content": "74010001"}, {"role": "user", "content": "?"}]
+        for given, tools in product([messages, as_parts(messages)], [None, [PROBE_TOOL]]):
+            with suppress(TemplateError):
+                variables = {**self.vocabulary.named, "messages": given, "tools": tools}
+                if "74010001" in self.template.render(variables).text:
+                    return True
+        return False
 
     def mode(self, variables: Mapping[str, Any], system_flags: str, user_flags: str) -> Mode:
         tools = tuple(name for name in _TOOL_VARIABLES if variables.get(name))
@@ -185,7 +198,9 @@ class Composer:
 
     def setting(self, flagged: Iterable[tuple[str, str]]) -> Setting:
         """The template in the mode that the messages' (role, flags) select."""
-        latest = {role: flags for role, flags in flagged if flags}
+        latest = {
+            self.bound.renamed_roles.get(role, role): flags for role, flags in flagged if flags
+        }
         name = latest.get("system", ""), latest.get("user", "")
         if name not in self._settings:
             bound, options = self.bound, self.options
@@ -197,6 +212,7 @@ class Composer:
                 bound.guard,
                 mode.turn_guard,
                 options.trusted,
+                bound.renamed_roles,
                 self.call_style if TAGS[self.call_style][0] in bound.template.source else None,
                 options.thinking,
             )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from lexel.chat.composer import Composer
 from lexel.chat.layout import Setting, lay_out
-from lexel.chat.messages import Message, Sample, read_ids, read_message
+from lexel.chat.messages import INSTRUCTION_ROLES, Message, Sample, read_ids, read_message
 from lexel.chat.prompt import Encoder, Layout, Prompt
 from lexel.chat.staging import Staged, stand_in
 from lexel.errors import InputError
@@ -15,8 +15,6 @@ from lexel.errors import InputError
 if TYPE_CHECKING:
     from lexel.chat.composer import Options
     from lexel.chat.core import Chat
-
-_INSTRUCTIONS = ("system", "developer")
 
 
 class Conversation:
@@ -75,7 +73,7 @@ class Conversation:
         tried = {0: whole}
 
         def fits(start: int) -> bool:
-            kept = [m for m in self._messages if m.index >= start or m.role in _INSTRUCTIONS]
+            kept = [m for m in self._messages if m.index >= start or m.role in INSTRUCTION_ROLES]
             tried[start] = self._encoder.prompt(self._layout(kept, add_generation_prompt))
             return len(tried[start].ids) <= max_tokens
 

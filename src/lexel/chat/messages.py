@@ -10,7 +10,8 @@ from typing import Any, cast
 from lexel.errors import InputError, UnsupportedError
 
 MAX_DEPTH = 100
-ROLES = ("system", "user", "assistant", "tool")
+INSTRUCTION_ROLES = ("system", "developer")  # the second is OpenAI's newer name for the first
+ROLES = (*INSTRUCTION_ROLES, "user", "assistant", "tool")
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 
 _READ_KEYS = frozenset(["tool_calls", *REASONING_KEYS])

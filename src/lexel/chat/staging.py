@@ -1,6 +1,6 @@
 """Messages as a template is given them: once shielded, and once with marks as well."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,6 +47,7 @@ class Stage:
     guard: Guard
     turn_guard: Guard  # for the assistant's own text
     trusted: Collection[str]
+    renamed_roles: Mapping[str, str]  # the name to give a role that the template does not know
     call_style: str | None  # for the calls that the template does not write itself
     thinking: bool | None
 
@@ -58,7 +59,7 @@ class Stage:
     def staged(self, message: Message, *, continued: bool = False) -> Staged:
         trusted = message.role in self.trusted
         fields = {k: v if trusted else self.guard.data(v) for k, v in message.extras.items()}
-        fields["role"] = message.role
+        fields["role"] = self.renamed_roles.get(message.role, message.role)
         if message.role == "assistant":
             staged = self._reply(message, fields, trusted, continued)
         else:

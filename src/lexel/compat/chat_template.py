@@ -5,8 +5,8 @@ import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from lexel.chat.tool_schema import tool_schema
 from lexel.compat.control_tokens import ControlTokens
-from lexel.compat.tool_schema import tool_schema
 from lexel.compat.vocabulary import warn_once
 from lexel.errors import InputError
 from lexel.pipeline.alignment import Span
