@@ -9,7 +9,7 @@ NATIVE := $(shell find native -name '*.[ch]pp')
 SOURCES := pyproject.toml CMakeLists.txt $(NATIVE)
 
 .PHONY: demo test lint bench bench-chat bench-shards bench-switching bench-training \
-	bench-vocabulary test-long test-neon test-llama test-packages fuzz fuzz-short adapt-small \
+	bench-vocabulary test-long test-neon test-gguf test-llama test-packages fuzz fuzz-short adapt-small \
 	restamp compiler clean
 
 demo: $(VENV)/.built
@@ -23,7 +23,8 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/clang-format --dry-run --Werror $(NATIVE) $(shell find tests -name '*.cpp')
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/python scripts/import_circles.py
 
 # make bench FILES="a.txt b.jsonl" OPTIONS="--tokenizer openai-community/gpt2"
 bench: $(VENV)/.dev .venv-peers/.ready
@@ -43,6 +44,11 @@ test-neon: $(VENV)/.dev
 	@command -v aarch64-linux-gnu-g++ >/dev/null && command -v qemu-aarch64 >/dev/null || \
 		{ echo "This needs Debian's g++-aarch64-linux-gnu and qemu-user."; exit 1; }
 	$(PYTEST) -q -m heavy tests/native/test_neon.py
+
+# Compiles llama.cpp, and compares every GGUF family with its tokenizer.
+test-gguf: $(VENV)/.llama
+	$(BIN)/python -c 'import llama_cpp'
+	$(PYTEST) -q tests/formats/gguf/test_llama_cpp.py
 
 # Compiles llama.cpp, and converts and runs the real SmolLM3.
 SMOLLM3_GGUF ?= out/SmolLM3-3B-Q4_K_M.gguf
@@ -95,7 +101,7 @@ $(VENV)/.dev: $(SOURCES) constraints.txt | compiler $(BIN)/python
 	@touch $@ $(VENV)/.built
 
 $(VENV)/.llama: $(VENV)/.dev
-	$(PIP) "llama-cpp-python>=0.3.38"
+	CMAKE_ARGS="-DLLAVA_BUILD=OFF $(CMAKE_ARGS)" $(PIP) "llama-cpp-python>=0.3.38"
 	@touch $@
 
 .venv-peers/.ready: benchmarks/peers.txt

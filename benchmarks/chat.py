@@ -3,19 +3,14 @@
 python -m benchmarks.chat
 """
 
-import random
 import sys
-import sysconfig
-from collections.abc import Callable
-from pathlib import Path
 from statistics import median
-from time import perf_counter
 
 from transformers import AutoTokenizer
 
 import lexel
+from benchmarks.material import library_text, smollm3_folder, timed
 from lexel.chat import Chat
-from tests.material import SMOLLM3, hub_folder
 
 MESSAGES = 400
 TOKENS = 100_000
@@ -24,9 +19,7 @@ ROUNDS = 7
 
 def conversations(tok: lexel.Tokenizer) -> list[list[dict[str, str]]]:
     """One for each round, of prose and code from Python's library that no other round has."""
-    paths = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
-    random.Random(0).shuffle(paths)
-    text = "".join(path.read_text(encoding="utf-8") for path in paths)
+    text = library_text()
     ids, size = tok.encode(text, plain=True), TOKENS // MESSAGES
     texts = (tok.decode(ids[start : start + size]) for start in range(0, len(ids), size))
     tok.clear_cache()
@@ -34,14 +27,8 @@ def conversations(tok: lexel.Tokenizer) -> list[list[dict[str, str]]]:
     return [[{"role": role, "content": next(texts)} for role in roles] for _ in range(ROUNDS)]
 
 
-def timed(work: Callable[[], object]) -> tuple[float, object]:
-    start = perf_counter()
-    result = work()
-    return perf_counter() - start, result
-
-
 def main() -> int:
-    folder = hub_folder(SMOLLM3)
+    folder = smollm3_folder()
     tok, reference = lexel.load(folder), AutoTokenizer.from_pretrained(folder)
     chat = Chat(tok)
     full, appended = [], []

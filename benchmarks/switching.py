@@ -3,21 +3,18 @@
 python -m benchmarks.switching
 """
 
-import random
 import sys
-import sysconfig
-from pathlib import Path
+from collections.abc import Mapping
 from statistics import median
+from typing import Any
 
 import tiktoken
 import transformers
 
-from benchmarks.chat import timed
+import lexel
+from benchmarks.material import library_text, smollm3_folder, timed
 from lexel import compat
 from lexel.pipeline import patterns
-from tests.compat.side_by_side import comparable
-from tests.formats.tiktoken.rank_files import real_ranks
-from tests.material import SMOLLM3, hub_folder
 
 ROUNDS = 3
 TEXTS = 200
@@ -39,13 +36,22 @@ TIKTOKEN = {
 }
 
 
+def comparable(result: Any) -> Any:
+    """A call's result as plain lists."""
+    if isinstance(result, Mapping):
+        return {name: comparable(column) for name, column in result.items()}
+    return result.tolist() if hasattr(result, "tolist") else result
+
+
 def main() -> int:
-    paths = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
-    random.Random(0).shuffle(paths)
-    text = "".join(path.read_text(encoding="utf-8") for path in paths)
+    text = library_text()
     unseen = (text[start : start + 800] for start in range(0, len(text), 800))
-    folder = hub_folder(SMOLLM3)
-    ranks = {"mergeable_ranks": real_ranks(128_000), "special_tokens": {"<|end|>": 128_000}}
+    folder = smollm3_folder()
+    ids = {token: id for id, token in enumerate(lexel.load(folder).vocabulary()[:128_000])}
+    ranks = {
+        "mergeable_ranks": ids,
+        "special_tokens": {"<|end|>": 128_000},
+    }
     races = [
         (TRANSFORMERS, [m.AutoTokenizer.from_pretrained(folder) for m in (compat, transformers)]),
         (

@@ -54,7 +54,7 @@ def measure(tok: lexel.Tokenizer, texts: list[bytes]) -> None:
         f"\n  text             {megabytes:.1f} MB of Python's standard library, {len(texts)} files"
         f"\n  tokens           {len(batch.ids):,}"
         f"\n  speed            {megabytes / seconds:,.0f} MB/s on one core, first pass"
-        f"\n  instruction set  {runtime_of(tok).describe()['instruction_set']}"
+        f"\n  instruction set  {runtime_of(tok).kernel.instruction_set}"
         "\n  round trip       exact\n"
     )
 

@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from typing import Any, Literal
 
     from lexel._support.arrays import Ids
-    from lexel.tokenizer import Tokenizer
+    from lexel.runtime import Runtime
 
 
 class Batch:
     """Made by `encode_batch`. Row `i` is `ids[row_offsets[i]:row_offsets[i + 1]]`."""
 
-    def __init__(self, _ids: Any, _offsets: Any, _dtype: Any, _pad: Tokenizer | int | None) -> None:
+    def __init__(self, _ids: Any, _offsets: Any, _dtype: Any, _pad: Runtime | int | None) -> None:
         self._ids, self._dtype, self._pad = _ids, _dtype, _pad
         self._edges = memoryview(_offsets).cast("B").cast("q")
 
@@ -76,4 +76,6 @@ class Batch:
         return (ids, mask) if device is None else (to_tensor(ids, device), to_tensor(mask, device))
 
     def _pad_id(self) -> int | None:
-        return self._pad if isinstance(self._pad, int | None) else self._pad.pad_id
+        """The settings are read only when it is needed. A pickle holds the id itself."""
+        pad = self._pad
+        return pad if isinstance(pad, int | None) else pad.settings.named_ids.get("pad")

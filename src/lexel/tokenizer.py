@@ -93,7 +93,7 @@ class Tokenizer:
         options = arguments.options(add_special_tokens, plain, max_tokens, threads)
         rows, columns = arguments.text_rows(texts)
         ids, offsets = self._encoder.encode_batch(rows, columns, *options, id_bytes)
-        return Batch(ids, offsets, chosen, self)
+        return Batch(ids, offsets, chosen, self._runtime)
 
     def encode_with_offsets(
         self,

@@ -1,8 +1,11 @@
 """GGUF files for tests, written by llama.cpp's own `gguf` library."""
 
+import io
 import json
+import random
 
 import gguf
+import sentencepiece
 
 from lexel.models.spelling import spell
 
@@ -53,3 +56,34 @@ def converted(folder, **values):
         merges=[m if isinstance(m, str) else " ".join(m) for m in file["model"]["merges"]],
         **values,
     )
+
+
+def trained_sentencepiece(**options):
+    words = ["the", "then", "hello", "world", "aaa", "ab", "ba", "é", "12", "<b>", "  ", "    "]
+    rng = random.Random(0)
+    lines = [" ".join(rng.choices(words, k=12)) for _ in range(300)]
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(lines),
+        model_writer=model,
+        vocab_size=320,
+        hard_vocab_limit=False,
+        byte_fallback=True,
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        allow_whitespace_only_pieces=True,
+        minloglevel=2,
+        **{"model_type": "bpe"} | options,
+    )
+    processor = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    keys = {"tokens": [], "scores": [], "token_type": []}
+    for id in range(processor.vocab_size()):
+        token, score = processor.id_to_piece(id), processor.get_score(id)
+        kinds = {2: processor.is_unknown, 3: processor.is_control, 6: processor.is_byte}
+        kind = next((kind for kind, is_kind in kinds.items() if is_kind(id)), 1)
+        if token in options.get("user_defined_symbols", ()):
+            token, score, kind = token.replace("▁", " "), -1000.0, 4  # as the converter does
+        for column, value in zip(keys.values(), (token, score, kind), strict=True):
+            column.append(value)
+    prefix = options.get("add_dummy_prefix", True)
+    return processor, ggml_keys(model="llama", add_space_prefix=prefix, **keys)

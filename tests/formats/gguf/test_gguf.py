@@ -1,14 +1,12 @@
-import io
 import json
 import os
 import random
 import struct
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 import gguf as gguf_library
 import pytest
-import sentencepiece
 import tokenizers
 
 import lexel
@@ -23,12 +21,21 @@ from lexel.formats.gguf.standard_keys import from_standard_keys
 from lexel.models.bpe import Bpe
 from lexel.pipeline import patterns
 from lexel.tokenizer import from_definition, runtime_of
-from tests.formats.gguf.gguf_files import GGML, converted, ggml_keys, tiny_keys, write_gguf
+from tests.formats.gguf.gguf_files import (
+    GGML,
+    converted,
+    ggml_keys,
+    tiny_keys,
+    trained_sentencepiece,
+    write_gguf,
+)
 from tests.formats.saving import assert_survives_saving, read_definition
 from tests.material import ROOT, SMOLLM2, SMOLLM3, hub_folder, shared
 from tests.random_text import random_texts
 from tests.random_tokenizers import random_tokenizer, save
 from tests.rounds import rounds
+
+SEPARATOR = "\n__ggml_vocab_test__\n"
 
 
 @pytest.fixture
@@ -39,11 +46,13 @@ def load(tmp_path):
     return write_and_load
 
 
-@pytest.mark.parametrize("name", ["gpt-2", "llama-bpe", "llama-spm", "qwen2", "starcoder"])
+@pytest.mark.parametrize(
+    "name", ["gemma-4", "gpt-2", "llama-bpe", "llama-spm", "qwen2", "starcoder"]
+)
 def test_llama_cpps_own_cases(name, tmp_path):
     path = shared(f"vocabularies/ggml-vocab-{name}.gguf")
     inputs = path.with_suffix(".gguf.inp").read_bytes().decode()
-    texts = inputs.split("\n__ggml_vocab_test__\n")[:-1]
+    texts = inputs.removesuffix(SEPARATOR).split(SEPARATOR)
     lines = path.with_suffix(".gguf.out").read_text().splitlines()
     tokenizer = lexel.load(path)
     assert len(texts) > 40
@@ -51,7 +60,9 @@ def test_llama_cpps_own_cases(name, tmp_path):
         ids = tokenizer.encode(text, add_special_tokens=False)
         assert ids == list(map(int, line.split())), text
         assert tokenizer.decode(ids) == text
-    assert tokenizer.encode("") == ([tokenizer.bos_id] if name.startswith("llama") else [])
+    assert tokenizer.encode("") == (
+        [tokenizer.bos_id] if name.startswith(("llama", "gemma")) else []
+    )
     if name == "llama-spm":
         assert_survives_saving(tokenizer, tmp_path, texts)
 
@@ -97,37 +108,6 @@ def test_every_family_runs_as_the_reference_runs_its_saved_file(name, load, tmp_
     reference = tokenizers.Tokenizer.from_file(str(tmp_path / "saved" / "tokenizer.json"))
     texts = random_texts(name, 20, extra=["abc", " ab", "<think>"])
     assert tokenizer.encode_batch(texts).tolist() == [e.ids for e in reference.encode_batch(texts)]
-
-
-def trained_sentencepiece(**options):
-    words = ["the", "then", "hello", "world", "aaa", "ab", "ba", "é", "12", "<b>", "  ", "    "]
-    rng = random.Random(0)
-    lines = [" ".join(rng.choices(words, k=12)) for _ in range(300)]
-    model = io.BytesIO()
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(lines),
-        model_writer=model,
-        vocab_size=320,
-        hard_vocab_limit=False,
-        byte_fallback=True,
-        normalization_rule_name="identity",
-        remove_extra_whitespaces=False,
-        allow_whitespace_only_pieces=True,
-        minloglevel=2,
-        **{"model_type": "bpe"} | options,
-    )
-    processor = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
-    keys = {"tokens": [], "scores": [], "token_type": []}
-    for id in range(processor.vocab_size()):
-        token, score = processor.id_to_piece(id), processor.get_score(id)
-        kinds = {2: processor.is_unknown, 3: processor.is_control, 6: processor.is_byte}
-        kind = next((kind for kind, is_kind in kinds.items() if is_kind(id)), 1)
-        if token in options.get("user_defined_symbols", ()):
-            token, score, kind = token.replace("▁", " "), -1000.0, 4  # as the converter does
-        for column, value in zip(keys.values(), (token, score, kind), strict=True):
-            column.append(value)
-    prefix = options.get("add_dummy_prefix", True)
-    return processor, ggml_keys(model="llama", add_space_prefix=prefix, **keys)
 
 
 GEMMA = {"add_dummy_prefix": False, "user_defined_symbols": ["<b>", "\n\n", "▁▁", "▁▁▁", "▁▁▁▁"]}
@@ -375,26 +355,6 @@ def test_a_sentencepiece_vocabulary_is_written_with_scores(load, tmp_path):
     del keys[RECORD], keys[GGML + "merges"]
     texts = random_texts(4, 100, extra=["aaaa", "aba"])
     assert load(keys).encode_batch(texts).tolist() == processor.encode(texts, add_bos=True)
-
-
-def test_llama_cpp_reads_a_written_file_to_the_same_ids_or_refuses_it(load, tmp_path):
-    llama_cpp = pytest.importorskip("llama_cpp")
-
-    def opened_by_llama_cpp(tokenizer):
-        path = write_gguf(
-            tmp_path / "written.gguf", tokenizer_metadata(runtime_of(tokenizer).definition)
-        )
-        options = llama_cpp.llama_model_default_params()
-        options.vocab_only = True
-        return llama_cpp._internals.LlamaModel(path_model=str(path), params=options, verbose=False)
-
-    texts = ["abc ab 12<think> the  aaaa é\n", " x<|im_end|>"]
-    for keys in (tiny_keys(pre="smaug-bpe"), tiny_keys(pre="qwen2"), trained_sentencepiece()[1]):
-        with closing(opened_by_llama_cpp(tokenizer := load(keys))) as model:
-            found = [model.tokenize(text.encode(), add_bos=True, special=True) for text in texts]
-        assert found == tokenizer.encode_batch(texts).tolist()
-    with pytest.raises(ValueError, match="Failed to load"):
-        opened_by_llama_cpp(load(tiny_keys(pre=None), pattern=r"\w+"))
 
 
 ODD = Definition(

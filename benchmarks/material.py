@@ -1,0 +1,28 @@
+"""What the benchmarks beside transformers and tiktoken share."""
+
+import random
+import sysconfig
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+
+from lexel.formats.resolver import resolve
+
+SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"
+
+
+def smollm3_folder() -> Path:
+    return resolve(SMOLLM3)
+
+
+def library_text() -> str:
+    """Prose and code that every machine has: Python's own library, in a fixed shuffle."""
+    paths = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    random.Random(0).shuffle(paths)
+    return "".join(path.read_text(encoding="utf-8") for path in paths)
+
+
+def timed(work: Callable[[], object]) -> tuple[float, object]:
+    start = perf_counter()
+    result = work()
+    return perf_counter() - start, result
