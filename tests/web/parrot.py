@@ -9,7 +9,7 @@ import time
 import numpy as np
 
 import lexel.assistant
-from lexel.assistant import suggestions
+from lexel.assistant.generate import suggestions
 from lexel.chat import Chat
 from lexel.cli import main
 from tests.material import SMOLLM3, hub_folder

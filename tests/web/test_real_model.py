@@ -11,7 +11,7 @@ import pytest
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from playwright.sync_api import expect
 
-from lexel.web.limits import MAX_SPEECH_CHARACTERS
+from lexel.web.request_limits import MAX_SPEECH_CHARACTERS
 from tests.assistant.voices import steady_voice
 from tests.material import SMOLLM2
 from tests.web.servers import running

@@ -7,12 +7,13 @@
 Importing this package loads no model library.
 """
 
-from lexel.assistant.assistant import Assistant, ToolResult
+from lexel._support.renamed import keep_old_modules
+from lexel.assistant.chat_model import Model
 from lexel.assistant.conversion.to_gguf import convert
-from lexel.assistant.model import Model
-from lexel.assistant.opening import open_model
+from lexel.assistant.model_loader import open_model
 from lexel.assistant.options import Options
-from lexel.assistant.replies import ContextError, Delta, Reply
+from lexel.assistant.outputs import ContextError, Delta, Reply
+from lexel.assistant.tool_loop import Assistant, ToolResult
 from lexel.assistant.voice.sentences import Sentences
 from lexel.assistant.voice.speech import Listener, Speaker
 
@@ -30,3 +31,5 @@ __all__ = [
     "convert",
     "open_model",
 ]
+
+keep_old_modules(__name__, {"assistant": "tool_loop", "replies": "outputs"})

@@ -118,7 +118,7 @@ def _functions_in(path: Path) -> list[Callable[..., object]]:
     import sys
     from types import ModuleType
 
-    from lexel.assistant.tools import describe
+    from lexel.assistant.tool_functions import describe
 
     source, name = read_text(path), "__tools__"
     module = sys.modules[name] = ModuleType(name)  # dataclasses look for it there

@@ -15,9 +15,9 @@ from django.core.handlers.asgi import ASGIHandler
 
 from lexel._support.files import explained
 from lexel.errors import InputError
+from lexel.web.access_control import Guard, is_loopback
 from lexel.web.database import database_settings, migrate
-from lexel.web.guard import Guard, is_loopback
-from lexel.web.limits import MAX_BODY_BYTES
+from lexel.web.request_limits import MAX_BODY_BYTES
 from lexel.web.site import Site
 
 _SECONDS_TO_STOP = 0.4
@@ -70,7 +70,7 @@ def set_up(data_dir: Path) -> None:
             {
                 "BACKEND": "django.template.backends.jinja2.Jinja2",
                 "APP_DIRS": True,
-                "OPTIONS": {"environment": "lexel.web.markup.environment"},
+                "OPTIONS": {"environment": "lexel.web.pages.markup.environment"},
             }
         ],
         TIME_ZONE=None,  # or Django changes the process's zone, and with it the date in prompts

@@ -9,8 +9,8 @@ from django.conf import settings
 import lexel
 from lexel.assistant import Listener, Model, Speaker
 from lexel.chat import Chat
+from lexel.web.model_thread import Worker
 from lexel.web.refusals import Refusal
-from lexel.web.worker import Worker
 
 # Requests choose among names that the server's owner gave and these, never a path of their own.
 _ALWAYS_OFFERED = ("lexel-52k", "HuggingFaceTB/SmolLM3-3B")

@@ -14,7 +14,7 @@ import llama_cpp
 import numpy as np
 
 from lexel.assistant.backends.backend import Logits, window
-from lexel.assistant.defaults import gguf_sampling
+from lexel.assistant.sampling_defaults import gguf_sampling
 from lexel.errors import FormatError, InputError, LexelError
 
 _ERROR_LEVEL = 4  # GGML_LOG_LEVEL_ERROR

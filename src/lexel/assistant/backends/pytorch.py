@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from lexel.assistant.backends.backend import Logits, window
-from lexel.assistant.defaults import folder_sampling
+from lexel.assistant.sampling_defaults import folder_sampling
 from lexel.errors import FormatError, UnsupportedError, first_line
 
 # On most CPUs, 32-bit floats are faster than 16-bit ones. A small model can afford the memory.

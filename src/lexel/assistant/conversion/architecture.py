@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lexel.assistant.defaults import read_object
+from lexel.assistant.sampling_defaults import read_object
 from lexel.errors import FormatError, UnsupportedError
 
 MAX_LAYERS = 512  # llama.cpp's own limit

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lexel._support.files import explained, find
 from lexel.assistant.conversion.architecture import Slot
-from lexel.assistant.defaults import read_object
+from lexel.assistant.sampling_defaults import read_object
 from lexel.errors import FormatError, NotFoundError, UnsupportedError
 
 FLOAT_BYTES = {"F32": 4, "F16": 2, "BF16": 2}

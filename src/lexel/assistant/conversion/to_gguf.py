@@ -14,9 +14,9 @@ from lexel._support.files import find, writing
 from lexel.assistant.backends.backend import default_threads
 from lexel.assistant.conversion import quantizer
 from lexel.assistant.conversion.architecture import Architecture, Slot, read_architecture
-from lexel.assistant.defaults import GGUF_KEYS, folder_sampling
 from lexel.assistant.model_files import find_folder, is_gguf, model_name
 from lexel.assistant.options import check_number
+from lexel.assistant.sampling_defaults import GGUF_KEYS, folder_sampling
 from lexel.assistant.tokenizer_check import check_size
 from lexel.errors import InputError
 from lexel.tokenizer import runtime_of

@@ -11,8 +11,8 @@ import numpy as np
 from lexel._support.extras import require
 from lexel._support.files import find
 from lexel.assistant.backends.backend import default_threads
-from lexel.assistant.defaults import read_object
 from lexel.assistant.options import check_number
+from lexel.assistant.sampling_defaults import read_object
 from lexel.assistant.voice.sentences import MAX_SENTENCE
 from lexel.errors import FormatError, InputError, NotFoundError
 from lexel.formats.resolver import resolve

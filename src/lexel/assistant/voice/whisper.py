@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lexel._support.files import explained, find, read_bytes
-from lexel.assistant.defaults import read_object
+from lexel.assistant.sampling_defaults import read_object
 from lexel.errors import FormatError, LexelError
 
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openai.types.chat import ChatCompletion
 
-from lexel.web.limits import MAX_WAITING
+from lexel.web.request_limits import MAX_WAITING
 from tests.web.parrot import ENDLESS, FAULT
 from tests.web.servers import wait_for
 from tests.web.users import WEATHER, complete, said

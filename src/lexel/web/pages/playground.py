@@ -15,9 +15,9 @@ from django.views.decorators.http import require_http_methods
 import lexel
 from lexel._support.files import parse_json
 from lexel.errors import InputError, LexelError
-from lexel.web.limits import MAX_SHOWN_TOKENS
 from lexel.web.models import Conversation
 from lexel.web.refusals import clients_json
+from lexel.web.request_limits import MAX_SHOWN_TOKENS
 from lexel.web.site import current_site
 
 _TEXT = """\

@@ -10,9 +10,9 @@ from pydantic import Field, StrictBool, StrictInt
 import lexel
 from lexel.errors import InputError
 from lexel.tokenizer import runtime_of
-from lexel.web.api.fields import Body, Messages, Tools
-from lexel.web.limits import MAX_DECODED_BYTES
+from lexel.web.api.request_bodies import Body, Messages, Tools
 from lexel.web.refusals import Refusal, clients_json
+from lexel.web.request_limits import MAX_DECODED_BYTES
 from lexel.web.site import current_site
 
 router = Router()

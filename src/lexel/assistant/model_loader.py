@@ -7,7 +7,7 @@ from pathlib import Path
 import lexel
 from lexel._support.extras import require
 from lexel.assistant.backends.backend import Backend, default_threads
-from lexel.assistant.model import Model
+from lexel.assistant.chat_model import Model
 from lexel.assistant.model_files import DEFAULT_MODEL, find_folder, find_gguf, is_gguf, model_name
 from lexel.assistant.options import check_number
 from lexel.assistant.tokenizer_check import check_size, check_tokens

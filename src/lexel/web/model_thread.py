@@ -9,9 +9,9 @@ from typing import Any, Generic, TypeVar
 
 from django.http import HttpRequest
 
-from lexel.web.guard import ON_END
-from lexel.web.limits import MAX_WAITING
+from lexel.web.access_control import ON_END
 from lexel.web.refusals import Refusal
+from lexel.web.request_limits import MAX_WAITING
 
 T = TypeVar("T")
 Work = Callable[[], Iterable[T]]

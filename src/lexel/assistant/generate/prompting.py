@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import lexel
-from lexel.assistant.history import (
+from lexel.assistant.generate.auto_thinking import deserves_thought
+from lexel.assistant.generate.message_history import (
     Messages,
     last_question,
     last_turn,
@@ -15,8 +16,7 @@ from lexel.assistant.history import (
     without_old_reasoning,
 )
 from lexel.assistant.options import Options
-from lexel.assistant.replies import ContextError
-from lexel.assistant.thinking import deserves_thought
+from lexel.assistant.outputs import ContextError
 from lexel.chat import Chat, Conversation
 from lexel.chat.parser import Syntax
 from lexel.errors import InputError, LexelError

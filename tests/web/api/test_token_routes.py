@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lexel.chat import Chat
-from lexel.web.limits import MAX_MESSAGES
+from lexel.web.request_limits import MAX_MESSAGES
 from tests.material import SMOLLM2, hub_folder
 
 HELLO = [9906, 11, 1917, 0]

@@ -14,8 +14,8 @@ from typing import Any
 from django.http import HttpResponse, HttpResponseRedirect, parse_cookie
 from django.http.request import split_domain_port
 
-from lexel.web.limits import MAX_AUDIO_BYTES, MAX_BODY_BYTES
 from lexel.web.refusals import Refusal, wants_page
+from lexel.web.request_limits import MAX_AUDIO_BYTES, MAX_BODY_BYTES
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]

@@ -8,9 +8,9 @@ from django.http import HttpRequest, HttpResponse
 from ninja import File, Form, Router, UploadedFile
 from pydantic import Field
 
-from lexel.web.api.fields import Body, unsupported
-from lexel.web.limits import MAX_SPEECH_CHARACTERS
+from lexel.web.api.request_bodies import Body, unsupported
 from lexel.web.refusals import Refusal
+from lexel.web.request_limits import MAX_SPEECH_CHARACTERS
 from lexel.web.site import Voice, current_site
 
 T = TypeVar("T")

@@ -5,8 +5,8 @@ from typing import Literal
 import pytest
 
 from lexel.assistant import Assistant, ContextError, Options, ToolResult
-from lexel.assistant.assistant import MAX_TOOL_ROUNDS
-from lexel.assistant.tools import describe
+from lexel.assistant.tool_functions import describe
+from lexel.assistant.tool_loop import MAX_TOOL_ROUNDS
 from lexel.errors import InputError
 from tests.assistant.scripted import said, scripted, user
 

@@ -12,9 +12,9 @@ from django_htmx.http import HttpResponseClientRedirect, replace_url
 
 from lexel.assistant import Options
 from lexel.errors import InputError
-from lexel.web import replies
-from lexel.web.markup import part
 from lexel.web.models import Conversation, Exchange, Mode
+from lexel.web.pages import reply_stream
+from lexel.web.pages.markup import part
 from lexel.web.site import current_site
 
 
@@ -33,7 +33,7 @@ def saved(request: HttpRequest, id: UUID) -> HttpResponse:
     if request.method != "DELETE":
         conversation = get_object_or_404(Conversation, id=id)
         return _page(request, conversation, list(conversation.exchanges.all()))
-    replies.cancel(id)
+    reply_stream.cancel(id)
     Conversation.objects.filter(id=id).delete()
     if request.htmx.current_url_abs_path == request.path:
         return HttpResponseClientRedirect(reverse("chat"))
@@ -64,7 +64,7 @@ def again(request: HttpRequest, id: UUID, number: int) -> HttpResponse:
 
 @require_POST
 def stop(request: HttpRequest, id: UUID) -> HttpResponse:
-    replies.cancel(id)
+    reply_stream.cancel(id)
     return HttpResponse(status=204)
 
 
@@ -76,7 +76,7 @@ def _add_exchange(request: HttpRequest, conversation: Conversation, question: st
     # Refuse a question that cannot be answered now, while it is still in the user's box.
     asked = [{"role": "user", "content": question}]
     model.stream(asked, Options(thinking=conversation.mode), fit=True).close()
-    replies.cancel(conversation.id)
+    reply_stream.cancel(conversation.id)
     conversation.save()
     n_tokens = model.tokenizer.count(question, plain=True, add_special_tokens=False)
     exchange = conversation.exchanges.create(question=question, question_tokens=n_tokens)

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from lexel.web.limits import MAX_MESSAGES, MAX_TOOLS
 from lexel.web.refusals import Refusal
+from lexel.web.request_limits import MAX_MESSAGES, MAX_TOOLS
 
 Messages = Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_MESSAGES)]
 Tools = Annotated[list[dict[str, Any]], Field(max_length=MAX_TOOLS)]

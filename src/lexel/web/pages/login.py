@@ -3,7 +3,7 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from lexel.web.guard import PASS_COOKIE, browser_pass, same_secret
+from lexel.web.access_control import PASS_COOKIE, browser_pass, same_secret
 from lexel.web.site import current_site
 
 

@@ -10,7 +10,7 @@ import openai
 import pytest
 from playwright.sync_api import expect
 
-from lexel.web.limits import MAX_AUDIO_BYTES, MAX_BODY_BYTES
+from lexel.web.request_limits import MAX_AUDIO_BYTES, MAX_BODY_BYTES
 from tests.material import SMOLLM3, hub_folder
 from tests.web.servers import refusal_to_start, running
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 import lexel
 from lexel.chat import Chat
-from lexel.web.limits import MAX_BODY_BYTES, MAX_SHOWN_TOKENS
+from lexel.web.request_limits import MAX_BODY_BYTES, MAX_SHOWN_TOKENS
 from tests.material import SMOLLM2
 
 

@@ -15,11 +15,11 @@ from pydantic import BaseModel, StrictBool, StrictFloat, StrictInt
 from lexel.assistant import Delta, Options, Reply
 from lexel.assistant.options import Thinking
 from lexel.errors import InputError
-from lexel.web.api.fields import Body, Messages, Tools, unsupported
-from lexel.web.events import event, event_stream
+from lexel.web.api.request_bodies import Body, Messages, Tools, unsupported
+from lexel.web.model_thread import Job
 from lexel.web.refusals import Refusal, clients_json, refusal_for
+from lexel.web.server_sent_events import event, event_stream
 from lexel.web.site import current_site
-from lexel.web.worker import Job
 
 router = Router()
 

@@ -5,15 +5,15 @@ from collections.abc import Callable, Generator
 from dataclasses import replace
 
 import lexel
-from lexel.assistant import suggestions
 from lexel.assistant.backends.backend import Backend, Predictor
-from lexel.assistant.generation import generate
-from lexel.assistant.history import Messages, last_question, read_history
+from lexel.assistant.generate import suggestions
+from lexel.assistant.generate.loop import generate
+from lexel.assistant.generate.message_history import Messages, last_question, read_history
+from lexel.assistant.generate.prompting import Prompter, Request, wants_thought
+from lexel.assistant.generate.sampling import Sampler
 from lexel.assistant.options import Options
-from lexel.assistant.prompting import Prompter, Request, wants_thought
-from lexel.assistant.replies import ContextError, Delta, Reply
-from lexel.assistant.sampling import Sampler
-from lexel.assistant.turns import Turns
+from lexel.assistant.outputs import ContextError, Delta, Reply
+from lexel.assistant.request_queue import Turns
 from lexel.chat import Chat
 
 

@@ -7,10 +7,10 @@ from uuid import uuid4
 
 import lexel
 from lexel.assistant.backends.backend import Predictor
-from lexel.assistant.prompting import Request
-from lexel.assistant.replies import Delta, FinishReason, Message, Reply
-from lexel.assistant.sampling import Sampler
-from lexel.assistant.stops import StopFinder
+from lexel.assistant.generate.prompting import Request
+from lexel.assistant.generate.sampling import Sampler
+from lexel.assistant.generate.stop_strings import StopFinder
+from lexel.assistant.outputs import Delta, FinishReason, Message, Reply
 from lexel.chat import Event, Parser, Reasoning, ToolCall
 from lexel.tokenizer import runtime_of
 

@@ -13,12 +13,12 @@ from django.http import HttpRequest, StreamingHttpResponse
 from django.views.decorators.http import require_GET
 
 from lexel.assistant import Delta, Options, Reply, Sentences
-from lexel.web.events import event, event_stream
-from lexel.web.markup import markdown, part
+from lexel.web.model_thread import Job
 from lexel.web.models import Exchange, Status
+from lexel.web.pages.markup import markdown, part
 from lexel.web.refusals import refusal_for
+from lexel.web.server_sent_events import event, event_stream
 from lexel.web.site import current_site
-from lexel.web.worker import Job
 
 _SECONDS_BETWEEN_SAVES = 1.0
 _SECONDS_BETWEEN_DRAWS = 0.05

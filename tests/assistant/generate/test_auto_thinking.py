@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from lexel.assistant.thinking import deserves_thought
+from lexel.assistant.generate.auto_thinking import deserves_thought
 from tests.material import corpus_records, shared
 
 

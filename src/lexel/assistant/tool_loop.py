@@ -7,10 +7,10 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from lexel.assistant.model import Model
+from lexel.assistant.chat_model import Model
 from lexel.assistant.options import Options, Thinking
-from lexel.assistant.replies import Delta, Message, Reply
-from lexel.assistant.tools import Tool, describe
+from lexel.assistant.outputs import Delta, Message, Reply
+from lexel.assistant.tool_functions import Tool, describe
 from lexel.errors import InputError
 
 MAX_TOOL_ROUNDS = 8

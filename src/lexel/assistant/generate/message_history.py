@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lexel.assistant.replies import Message
+from lexel.assistant.outputs import Message
 from lexel.chat import Chat
 from lexel.chat.messages import REASONING_KEYS, ROLES, MessageTypeError, plain_data, read_message
 

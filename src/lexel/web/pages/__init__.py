@@ -1,0 +1,1 @@
+"""The pages that a browser shows: chat, the playground and the login form."""
