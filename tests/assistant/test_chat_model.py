@@ -308,9 +308,9 @@ def test_a_stream_left_unfinished_does_not_block_its_thread_or_a_cancelled_one(s
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(model.reply, [user("c")], cancel=cancel)
         cancel.set()
-        assert waiting.result(60).finish_reason == "cancelled"
+        assert waiting.result().finish_reason == "cancelled"
         left.close()
-        assert pool.submit(model.reply, [user("d")]).result(60).finish_reason == "stop"
+        assert pool.submit(model.reply, [user("d")]).result().finish_reason == "stop"
 
 
 def test_threads_take_turns(smollm3):
@@ -334,15 +334,16 @@ def test_suggestions_reuse_the_cache_and_do_not_reason(smollm3, question):
 
 def test_suggestions_give_way_to_an_answer(smollm3):
     model, backend = scripted(smollm3, " word" * 90)
+    queued, cancel = threading.Event(), threading.Event()
+    cancel.is_set = queued.set  # a request first looks at it while it waits in the queue
     with ThreadPoolExecutor(1) as pool:
         answers = []
 
         def ask_meanwhile():
             backend.on_read = lambda: None
-            answers.append(pool.submit(model.reply, [user("Now")]))
-            while not model._turns.waiting:
-                threading.Event().wait(0.001)
+            answers.append(pool.submit(model.reply, [user("Now")], cancel=cancel))
+            queued.wait()
 
         backend.on_read = ask_meanwhile
         assert model.suggest([user("Hi"), said("Hello")]) == []
-        assert answers[0].result(60).text == " word" * 89
+        assert answers[0].result().text == " word" * 89

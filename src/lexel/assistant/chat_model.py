@@ -1,7 +1,7 @@
 """A model with its tokenizer: conversations in, replies out."""
 
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from dataclasses import replace
 
 import lexel
@@ -13,7 +13,7 @@ from lexel.assistant.generate.prompting import Prompter, Request, wants_thought
 from lexel.assistant.generate.sampling import Sampler
 from lexel.assistant.options import Options
 from lexel.assistant.outputs import ContextError, Delta, Reply
-from lexel.assistant.request_queue import Turns
+from lexel.assistant.request_queue import Ticket, queue_of
 from lexel.chat import Chat
 
 
@@ -32,7 +32,6 @@ class Model:
         tokens = tokenizer.vocabulary()
         self._unused_ids = [id for id, token in enumerate(tokens) if not token]
         self._unused_ids += range(len(tokens), backend.vocab_size)
-        self._turns = Turns()
 
     def stream(
         self,
@@ -50,7 +49,7 @@ class Model:
         the stream with what there is so far; closing the generator just stops it.
         """
         request = self._prompter.request(read_history(messages), _or_default(options), tools, fit)
-        return self._run(request, (cancel or threading.Event()).is_set, urgent=True)
+        return self._run(request, cancel, optional=False)
 
     def reply(
         self,
@@ -98,24 +97,21 @@ class Model:
             return []
         brief = replace(request.options, max_tokens=suggestions.MAX_TOKENS)
         request = replace(request, options=brief, opening=suggestions.OPENING)
-
-        def cancelled() -> bool:
-            return self._turns.waiting > 0 or (cancel is not None and cancel.is_set())
-
-        events = self._run(request, cancelled, urgent=False)
+        events = self._run(request, cancel, optional=True)
         text = "".join(e.text for e in events if isinstance(e, Delta) and e.kind == "text")
         return suggestions.questions(text, asked)
 
     def _run(
-        self, request: Request, cancelled: Callable[[], bool], *, urgent: bool
+        self, request: Request, cancel: threading.Event | None, *, optional: bool
     ) -> Generator[Delta | Reply, None, None]:
         sampler = Sampler(request.options, self.sampling, request.ids, self._unused_ids)
         room = self.context - len(request.ids)
-        with self._turns.taken(cancelled, urgent=urgent):
+        ticket = Ticket((cancel or threading.Event()).is_set, optional)
+        with queue_of(self).turn(ticket) as cancelled:
             reply = yield from generate(
                 request, self.tokenizer, self._predictor, sampler, room, cancelled
             )
-        yield reply  # with the turn given up, since a caller may well stop at the reply
+        yield reply  # outside the turn, because many callers never resume the stream after it
 
 
 def _or_default(options: Options | None) -> Options:

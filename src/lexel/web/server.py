@@ -93,7 +93,7 @@ def serve(site: Site, listener: socket.socket) -> None:
 class _Server(uvicorn.Server):
     def __init__(self, config: uvicorn.Config, site: Site) -> None:
         super().__init__(config)
-        self._workers = (site.worker, site.voice.worker)
+        self._threads = (site.model_thread, site.voice.model_thread)
         self._status = 0
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
@@ -104,9 +104,9 @@ class _Server(uvicorn.Server):
         """Let each request end and save what it has, but wait for no model and no slow client."""
         for server in self.servers:
             server.close()
-        for worker in self._workers:
-            worker.abandon_all()
+        for thread in self._threads:
+            thread.abandon_all()
         if requests := self.server_state.tasks:
             await asyncio.wait(requests, timeout=_SECONDS_TO_STOP)
-        # Python would wait for the workers' threads, then take a second to unload the model.
+        # Python would wait for the models' threads, and then take a second to unload the model.
         os._exit(self._status)

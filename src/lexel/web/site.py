@@ -8,8 +8,9 @@ from django.conf import settings
 
 import lexel
 from lexel.assistant import Listener, Model, Speaker
+from lexel.assistant.request_queue import RequestQueue, queue_of
 from lexel.chat import Chat
-from lexel.web.model_thread import Worker
+from lexel.web.model_thread import ModelThread
 from lexel.web.refusals import Refusal
 
 # Requests choose among names that the server's owner gave and these, never a path of their own.
@@ -18,12 +19,12 @@ _ALWAYS_OFFERED = ("lexel-52k", "HuggingFaceTB/SmolLM3-3B")
 
 @dataclass(frozen=True)
 class Voice:
-    """The speech models. Each is loaded at its first use, on the worker's thread."""
+    """The speech models. Each is loaded at its first use, on `model_thread`."""
 
     whisper: str
     piper: str
     threads: int | None
-    worker: Worker = field(default_factory=Worker)
+    model_thread: ModelThread = field(default_factory=lambda: ModelThread(RequestQueue()))
 
     @cached_property
     def installed(self) -> bool:
@@ -44,7 +45,10 @@ class Site:
     model: Model | None
     voice: Voice
     api_key: str | None
-    worker: Worker = field(default_factory=Worker)
+
+    @cached_property
+    def model_thread(self) -> ModelThread:
+        return ModelThread(queue_of(self.model) if self.model else RequestQueue())
 
     @property
     def tokenizer(self) -> lexel.Tokenizer:

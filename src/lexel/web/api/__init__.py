@@ -18,7 +18,7 @@ for module in (completion_routes, audio_routes, token_routes):
 
 @api.api_operation(["GET", "HEAD"], "/health")
 async def health(request: HttpRequest) -> dict[str, Any]:
-    return {"status": "ok", "requests": current_site().worker.load}
+    return {"status": "ok", "requests": current_site().model_thread.queue.load}
 
 
 @api.exception_handler(ValidationError)

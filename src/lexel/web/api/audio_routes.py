@@ -61,8 +61,10 @@ async def speak(request: HttpRequest, body: Speech) -> HttpResponse:
 
 
 async def _in_turn(request: HttpRequest, work: Callable[[Voice, threading.Event], T]) -> T:
-    voice, cancel = current_site().voice, threading.Event()
-    results = await voice.worker.start(request, lambda: [work(voice, cancel)], cancel).results()
-    if cancel.is_set():
+    """The result of `work`, once the requests before it in the speech queue are done."""
+    voice = current_site().voice
+    job = voice.model_thread.start(request, lambda stop: [work(voice, stop)])
+    results = await job.results()
+    if job.stop.is_set():
         raise Refusal(503, "the server is stopping")
     return results[0]

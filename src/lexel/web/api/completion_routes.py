@@ -135,14 +135,14 @@ async def complete(request: HttpRequest, body: Completion) -> Any:
     site = current_site()
     model = site.require_model()
     body.refuse_unless_neutral(_NEUTRAL)
-    site.worker.check_room()
+    site.model_thread.check_room()
     cancel = threading.Event()
     # The prompt is built and checked before it queues, so that a bad one is refused at once.
     with clients_json():
         steps = await asyncio.to_thread(
             model.stream, body.messages, body.options(), tools=body.tools or None, cancel=cancel
         )
-    job = site.worker.start(request, lambda: steps, cancel)
+    job = site.model_thread.start(request, lambda _: steps, cancel)
     head = {"id": f"chatcmpl-{uuid4().hex}", "created": int(time.time()), "model": model.name}
     if body.stream:
         return _streamed(job, body, head | {"object": "chat.completion.chunk"})

@@ -71,7 +71,7 @@ def stop(request: HttpRequest, id: UUID) -> HttpResponse:
 def _add_exchange(request: HttpRequest, conversation: Conversation, question: str) -> HttpResponse:
     site = current_site()
     model = site.require_model()
-    site.worker.check_room()
+    site.model_thread.check_room()
     conversation.mode = request.POST.get("mode", conversation.mode)
     # Refuse a question that cannot be answered now, while it is still in the user's box.
     asked = [{"role": "user", "content": question}]

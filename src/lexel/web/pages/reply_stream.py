@@ -5,6 +5,7 @@ import json
 import threading
 import time
 from collections.abc import AsyncIterator, Iterator
+from functools import partial
 from uuid import UUID
 from weakref import WeakValueDictionary
 
@@ -59,16 +60,15 @@ async def _events(request: HttpRequest, id: UUID, number: int) -> AsyncIterator[
     if site.model and exchange.prompt_tokens:
         yield event(part("meter", exchange, site), "meter")
     yield event(part("footer", exchange, site), "footer")
-    if first and exchange.status == Status.DONE and not site.worker.load:
-        stop = threading.Event()
-        job = site.worker.start(request, lambda: _suggest(exchange, stop), stop, optional=True)
+    if first and exchange.status == Status.DONE and not site.model_thread.queue.load:
+        job = site.model_thread.start(request, partial(_suggest, exchange))
         yield event(part("suggestions", await job.results()), "suggestions")
     yield event("", "end")
 
 
 async def _progress(request: HttpRequest, exchange: Exchange) -> AsyncIterator[str]:
-    stop, sentences = threading.Event(), Sentences()
-    job = current_site().worker.start(request, lambda: _write(exchange, stop), stop)
+    sentences = Sentences()
+    job = current_site().model_thread.start(request, partial(_write, exchange))
     _in_progress[exchange.conversation_id] = job
     async for deltas in job.batches():
         started = time.monotonic()
