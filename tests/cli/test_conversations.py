@@ -2,15 +2,15 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
 from lexel.chat import Chat
-from lexel.cli._conversations import _conversations
-from lexel.errors import FormatError
-from lexel.tokenizer import runtime_of
+from lexel.corpus import open_shards
+from lexel.tokenizer import from_definition, runtime_of
 from tests.chat.material import EXCHANGE, TALK, tool
-from tests.cli.program import error, on_terminal, output
+from tests.cli.program import error, on_terminal, output, run
 
 RECORD = {
     "messages": EXCHANGE,
@@ -69,32 +69,30 @@ def test_an_error_names_the_line_and_the_message(prompts):
     assert "--plain" in error("encode", "--chat", "--plain", "talks.jsonl")
 
 
-@pytest.mark.parametrize(
-    ("text", "count"),
-    [
-        (json.dumps(TALK, indent=2), 1),
-        (json.dumps({"messages": TALK}, indent=2), 1),
-        (json.dumps([TALK, {"messages": TALK}]), 2),
-        ("\n".join(map(json.dumps, TALK)), 1),
-        (f"{json.dumps(TALK)}\n\ufeff{json.dumps(TALK)}\n\n", 2),
-    ],
-)
-def test_the_shapes_of_a_file(text, count):
-    assert [record["messages"] for _, record in _conversations(text, "f")] == [TALK] * count
+def test_a_record_means_the_same_to_encode_and_to_shard(prompts, smollm3, tmp_path):
+    question = {"role": "user", "content": "Hi"}
+    records = [
+        {"messages": [question]},
+        {"messages": [question], "add_generation_prompt": True},
+        {"messages": [question], "chat_template_kwargs": {"enable_thinking": False}},
+        {"messages": [{"role": "developer", "content": "Be brief."}, question]},
+        {"messages": [question, {"role": "assistant", "content": "Well"}]},
+    ]
+    records.append(records[-1] | {"continue_final_message": True})
+    # Unlike SmolLM3's, this template prints no date, which could change between the commands.
+    template = (
+        "{{ enable_thinking }}{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}"
+        "<|im_end|>{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+    )
+    definition = runtime_of(smollm3).definition
+    settings = replace(definition.settings, chat_templates={"default": template})
+    tokenizer = from_definition(replace(definition, settings=settings))
+    runtime_of(tokenizer).compiled.save(tmp_path / "tokenizer.bin")
+    (tmp_path / "options.jsonl").write_text("\n".join(map(json.dumps, records)))
 
-
-@pytest.mark.parametrize(
-    ("text", "said"),
-    [
-        (" \n", "f: holds no conversation"),
-        ('[]\n\n{"messages":\n[}', "f line 4: not valid JSON"),
-        ('{"id": 1, "turns": []}', 'no field "messages" .*"id", "turns"'),
-        ('[]\n{"role": "user"}', "f line 2: single messages are mixed"),
-        ('"text"', "expected a list of messages"),
-        ("[" * 100_000, "nested too deeply"),
-    ],
-    ids=lambda value: value[:20],
-)
-def test_a_bad_file_is_explained(text, said):
-    with pytest.raises(FormatError, match=said):
-        list(_conversations(text, "f"))
+    encoded = map(json.loads, output("encode", "--chat", "--json", "options.jsonl").splitlines())
+    assert run("shard", "--chat", "options.jsonl", "--out", "out").returncode == 0
+    shards = open_shards("out")
+    stored = [(ids.tolist(), shards.mask(n).tolist()) for n, ids in enumerate(shards)]
+    assert stored == [(one["ids"], one["assistant_mask"]) for one in encoded]
+    assert len({tuple(ids) for ids, _ in stored}) == len(records)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from lexel import _jsonl
 from lexel.corpus.read.jsonl import parse_jsonl, parse_slowly
+from lexel.corpus.read.parts import as_array
 from tests.corpus.samples import TEXTS, jsonl
 from tests.rounds import rounds
 
@@ -27,8 +28,9 @@ SPLINTERS = [
 
 def outcome(parse, data):
     records = parse(data, "text")
-    records.documents.validate(full=True)
-    return records.documents.to_pylist(), records.lines, list(records.bad)
+    documents = as_array(records.documents)
+    documents.validate(full=True)
+    return documents.to_pylist(), records.lines, [(n, str(error)) for n, error in records.faults]
 
 
 def passed_over(data):

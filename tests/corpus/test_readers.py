@@ -18,6 +18,7 @@ from lexel.corpus.read import csv as csv_reader
 from lexel.corpus.read import decompression, lines, plain_text
 from lexel.corpus.read.inputs import find_sources
 from lexel.corpus.read.scanning import read_documents, scan
+from lexel.errors import with_option_names
 from tests.corpus.samples import TEXTS, jsonl, prose, read, saved
 from tests.rounds import rounds
 
@@ -32,9 +33,9 @@ def as_csv(texts, **dialect):
     return file.getvalue().encode()
 
 
-def as_parquet(column, **options):
+def as_parquet(column, name="text", **options):
     file = io.BytesIO()
-    pq.write_table(pa.table({"id": range(len(column)), "text": column}), file, **options)
+    pq.write_table(pa.table({"id": range(len(column)), name: column}), file, **options)
     return file.getvalue()
 
 
@@ -92,7 +93,7 @@ def test_bad_records_are_named_by_line(tmp_path, suffix, unit_bytes):
         ["a", ""],
         [
             (4, "not valid JSON (Unterminated string starting at column 10)"),
-            (5, 'no field "text" (the fields are "id" and "body"; try --field body)'),
+            (5, 'no field "text" (the fields are "id" and "body"); try --field body'),
             (6, "not a JSON object; JSON Lines has one object on each line"),
             (7, 'field "text" holds null, not text'),
             (8, "not UTF-8 text; save the file as UTF-8"),
@@ -282,6 +283,25 @@ class Pickling:
         for item in items:
             work, item = pickle.loads(pickle.dumps((function, item)))
             yield pickle.loads(pickle.dumps(work(item)))
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "option", "advice"),
+    [
+        ("a.jsonl", jsonl(["a"], "body"), "field", "try recipe.field = body"),
+        ("a.jsonl", b'{"messages": []}', "chat", "try recipe.chat = true"),
+        ("a.jsonl", b'{"text": []}', "chat", "try recipe.chat = true"),
+        ("a.parquet", as_parquet(["a"], name="body"), "field", "try recipe.field = body"),
+        ("a.py", b"pass", "read_as", "try recipe.read_as = text"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_advice_from_a_worker_can_name_the_callers_options(tmp_path, name, data, option, advice):
+    saved(tmp_path / name, data)
+    with pytest.raises(LexelError, match=f"{name}.*; try --{option.replace('_', '-')}") as caught:
+        list(scan(len, find_sources(tmp_path), engine=Pickling()))
+    renamed = with_option_names(caught.value, **{option: f"recipe.{option} = {{}}"})
+    assert str(renamed).endswith(advice)
 
 
 def test_a_scan_resumes_from_any_position(tmp_path):

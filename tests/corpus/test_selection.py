@@ -88,6 +88,18 @@ def test_every_kind_of_file_is_read(tmp_path):
     assert shard(folder / "out.jsonl", tmp_path / "shards", "lexel-52k").documents == 4
 
 
+def test_an_item_in_a_list_of_parts_is_a_leak(tmp_path, benchmark):
+    picture = {"type": "image_url", "image_url": {"url": "apples.png"}}
+    talks = [
+        [{"role": "user", "content": [picture, {"type": "text", "text": text}]}]
+        for text in (ITEMS[0], DOCUMENTS["sums"])
+    ]
+    corpus = jsonl(tmp_path / "talks.jsonl", [{"messages": talk} for talk in talks])
+    chosen = select(corpus, out := tmp_path / "out.jsonl", like=benchmark, tokens=1000)
+    assert (chosen.documents, chosen.leaked) == (1, 1)
+    assert [record["text"] for record in records_in(out)] == [DOCUMENTS["sums"]]
+
+
 def test_the_command_writes_the_same_on_ray(tmp_path, mixed, benchmark, monkeypatch):
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
     select(mixed, tmp_path / "local.jsonl", like=benchmark, tokens=1000, threads=1)

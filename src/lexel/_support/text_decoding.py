@@ -42,6 +42,12 @@ def decode_record(utf8: bytes) -> str:
         raise InputError("not UTF-8 text; save the file as UTF-8") from None
 
 
+def checked_utf8(utf8: bytes) -> bytes:
+    """`utf8` itself, once `decode_record` has accepted it."""
+    decode_record(utf8)
+    return utf8
+
+
 def to_utf8(text: str) -> bytes:
     """A lone surrogate, which JSON can spell, becomes U+FFFD as it does in `Tokenizer.encode`."""
     try:

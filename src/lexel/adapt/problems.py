@@ -1,16 +1,13 @@
 """Questions whose answers can be checked: read from files such as GSM8K's, or made-up sums."""
 
-import json
 import random
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from lexel.adapt.recipe import Files, Problems
 from lexel.corpus.read.inputs import find_sources
-from lexel.corpus.read.records import document_of
+from lexel.corpus.read.records import Record, string_of
 from lexel.corpus.read.scanning import scan
 from lexel.errors import InputError
 from lexel.tags import DCOT_TAGS
@@ -32,7 +29,7 @@ class Problem:
 
     @property
     def solved(self) -> list[dict[str, str]]:
-        """The conversation to imitate. Untagged working gets its first line and the rest tagged."""
+        """The conversation to imitate. Untagged working is tagged as one fact, then steps."""
         working = self.working
         if not any(tag in working for tag in DCOT_TAGS):
             first, _, rest = working.partition("\n")
@@ -59,7 +56,7 @@ def read_problems(settings: Problems) -> ProblemSet:
 
 
 def _sums(largest: int) -> tuple[list[Problem], list[Problem]]:
-    """Sums and differences of two numbers. A pair is held out in both orders and both senses."""
+    """Sums and differences of two numbers. A pair held out for the test is in no other sum."""
     pairs = [(a, b) for a in range(largest + 1) for b in range(a + 1)]
     random.Random(0).shuffle(pairs)
 
@@ -83,16 +80,16 @@ def _read(files: Files, settings: Problems) -> list[Problem]:
         return []
     sources = find_sources(files)
     for source in sources:
-        if source.kind not in ("jsonl", "parquet"):
+        if not source.has_fields:
             raise InputError(f"{source.name}: problems must be JSONL or Parquet")
-    units = scan(lambda rows: rows.to_pylist(), sources, field=partial(_packed, settings))
-    problems = [Problem(*json.loads(row)) for unit in units for row in unit.result]
+    units = scan(list, sources, field=partial(_problem_of, settings))
+    problems = [problem for unit in units for problem in unit.result]
     if not problems:
         raise InputError(f"{sources[0].name}: there is no problem in it")
     return problems
 
 
-def _packed(settings: Problems, record: Mapping[str, Any]) -> bytes:
+def _problem_of(settings: Problems, record: Record) -> Problem:
     """An answer is bare, or follows its working and "####" as in GSM8K."""
 
     def text(key: str) -> str:
@@ -101,11 +98,11 @@ def _packed(settings: Problems, record: Mapping[str, Any]) -> bytes:
             return str(record[name])
         if name not in record:
             raise InputError(f'no field "{name}"; name the right one as {key} in the recipe')
-        return document_of(record, name).decode()
+        return string_of(record, name).decode()
 
     question = text("question_field").strip()
     working, _, answer = text("answer_field").rpartition("####")
     if not question or not answer.strip():
         raise InputError("the question or the answer is empty")
     lines = _CALCULATOR_NOTE.sub("", working).strip().splitlines()
-    return json.dumps([question, answer.strip(), "\n".join(lines)]).encode()
+    return Problem(question, answer.strip(), "\n".join(lines))

@@ -1,16 +1,14 @@
 """The text of a corpus, whether its records hold text or conversations."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import groupby
 from typing import Any
 
-import pyarrow as pa
-
 from lexel.corpus.engines import Engine, Result
 from lexel.corpus.read.inputs import Source
-from lexel.corpus.read.records import Field, document_of
+from lexel.corpus.read.records import Field, Record, text_of
 from lexel.corpus.read.scanning import scan
 from lexel.errors import FormatError, InputError
 
@@ -31,8 +29,8 @@ def map_documents(
 ) -> Iterator[Result]:
     """`function` of each few megabytes of documents, in order."""
     for is_plain, run in groupby(files, lambda file: _is_plain(file, field, source_field)):
-        reader: Field = field if is_plain else partial(_labelled, field, source_field)
-        work = partial(_apply, function, is_plain)
+        reader: Field = field if is_plain else partial(_with_source, field, source_field)
+        work = partial(_apply, function)
         size = unit_bytes or _UNIT_BYTES
         units = scan(work, list(run), field=reader, engine=engine, unit_bytes=size)
         with closing(units):
@@ -46,8 +44,8 @@ def peek(file: Source, field: str, source_field: str | None) -> None:
 
 
 def _is_plain(file: Source, field: str, source_field: str | None) -> bool:
-    """Whether the file can go through the fast reader, which gives one field."""
-    if file.kind not in ("jsonl", "parquet"):
+    """Whether the file can go through the fast reader, which gives one string of each record."""
+    if not file.has_fields:
         if source_field:
             raise InputError(f"{file.name}: only JSONL and Parquet can have a source_field")
         return True
@@ -61,31 +59,14 @@ def _is_plain(file: Source, field: str, source_field: str | None) -> bool:
     return True
 
 
-def _labelled(field: str, source_field: str | None, record: Mapping[str, Any]) -> bytes:
+def _with_source(field: str, source_field: str | None, record: Record) -> Document:
     if source_field and source_field not in record:
         raise InputError(f'no field "{source_field}"')
     source = repr(record[source_field]).encode()[:MAX_SOURCE_NAME_BYTES] if source_field else b""
-    turns = record.get(field, record.get("messages"))
-    if isinstance(turns, list) and all(isinstance(turn, dict) for turn in turns):
-        return source + b"\0" + b"\n\n".join(text for turn in turns for text in _said_in(turn))
-    return source + b"\0" + document_of(record, field)
+    return source, text_of(record, field)
 
 
-def _said_in(turn: Mapping[str, Any]) -> list[bytes]:
-    """A turn's content is text, or a list of parts of which some hold text."""
-    content = turn.get("content")
-    parts = content if isinstance(content, list) else [{"text": content}]
-    with_text = (one for one in parts if isinstance(one, dict) and isinstance(one.get("text"), str))
-    return [document_of(part, "text") for part in with_text]
-
-
-def _apply(
-    function: Callable[[Iterator[Document]], Result], is_plain: bool, documents: pa.ChunkedArray
-) -> Result:
-    texts = (value.as_buffer().to_pybytes() for value in documents)
-    return function((b"", text) if is_plain else _unlabelled(text) for text in texts)
-
-
-def _unlabelled(document: bytes) -> Document:
-    source, _, text = document.partition(b"\0")
-    return source, text
+def _apply(function: Callable[[Iterator[Document]], Result], documents: Any) -> Result:
+    if isinstance(documents, list):  # made by `_with_source`
+        return function(iter(documents))
+    return function((b"", text.as_buffer().to_pybytes()) for text in documents)

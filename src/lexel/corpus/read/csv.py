@@ -1,34 +1,33 @@
 """CSV with a header row.
 
-PyArrow is fast, but reads a stray quote without complaint and counts no lines. So a pattern cuts
-the file into runs of sound records, and PyArrow sees only those.
+`pyarrow.csv` parses the records. On its own it would read a stray quote without complaint, and it
+cannot name a bad record's line. So regular expressions first cut the file into runs of sound
+records, and PyArrow sees only those.
 """
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import pyarrow as pa
 
+from lexel._support.text_decoding import checked_utf8
 from lexel.corpus.read.decompression import Stream, open_stream
 from lexel.corpus.read.inputs import Source
 from lexel.corpus.read.parquet import as_text
-from lexel.corpus.read.records import (
+from lexel.corpus.read.parts import (
     MAX_RECORD_BYTES,
     TOO_LONG,
-    Field,
     Part,
     Records,
-    array_of,
-    checked,
-    no_field,
-    one_bad,
+    as_file_error,
     one_by_one,
-    type_of,
+    without_documents,
 )
-from lexel.errors import FormatError
+from lexel.corpus.read.records import Field, no_field
+from lexel.errors import FormatError, located
 
 _DELIMITERS = ",\t;|"
 _QUOTED_TEXT = rb'[^"]*+(?:""[^"]*+)*+'
@@ -38,11 +37,11 @@ _HEAD_BYTES = 1 << 16
 @dataclass(frozen=True)
 class Layout:
     delimiter: str
-    width: int
-    column: int  # of the text
+    width: int  # how many cells each record has
+    column: int  # which of them holds the text
 
     def pattern(self, template: bytes) -> re.Pattern[bytes]:
-        """`template`, in which ROW, BLANK (a row), CELL and SEP stand for this file's."""
+        """Compile `template`, which may use the words ROW, BLANK (row), CELL and SEP(arator)."""
         for name, meaning in (
             (b"ROW", rb"(?:CELL SEP){%d} CELL \r?\n" % (self.width - 1)),
             (b"BLANK", rb"[\ \t\rSEP]*+\n"),
@@ -62,15 +61,17 @@ def csv_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
         if not data.strip():
             return
         layout, start = _header(data, source, field)
-        yield Part(partial(_no_records, data.count(b"\n", 0, start)), 0, 0)
+        yield Part(without_documents(data.count(b"\n", 0, start)), 0, 0)
         rows, blanks = layout.pattern(rb"(?:\r?\n|(?!BLANK)ROW)*+"), layout.pattern(rb"(?:BLANK)*+")
         unclosed = layout.pattern(rb'(?:CELL SEP)*+ "%s \Z' % _QUOTED_TEXT)
+        # Take sound rows, or else blank ones, or else read more, or else report one bad record.
         while True:
+            read: Callable[[Field], Records]
             held = len(data) - start
             if (end := _end(rows, data, start)) > start:
                 read = partial(_parse, layout, data[start:end])
             elif (end := _end(blanks, data, start)) > start:
-                read = partial(_no_records, data.count(b"\n", start, end))
+                read = without_documents(data.count(b"\n", start, end))
             elif (not held or (held <= MAX_RECORD_BYTES and unclosed.match(data, start))) and (
                 more := more_lines(max(size, held // 2))
             ):
@@ -78,7 +79,7 @@ def csv_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
                 continue
             elif held:
                 end, reason = _fault(layout, data, start)
-                read = partial(one_bad, reason, data.count(b"\n", start, end))
+                read = without_documents(data.count(b"\n", start, end), reason)
             else:
                 return
             yield Part(read, end - start, stream.position)
@@ -91,7 +92,7 @@ def _end(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
 
 
 def _line_end(head: bytes) -> bytes:
-    """What to read as LF. A CR in a cell is text, unless every line of the file ends that way."""
+    """The line end to turn into LF. Unless all lines end with a CR, one in a cell is text."""
     unquoted = b"".join(head.split(b'"')[::2])
     if b"\r" in unquoted and b"\n" not in unquoted:
         return b"\r"
@@ -133,7 +134,7 @@ def _header(head: bytes, source: Source, field: str) -> tuple[Layout, int]:
         first = filled if len(filled) > 1 else first or filled
         if len(filled) > 1 and len(filled) == len(readings[0][1]):
             break
-    raise FormatError(f"{source.name}: {no_field(field, dict.fromkeys(first or []))}")
+    raise located(as_file_error(no_field(field, dict.fromkeys(first or []))), source.name)
 
 
 def _are_spaced(names: list[str]) -> bool:
@@ -147,10 +148,6 @@ def _fault(layout: Layout, data: bytes, start: int) -> tuple[int, str]:
         return data.index(b"\n", start) + 1, "not valid CSV (a stray or unclosed quote, or a CR)"
     cells = len(layout.pattern(rb"CELL (?:SEP|\r?\n)").findall(data, start, end))
     return end, f"the header has {layout.width} fields, but this record has {cells}"
-
-
-def _no_records(lines: int, field: Field) -> Records:
-    return Records(array_of([], type_of(field)), lines)
 
 
 def _parse(layout: Layout, data: bytes, field: Field) -> Records:
@@ -168,10 +165,11 @@ def _parse(layout: Layout, data: bytes, field: Field) -> Records:
     if (documents := as_text(table[name])) is not None:
         return Records(documents, lines)
     numbered = zip(_first_lines(layout, data), table[name].to_pylist(), strict=True)
-    return one_by_one(numbered, checked, lines, field)
+    return one_by_one(numbered, checked_utf8, lines)
 
 
 def _first_lines(layout: Layout, data: bytes) -> Iterator[int]:
+    """The line on which each record starts."""
     line = 0
     for row in layout.pattern(rb"\r?\n|ROW").findall(data):
         if row.strip():

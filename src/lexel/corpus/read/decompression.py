@@ -8,14 +8,14 @@ import pyarrow as pa
 
 from lexel._support.text_decoding import BOM_BYTES, Transcoder
 from lexel.corpus.read.inputs import Source
-from lexel.corpus.read.records import MAX_RECORD_BYTES
+from lexel.corpus.read.parts import MAX_RECORD_BYTES
 from lexel.errors import FormatError
 
 _STEP = 1 << 16
 
 
 class Stream:
-    """Reads UTF-8 without a byte order mark. Bytes that are not text stay, for a later check."""
+    """Reads a file as UTF-8 with no byte order mark. Each record's bytes are checked later."""
 
     def __init__(self, source: Source, file: BinaryIO) -> None:
         self._source, self._file = source, file
@@ -42,16 +42,18 @@ class Stream:
         return data[:size]
 
     def unread(self, data: bytes) -> None:
+        """Put `data` back, to be read again."""
         self._held = data + self._held
 
     def read_lines(self, size: int) -> bytes | None:
-        """Whole lines, about `size` bytes of them. None stands for one line past the limit."""
+        """Whole lines, about `size` bytes of them. None means that a line was too long."""
         data = self.read(size)
         last_line = data.rfind(b"\n") + 1
         pieces, length = [data], len(data) - last_line
         if 0 < last_line < len(data) == size:
             self.unread(data[last_line:])
             return data[:last_line]
+        # Read on to the end of the last line. One that is too long is passed, but not kept.
         while length and (more := self.read(_STEP)):
             end = more.find(b"\n") + 1
             self.unread(more[end or len(more) :])

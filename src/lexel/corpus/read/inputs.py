@@ -50,6 +50,11 @@ class Source:
         return _CODEC_OF_SUFFIX.get(_file_name(self.path).suffix)
 
     @property
+    def has_fields(self) -> bool:
+        """Whether whole records can be read from it, and not only one text of each."""
+        return self.kind in ("jsonl", "parquet")
+
+    @property
     def is_named_for_its_kind(self) -> bool:
         return _kind_of(self.path) == self.kind
 
@@ -61,14 +66,14 @@ class Source:
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         if _is_remote(self.path):
-            # Reads are large already; reading ahead would fetch other workers' bytes.
+            # Our reads are large already, and reading ahead would fetch other workers' bytes.
             options = {"cache_type": "none"} if self.seekable else {"block_size": 0}
             with _remote(self.path) as (system, path), system.open(path, **options) as file:
                 yield file
         else:
             with explained(self.name), open(self.path, "rb") as file:
                 yield file
-                # Not its time, which differs between the copies that a cluster's nodes may have.
+                # Only the size is compared: each node of a cluster may have a copy of another age.
                 if os.fstat(file.fileno()).st_size != self.size:
                     raise StorageError(f"{self.name}: the file changed while it was read")
 
@@ -83,7 +88,7 @@ def find_sources(
 ) -> list[Source]:
     """The files that `inputs` name, in that order; a folder's or a glob's come sorted by name.
 
-    `read_as` overrides what the files' names say. Folders and globs lose the files to `ignore`.
+    `read_as` overrides what the files' names say. `ignore` filters folders and globs.
     """
     if read_as is not None and read_as not in KINDS:
         raise InputError(f"cannot read files as {read_as!r}; choose from {', '.join(KINDS)}")
@@ -105,7 +110,7 @@ def find_sources(
 
 
 def _file_name(path: str) -> PurePath:
-    """In lower case, and without a URL's query or the archive that it is chained to."""
+    """`path` in lower case, less a URL's `?query` or `::archive`, to look at its suffixes."""
     return PurePath((re.split(r"::|\?", path)[0] if _is_remote(path) else path).lower())
 
 
@@ -128,8 +133,10 @@ def _corpus_files(files: list[Source], name: str, read_as: str | None) -> list[S
         (kept if file.kind and not describes_the_rest else others).append(file)
     if others and not kept:
         raise InputError(
-            f"{name}: no file's name says how to read it ({others[0].name}, for one); "
-            "say how with --read-as"
+            f"no file's name says how to read it ({others[0].name}, for one)",
+            place=name,
+            option="read_as",
+            suggestion="text",
         )
     if others:
         message = "left out %d of the %d files in %r as no part of the corpus, such as %r"

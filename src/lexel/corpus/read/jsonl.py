@@ -1,19 +1,18 @@
-"""JSON Lines. The kernel reads ordinary lines; `json` judges every line that it passes over."""
+"""JSON Lines.
+
+`lexel._jsonl`, in C++, copies the text out of every ordinary line. It passes over the others, and
+Python's `json` then reads them or says what is wrong with them.
+"""
 
 import json
+from typing import Any
 
 import pyarrow as pa
 
 from lexel import _jsonl
 from lexel._support.text_decoding import decode_record, without_bom
-from lexel.corpus.read.records import (
-    Field,
-    Records,
-    array_of,
-    document_of,
-    one_by_one,
-    type_of,
-)
+from lexel.corpus.read.parts import Fault, Records, as_array, one_by_one
+from lexel.corpus.read.records import Field, document_of
 from lexel.errors import InputError
 
 
@@ -25,34 +24,28 @@ def parse_jsonl(data: bytes | memoryview, field: Field) -> Records:
     offsets, lines, passed_over = _jsonl.extract(data, name, memoryview(text).cast("B"))
     buffers = [None, pa.py_buffer(offsets), text]
     ordinary = pa.Array.from_buffers(pa.large_string(), len(offsets) // 8 - 1, buffers)
-    pieces, bad, taken = [], [], 0
+    pieces, taken = [], 0
+    faults: list[Fault] = []
     for line, documents_before, start, end in passed_over:
-        try:
-            documents = [_document(record, field) for _, record in _filled(data[start:end])]
-        except InputError as error:
-            bad.append((line, str(error)))
-        else:
-            pieces += [ordinary[taken:documents_before], array_of(documents, type_of(field))]
+        found = parse_slowly(data[start:end], field)
+        faults += [(line, error) for _, error in found.faults]
+        if found.documents:
+            pieces += [ordinary[taken:documents_before], as_array(found.documents)]
             taken = documents_before
-    return Records(
-        pa.concat_arrays([*pieces, ordinary[taken:]]) if pieces else ordinary, lines, bad
-    )
+    documents = pa.concat_arrays([*pieces, ordinary[taken:]]) if pieces else ordinary
+    return Records(documents, lines, faults)
 
 
 def parse_slowly(data: bytes | memoryview, field: Field) -> Records:
-    """What `parse_jsonl` must give, without the kernel."""
-    data = bytes(data)
-    lines = data.count(b"\n") + (data[-1:] not in b"\n")
-    return one_by_one(_filled(data), lambda line: _document(line, field), lines, field)
+    """What `parse_jsonl` must give, in plain Python."""
+    # Any line may start with a byte order mark, as files get joined with `cat`.
+    lines = bytes(data).split(b"\n")
+    filled = ((n, line) for n, line in enumerate(map(without_bom, lines)) if line.strip())
+    count = len(lines) if lines[-1] else len(lines) - 1
+    return one_by_one(filled, lambda line: _document(line, field), count)
 
 
-def _filled(data: bytes | memoryview) -> list[tuple[int, bytes]]:
-    """The lines that are not blank. Any may start with a BOM, as files get joined with `cat`."""
-    lines = map(without_bom, bytes(data).split(b"\n"))
-    return [(number, line) for number, line in enumerate(lines) if line.strip()]
-
-
-def _document(line: bytes, field: Field) -> bytes:
+def _document(line: bytes, field: Field) -> Any:
     text = decode_record(line)
     try:
         record = json.loads(text)

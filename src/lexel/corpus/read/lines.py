@@ -9,8 +9,9 @@ import pyarrow as pa
 from lexel._support.text_decoding import BOM_BYTES, is_utf8
 from lexel.corpus.read.decompression import open_stream
 from lexel.corpus.read.inputs import Source
-from lexel.corpus.read.records import MAX_RECORD_BYTES, TOO_LONG, Field, Part, Records, one_bad
-from lexel.errors import StorageError
+from lexel.corpus.read.parts import MAX_RECORD_BYTES, TOO_LONG, Part, Records, without_documents
+from lexel.corpus.read.records import Field
+from lexel.errors import FormatError, StorageError
 
 Parse = Callable[[bytes | memoryview, Field], Records]
 
@@ -28,11 +29,12 @@ def line_parts(parse: Parse, source: Source, field: Field, size: int) -> Iterato
     else:
         with open_stream(source) as stream:
             while (data := stream.read_lines(size)) != b"":
-                read = partial(one_bad, TOO_LONG, 1) if data is None else partial(parse, data)
+                read = without_documents(1, TOO_LONG) if data is None else partial(parse, data)
                 yield Part(read, len(data or b""), stream.position)
 
 
 def _can_seek(source: Source) -> bool:
+    """Whether each worker can read its own span, as it can in uncompressed UTF-8."""
     if source.codec or not source.size or not source.seekable:
         return False
     with source.open() as file:
@@ -41,18 +43,18 @@ def _can_seek(source: Source) -> bool:
 
 def _read_whole(parse: Parse, source: Source, field: Field) -> Records:
     with open_stream(source) as stream:
-        return parse(stream.read(2 * source.size), field)  # UTF-16 grows by half at most
+        return parse(stream.read(2 * source.size), field)  # room for UTF-16 to grow as UTF-8
 
 
 def _read_span(parse: Parse, source: Source, start: int, end: int, field: Field) -> Records:
-    """The lines that start from `start` up to `end`."""
+    """The lines whose first byte is at or after `start`, and before `end`."""
     with source.open() as file:
         start = start and _line_end(file, start - 1, end)
         if start >= end:
             return parse(b"", field)
         stop = _line_end(file, end - 1, min(source.size, end + MAX_RECORD_BYTES))
         too_long = stop - end >= MAX_RECORD_BYTES
-        # Arrow's pool reuses its pages, and fresh ones cost more than parsing does.
+        # Arrow reuses freed memory. Fresh pages from the system would cost more than the parsing.
         data = memoryview(pa.allocate_buffer((end if too_long else stop) - start)).cast("B")
         file.seek(start)
         if file.readinto(data) != len(data):  # type: ignore[attr-defined]
@@ -60,7 +62,8 @@ def _read_span(parse: Parse, source: Source, start: int, end: int, field: Field)
     if not too_long:
         return parse(data, field)
     found = parse(data[: bytes(data).rfind(b"\n") + 1], field)
-    return Records(found.documents, found.lines + 1, [*found.bad, (found.lines, TOO_LONG)])
+    faults = [*found.faults, (found.lines, FormatError(TOO_LONG))]
+    return Records(found.documents, found.lines + 1, faults)
 
 
 def _line_end(file: BinaryIO, offset: int, limit: int) -> int:

@@ -8,16 +8,18 @@ from typing import Any
 import pyarrow as pa
 
 from lexel.corpus.read.inputs import Source
-from lexel.corpus.read.records import Field, Part, Records, document_of, no_field, one_by_one
-from lexel.errors import FormatError, LexelError
+from lexel.corpus.read.parts import Part, Records, as_file_error, one_by_one
+from lexel.corpus.read.records import Field, document_of, no_field
+from lexel.errors import FormatError, LexelError, located
 
-# Rows that take less room than this may be references to long texts in a dictionary.
+# Parquet can store a repeated text once and refer to it. Rows smaller than this may be such
+# references, so their stored size says nothing of the memory that they need.
 _LEAST_ROW_BYTES = 64
 _FIRST_BATCH_ROWS = 16
 
 
 def parquet_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
-    """Workers read the small row groups. The large ones are streamed, to bound the memory."""
+    """A small row group is one part. A large one is read here in batches, to bound the memory."""
     with _open(source) as file:
         columns = _columns(file, source, field)
         footer = file.metadata  # passed on, as parsing it for each group would be quadratic
@@ -57,7 +59,7 @@ def _columns(file: Any, source: Source, field: Field) -> list[str]:
     if field not in names:
         first = next(file.iter_batches(1, use_threads=False), None)
         record = first.to_pylist()[0] if first else dict.fromkeys(names)
-        raise FormatError(f"{source.name}: {no_field(field, record)}")
+        raise located(as_file_error(no_field(field, record)), source.name)
     if names.count(field) > 1:
         raise FormatError(f'{source.name}: two columns are named "{field}"')
     return [field]
@@ -73,6 +75,7 @@ def _stored_bytes(group: Any, columns: list[str]) -> int:
 
 
 def _batches(file: Any, group: int, columns: list[str], size: int, row_bytes: float) -> Any:
+    """A row group in batches of about `size` bytes, judging by its first rows."""
     read = partial(file.iter_batches, row_groups=[group], columns=columns, use_threads=False)
     for sample in read(_FIRST_BATCH_ROWS):
         row_bytes = max(row_bytes, sample.nbytes / sample.num_rows, 1)
@@ -96,7 +99,7 @@ def parse_rows(rows: pa.Table | pa.RecordBatch, field: Field) -> Records:
     records = (
         {name: _without_padding(value) for name, value in row.items()} for row in rows.to_pylist()
     )
-    return one_by_one(enumerate(records), partial(document_of, field=field), len(rows), field)
+    return one_by_one(enumerate(records), partial(document_of, field=field), len(rows))
 
 
 def _without_padding(value: Any) -> Any:

@@ -6,17 +6,18 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 
-from lexel._support.text_decoding import without_bom
+from lexel._support.text_decoding import checked_utf8, without_bom
 from lexel.corpus.read.decompression import Stream, open_stream
 from lexel.corpus.read.inputs import Source
-from lexel.corpus.read.records import Field, Part, Records, array_of, checked, one_by_one, type_of
+from lexel.corpus.read.parts import Part, Records, one_by_one
+from lexel.corpus.read.records import Field
 from lexel.errors import InputError
 
 MAX_DOCUMENT_BYTES = 16 << 20
-PIECE_BYTES = 4 << 20  # of a longer file
+PIECE_BYTES = 4 << 20  # a longer file becomes documents of up to this size
 _SAMPLED_FILES, _SAMPLED_BYTES = 4, 1 << 16
 
-# With any CRs before it, so that reading a stretch a second time changes nothing.
+# CRLF with any CRs before it, so that text which is put back and read again does not change.
 _CRLF = re.compile(rb"\r(?<!\r\r)\r*+\n")
 _log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ _log = logging.getLogger(__name__)
 def parse_lines(data: bytes | memoryview, field: Field) -> Records:
     lines = without_bom(bytes(data)).splitlines()
     filled = ((number, line) for number, line in enumerate(lines) if line.strip())
-    return one_by_one(filled, _text, len(lines), field)
+    return one_by_one(filled, _text, len(lines))
 
 
 def text_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
@@ -54,7 +55,8 @@ def check_not_jsonl(sources: Iterable[Source], field: str) -> None:
         if line.startswith(b'{"') and f'"{field}":'.encode(errors="replace") in line:
             raise InputError(
                 f"{source.name} looks like JSON Lines, but its name does not say so; "
-                "add --read-as jsonl, or --read-as text"
+                "add --read-as jsonl, or --read-as text",
+                option="read_as",
             )
 
 
@@ -85,13 +87,12 @@ def _break_in(data: bytes) -> int:
 def _parse_document(data: bytes, field: Field) -> Records:
     lines = data.count(b"\n")
     try:
-        return Records(array_of([_text(data)] if data else [], type_of(field)), lines)
+        return Records([_text(data)] if data else [], lines)
     except InputError:
-        first = next(bad for bad in parse_lines(data, field).bad)
-        return Records(array_of([], type_of(field)), lines, [first])
+        return Records([], lines, parse_lines(data, field).faults[:1])  # to name the line
 
 
 def _text(data: bytes) -> bytes:
     if b"\0" in data:
         raise InputError("a NUL byte: the file is binary, or UTF-16 without a byte order mark")
-    return checked(data)
+    return checked_utf8(data)

@@ -1,102 +1,96 @@
-"""What every reader gives: parts of a file, and the documents and bad records in each."""
+"""What a record means: its text, or its conversation. Every command takes them from here.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+A record is one line of JSONL or one row of Parquet, as a mapping from field names to values.
+`lexel.chat` is imported only once a conversation is met, because it loads Jinja.
+"""
 
-import numpy as np
-import pyarrow as pa
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
-from lexel._support.text_decoding import decode_record, to_utf8
-from lexel.errors import InputError
+from lexel._support.text_decoding import checked_utf8, to_utf8
+from lexel.errors import InputError, with_option_names
 
-MAX_RECORD_BYTES = 128 << 20
-TOO_LONG = f"longer than the limit of {MAX_RECORD_BYTES >> 20} MiB for one record"
+if TYPE_CHECKING:
+    from lexel.chat.request import ChatRequest
 
-# The name of the text's field, or a function that makes a document of a whole record.
-Field = str | Callable[[Mapping[str, Any]], bytes]
+MESSAGES = "messages"  # the usual field of a conversation
 
+Record = Mapping[str, Any]
+# What to take from each record: the text in the field of this name, or what a function makes of
+# the whole record. The function refuses a record by raising an `InputError`.
+Field = str | Callable[[Record], Any]
 
-@dataclass(frozen=True)
-class Records:
-    """The contents of one part."""
-
-    documents: pa.Array  # of `type_of(field)`
-    lines: int  # how many lines or rows the part spans
-    bad: Sequence[tuple[int, str]] = ()  # (line, counted from 0 in the part; what is wrong)
+_LISTED_FIELDS = 8
+_NAME_CHARACTERS = 40
 
 
-@dataclass(frozen=True)
-class Part:
-    """A stretch of one file that any worker can read."""
-
-    read: Callable[[Field], Records]  # picklable
-    size: int  # roughly how many bytes of text it holds
-    end: int  # roughly how far into the stored file it reaches
+def document_of(record: Record, field: Field) -> Any:
+    """What `field` takes from `record`."""
+    return string_of(record, field) if isinstance(field, str) else field(record)
 
 
-def type_of(field: Field) -> pa.DataType:
-    return pa.large_string() if isinstance(field, str) else pa.large_binary()
-
-
-def array_of(documents: Sequence[bytes], kind: pa.DataType) -> pa.Array:
-    """`documents`, which the caller has checked, as an array."""
-    # pa.array would import pandas, which takes longer than sharding 100 MB.
-    offsets = np.cumsum([0, *map(len, documents)], dtype=np.int64)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(documents))]
-    return pa.Array.from_buffers(kind, len(documents), buffers)
-
-
-def one_bad(reason: str, lines: int, field: Field) -> Records:
-    return Records(array_of([], type_of(field)), lines, [(0, reason)])
-
-
-def one_by_one(
-    records: Iterable[tuple[int, Any]], make: Callable[[Any], bytes], lines: int, field: Field
-) -> Records:
-    """Make a document of each (line, record); an `InputError` marks that record as bad."""
-    documents, bad = [], []
-    for line, record in records:
-        try:
-            documents.append(make(record))
-        except InputError as error:
-            bad.append((line, str(error)))
-    return Records(array_of(documents, type_of(field)), lines, bad)
-
-
-def checked(data: bytes) -> bytes:
-    decode_record(data)
-    return data
-
-
-def document_of(record: Mapping[str, Any], field: Field) -> bytes:
-    if not isinstance(field, str):
-        return field(record)
+def string_of(record: Record, field: str) -> bytes:
+    """The string in `field`, as UTF-8."""
     if field not in record:
-        raise InputError(no_field(field, record))
+        raise no_field(field, record)
     value = record[field]
+    if isinstance(value, str):
+        return to_utf8(value)
     if isinstance(value, bytes):
-        return checked(value)
-    if not isinstance(value, str):
-        hint = "; for conversations, try --chat" if isinstance(value, list) else ""
-        raise InputError(f'field "{field}" holds {_described(value)}, not text{hint}')
-    return to_utf8(value)
+        return checked_utf8(value)
+    cause = f'field "{field}" holds {_described(value)}, not text'
+    raise _advising_chat(cause) if isinstance(value, list) else InputError(cause)
 
 
-def no_field(field: str, record: Mapping[str, Any]) -> str:
-    """The complaint that `record` lacks `field`, with the likeliest cure."""
-    if not record:
-        return f'no field "{field}" (the record is empty)'
-    names = [f'"{name[:40]}"' for name in list(record)[:8]] + ["more"] * (len(record) > 8)
-    listed = f"the only field is {names[0]}"
-    if len(names) > 1:
-        listed = f"the fields are {', '.join(names[:-1])} and {names[-1]}"
+def text_of(record: Record, field: str) -> bytes:
+    """The string in `field` or, if the record is a conversation, all that is said in it."""
+    messages = record.get(field, record.get(MESSAGES))
+    if not isinstance(messages, list) or not all(isinstance(one, dict) for one in messages):
+        return string_of(record, field)
+    from lexel.chat.request import texts_of
+
+    return to_utf8("\n\n".join(texts_of(messages)))
+
+
+def is_conversation(value: object) -> bool:
+    """Whether a JSON value has the shape of a whole conversation."""
+    return isinstance(value, list) or (isinstance(value, dict) and MESSAGES in value)
+
+
+def conversation_of(record: object, field: str = MESSAGES) -> "ChatRequest":
+    """The conversation in `field`, with the options beside it. A bare list of messages will do."""
+    from lexel.chat.request import read_request
+
+    if isinstance(record, Mapping) and field not in record:
+        raise no_field(field, record)
+    return read_request(record, field)
+
+
+def no_field(field: str, record: Record) -> InputError:
+    """The error for a `record` that lacks `field`, with the likeliest cure."""
+    cause = f'no field "{field}" ({_listed(record)})'
+    if MESSAGES in record:
+        return _advising_chat(cause)
     texts = [name for name, value in record.items() if isinstance(value, str)]
-    if "messages" in record:
-        listed += "; try --chat"
-    elif texts and field != "messages":
-        listed += f"; try --field {max(texts, key=lambda name: len(record[name]))[:40]}"
-    return f'no field "{field}" ({listed})'
+    if not texts or field == MESSAGES:
+        return InputError(cause)
+    longest = max(texts, key=lambda name: len(record[name]))
+    return InputError(cause, option="field", suggestion=longest[:_NAME_CHARACTERS])
+
+
+def _advising_chat(cause: str) -> InputError:
+    error = InputError(cause, option="chat", suggestion="true")
+    with_option_names(error, chat="--chat")  # a flag, which is written without its value
+    return error
+
+
+def _listed(record: Record) -> str:
+    names = [f'"{name[:_NAME_CHARACTERS]}"' for name in list(record)[:_LISTED_FIELDS]]
+    if len(record) > _LISTED_FIELDS:
+        names.append("more")
+    if len(names) > 1:
+        return f"the fields are {', '.join(names[:-1])} and {names[-1]}"
+    return f"the only field is {names[0]}" if names else "the record is empty"
 
 
 def _described(value: object) -> str:

@@ -1,11 +1,15 @@
-"""Reading a corpus: its files are cut into units of work, and each unit gives documents."""
+"""Reading a corpus on many workers.
+
+Each file is cut into parts. Consecutive parts, of one file or of many small ones, make a unit,
+which is what a worker takes at a time.
+"""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
-from typing import Generic
+from itertools import accumulate, islice
+from typing import Any, Generic
 
 import pyarrow as pa
 
@@ -15,9 +19,10 @@ from lexel.corpus.read.inputs import Inputs, Source, find_sources, shown
 from lexel.corpus.read.jsonl import parse_jsonl
 from lexel.corpus.read.lines import line_parts
 from lexel.corpus.read.parquet import parquet_parts
+from lexel.corpus.read.parts import Fault, Part, as_array
 from lexel.corpus.read.plain_text import parse_lines, text_parts
-from lexel.corpus.read.records import Field, Part, type_of
-from lexel.errors import FormatError, InputError
+from lexel.corpus.read.records import Field
+from lexel.errors import InputError, located
 
 UNIT_BYTES = 4 << 20
 _MAX_UNIT_PARTS = 256
@@ -47,8 +52,7 @@ class BadRecord:
     reason: str
 
     def __str__(self) -> str:
-        unit = "row" if self.file.lower().endswith((".parquet", ".pq")) else "line"
-        return f"{shown(self.file)} {unit} {self.line}: {self.reason}"
+        return f"{_place(self.file, self.line)}: {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,18 @@ class Scanned(Generic[Result]):
     size: int  # roughly how many bytes it held, once decompressed
 
 
+@dataclass(frozen=True)
+class _PartReport:
+    """What a worker says of a part, apart from its documents."""
+
+    source: int
+    number: int  # among the parts of that source
+    end: int
+    lines: int
+    faults: Sequence[Fault]
+
+
 Unit = list[tuple[int, int, Part]]  # (source, number in the source, part)
-_Report = tuple[int, int, int, int, Sequence[tuple[int, str]]]  # source, number, end, lines, bad
 
 
 def read_documents(inputs: Inputs, *, field: str = "text") -> Iterator[pa.ChunkedArray]:
@@ -73,7 +87,7 @@ def read_documents(inputs: Inputs, *, field: str = "text") -> Iterator[pa.Chunke
 
 
 def scan(
-    function: Callable[[pa.ChunkedArray], Result],
+    function: Callable[[Any], Result],
     sources: Sequence[Source],
     *,
     field: Field = "text",
@@ -84,28 +98,36 @@ def scan(
 ) -> Generator[Scanned[Result], None, None]:
     """Apply `function` to the documents of each unit, on the engine's workers, in input order.
 
+    It gets a `pa.ChunkedArray` of texts or, if `field` is a function, a list of what that made.
     The units depend only on the sources, `unit_bytes` and `start`, and one may have no document.
     `start` is the position that an earlier scan with the same `unit_bytes` had reached.
     """
     position = start or Position()
     for source in sources:
-        if not isinstance(field, str) and source.kind not in ("jsonl", "parquet"):
+        if not isinstance(field, str) and not source.has_fields:
             raise InputError(f"{source.name}: only JSONL and Parquet can hold conversations")
-    before = [0]
-    for source in sources:
-        before.append(before[-1] + source.size)
+    bytes_before = [0, *accumulate(source.size for source in sources)]
     units = _units(sources, field, unit_bytes, position)
     work = partial(_work, function, field)
     with closing(units), closing((engine or LocalEngine(1)).map(work, units)) as outcomes:
         for result, size, reports in outcomes:
             bad = []
-            for index, number, end, lines, faults in reports:
-                first = position.lines if index == position.source else 0
-                bad += [BadRecord(sources[index].path, first + n + 1, why) for n, why in faults]
-                position, done = Position(index, number + 1, first + lines), before[index] + end
-            if bad and not skip_bad:
-                raise FormatError(str(bad[0]))
-            yield Scanned(result, tuple(bad), position, done, size)
+            for report in reports:
+                path = sources[report.source].path
+                lines_before = position.lines if report.source == position.source else 0
+                for offset, error in report.faults:
+                    line = lines_before + offset + 1
+                    if not skip_bad:
+                        raise located(error, _place(path, line))
+                    bad.append(BadRecord(path, line, str(error)))
+                position = Position(report.source, report.number + 1, lines_before + report.lines)
+                bytes_done = bytes_before[report.source] + report.end
+            yield Scanned(result, tuple(bad), position, bytes_done, size)
+
+
+def _place(path: str, line: int) -> str:
+    word = "row" if path.lower().endswith((".parquet", ".pq")) else "line"
+    return f"{shown(path)} {word} {line}"
 
 
 def _units(
@@ -126,12 +148,15 @@ def _units(
 
 
 def _work(
-    function: Callable[[pa.ChunkedArray], Result], field: Field, unit: Unit
-) -> tuple[Result, int, list[_Report]]:
-    arrays, reports = [], []
+    function: Callable[[Any], Result], field: Field, unit: Unit
+) -> tuple[Result, int, list[_PartReport]]:
+    by_part, reports = [], []
     for index, number, part in unit:
         records = part.read(field)
-        arrays.append(records.documents)
-        reports.append((index, number, part.end, records.lines, records.bad))
-    size = sum(part.size for _, _, part in unit)
-    return function(pa.chunked_array(arrays, type_of(field))), size, reports
+        by_part.append(records.documents)
+        reports.append(_PartReport(index, number, part.end, records.lines, records.faults))
+    if isinstance(field, str):
+        documents = pa.chunked_array(map(as_array, by_part), pa.large_string())
+    else:
+        documents = [document for some in by_part for document in some]
+    return function(documents), sum(part.size for _, _, part in unit), reports

@@ -4,7 +4,7 @@ import heapq
 import json
 import os
 import tempfile
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -13,18 +13,17 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-import pyarrow as pa
 
 from lexel._support.arguments import whole_number
 from lexel._support.extras import require
 from lexel._support.files import writing
 from lexel.corpus.engines import Engine, LocalEngine, Result, open_engine
 from lexel.corpus.read.inputs import Inputs, Source, find_sources
-from lexel.corpus.read.records import document_of
+from lexel.corpus.read.records import Field, Record, text_of
 from lexel.corpus.read.scanning import scan
 from lexel.corpus.selection.leaks import Leaks
 from lexel.corpus.selection.similarity import Vectors, best_cosines, embed, on_gpu, torch_threads
-from lexel.errors import FormatError, InputError
+from lexel.errors import FormatError, InputError, with_option_names
 from lexel.loading import load
 from lexel.tokenizer import Tokenizer
 
@@ -80,7 +79,7 @@ def select(
     try:
         items = _read_items(benchmark, like_field)
     except FormatError as error:  # the readers' advice is about the corpus's option
-        raise FormatError(str(error).replace("try --field", "try --like-field")) from None
+        raise with_option_names(error, field="--like-field {}") from None
     next(_documents(len, sources, field, None, _CPU_UNIT_BYTES), None)  # a wrong field fails now
     if not isinstance(tokenizer, Tokenizer):
         tokenizer = load(os.fspath(tokenizer))
@@ -125,7 +124,8 @@ class _Scorer:
         cosines = best_cosines(self.model, [text for text, _ in clean], self.items)
         candidates = []
         for (text, record), cosine in zip(clean, cosines, strict=True):
-            line = json.dumps(record | {"similarity": cosine}, ensure_ascii=False)
+            scored = record | {"similarity": cosine}
+            line = json.dumps(scored, ensure_ascii=False, default=_as_text)
             count = self.tokenizer.count(text, add_special_tokens=False, plain=True)
             candidates.append((cosine, count, line.encode(errors="backslashreplace") + b"\n"))
         return candidates, len(filled) - len(clean)
@@ -203,27 +203,20 @@ def _documents(
 ) -> Generator[tuple[Result, int], None, None]:
     """`function` of each unit's documents, and the bytes that are done."""
     before = 0
-    for has_records, group in groupby(sources, lambda source: source.kind in ("jsonl", "parquet")):
+    for has_fields, group in groupby(sources, lambda source: source.has_fields):
         files = list(group)
-        reader = partial(_packed, field) if has_records else field
-        work = partial(_apply, function, None if has_records else field)
-        with closing(
-            scan(work, files, field=reader, engine=engine, unit_bytes=unit_bytes)
-        ) as units:
+        reader: Field = partial(_with_record, field) if has_fields else field
+        work = partial(_apply, function, field)
+        units = scan(work, files, field=reader, engine=engine, unit_bytes=unit_bytes)
+        with closing(units):
             yield from ((unit.result, before + unit.bytes_done) for unit in units)
         before += sum(file.size for file in files)
 
 
-def _packed(field: str, record: Mapping[str, Any]) -> bytes:
-    """The text of a conversation is that of its turns, and is added so that it can be sharded."""
-    turns = record.get(field, record.get("messages"))
-    if isinstance(turns, list) and all(isinstance(turn, dict) for turn in turns):
-        said = [turn for turn in turns if isinstance(turn.get("content"), str)]
-        text = b"\n\n".join(document_of(turn, "content") for turn in said)
-        record = {field: text.decode(), **record}
-    else:
-        text = document_of(record, field)
-    return json.dumps([text.decode(), record], default=_as_text).encode()
+def _with_record(field: str, record: Record) -> Document:
+    """A conversation's text is added to its record, so that the output can be sharded as text."""
+    text = text_of(record, field).decode()
+    return text, dict(record) if field in record else {field: text, **record}
 
 
 def _as_text(value: object) -> str:
@@ -231,12 +224,10 @@ def _as_text(value: object) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-def _apply(
-    function: Callable[[list[Document]], Result], lone_field: str | None, rows: pa.ChunkedArray
-) -> Result:
-    if lone_field is None:
-        return function([tuple(json.loads(row)) for row in rows.to_pylist()])
-    return function([(text, {lone_field: text}) for text in rows.to_pylist()])
+def _apply(function: Callable[[list[Document]], Result], field: str, documents: Any) -> Result:
+    if isinstance(documents, list):  # made by `_with_record`
+        return function(documents)
+    return function([(text, {field: text}) for text in documents.to_pylist()])
 
 
 def _check_out(out: str | os.PathLike[str], sources: Sequence[Source]) -> None:

@@ -1,6 +1,5 @@
 """A worker's job: documents in, ids out."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -13,7 +12,8 @@ import pyarrow.compute as pc
 import xxhash
 from numpy.typing import NDArray
 
-from lexel.corpus.read.records import Field, array_of, no_field
+from lexel.corpus.read.parts import as_array
+from lexel.corpus.read.records import Field, Record, conversation_of
 from lexel.corpus.shards.dedup import DIGEST
 from lexel.corpus.shards.manifest import Settings
 from lexel.errors import InputError, LexelError
@@ -25,11 +25,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Encoded:
-    """Consecutive documents."""
+    """Consecutive documents, end to end."""
 
     series: tuple[NDArray[Any], ...]  # the ids and, of conversations, the mask
     offsets: NDArray[np.int64]  # where each document starts, and the last one ends
-    digests: NDArray[np.bytes_] | None = None
+    digests: NDArray[np.bytes_] | None = None  # a hash of each document, to find duplicates
 
     def only(self, kept: NDArray[np.bool_]) -> "Encoded":
         if kept.all():
@@ -48,26 +48,27 @@ class Encoder:
     @property
     def field(self) -> Field:
         """What the readers take from a record."""
-        return self._pack_conversation if self.settings.chat else self.settings.field
+        return self._encode_conversation if self.settings.chat else self.settings.field
 
-    def __call__(self, documents: pa.ChunkedArray) -> Encoded:
-        settings = self.settings
-        series, offsets = (self._unpack if settings.chat else self._encode)(documents)
-        framed = [_framed(series[0], offsets, settings.prefix, settings.suffix)]
-        for mask in series[1:]:
-            zeros = (0,) * len(settings.prefix), (0,) * len(settings.suffix)
-            framed.append(_framed(mask, offsets, *zeros))
-        offsets = offsets + np.arange(len(offsets)) * len(settings.prefix + settings.suffix)
-        return Encoded(
-            tuple(framed), offsets, _digests(framed, offsets) if settings.dedup else None
-        )
+    def __call__(self, documents: Any) -> Encoded:
+        """`documents` are texts in an Arrow array, or a list of encoded conversations."""
+        prefix, suffix = self.settings.prefix, self.settings.suffix
+        bare = self._joined(documents) if self.settings.chat else self._encode(documents)
+        ids, *masks = bare.series
+        zeros = (0,) * len(prefix), (0,) * len(suffix)
+        series = [_surrounded(ids, bare.offsets, prefix, suffix)]
+        series += [_surrounded(mask, bare.offsets, *zeros) for mask in masks]
+        offsets = bare.offsets + np.arange(len(bare.offsets)) * len(prefix + suffix)
+        digests = _digests(series, offsets) if self.settings.dedup else None
+        return Encoded(tuple(series), offsets, digests)
 
-    def _encode(self, texts: pa.ChunkedArray) -> tuple[list[NDArray[Any]], NDArray[np.int64]]:
+    def _encode(self, texts: pa.ChunkedArray) -> Encoded:
         unsigned = "uint16" if self.settings.dtype == "uint16" else "uint32"
         batch = self.tokenizer.encode_batch(
             texts, threads=1, add_special_tokens=False, plain=True, dtype=unsigned
         )
-        return [batch.ids.view(self.settings.dtype)], batch.row_offsets.astype(np.int64, copy=False)
+        offsets = batch.row_offsets.astype(np.int64, copy=False)
+        return Encoded((batch.ids.view(self.settings.dtype),), offsets)
 
     @cached_property
     def _chat(self) -> "Chat":
@@ -75,35 +76,23 @@ class Encoder:
 
         return Chat(self.tokenizer)
 
-    def _pack_conversation(self, record: Mapping[str, Any]) -> bytes:
-        """Each token as `2 * id + mask`. Encoding while reading lets an error name its line."""
-        settings = self.settings
-        assert settings.chat
-        if settings.field not in record:
-            raise InputError(no_field(settings.field, record))
-        messages = record[settings.field]
-        if not isinstance(messages, list) or not messages:
-            raise InputError(f'field "{settings.field}" holds no list of messages')
+    def _encode_conversation(self, record: Record) -> NDArray[np.uint32]:
+        """A row of ids and a row for the mask. Done while reading, so that an error has a line."""
+        assert self.settings.chat
+        request = conversation_of(record, self.settings.field)
         try:
-            prompt = self._chat.encode(
-                messages,
-                tools=record.get("tools") or None,
-                variables=record.get("chat_template_kwargs"),
-                now=datetime.fromisoformat(settings.chat.date),
-            )
+            prompt = request.encode(self._chat, now=datetime.fromisoformat(self.settings.chat.date))
         except (LexelError, TypeError) as error:
             raise InputError(str(error)) from None
-        ids, mask = np.array(prompt.ids, np.uint32), np.array(prompt.assistant_mask, np.uint32)
-        return (ids << 1 | mask).tobytes()
+        return np.array([prompt.ids, prompt.assistant_mask], np.uint32)
 
-    def _unpack(self, packed: pa.ChunkedArray) -> tuple[list[NDArray[Any]], NDArray[np.int64]]:
-        rows = packed.to_pylist()
-        tokens = np.frombuffer(b"".join(rows), np.uint32)
-        offsets = np.cumsum([0, *map(len, rows)], dtype=np.int64) // tokens.itemsize
-        return [(tokens >> 1).astype(self.settings.dtype), (tokens & 1).astype(np.uint8)], offsets
+    def _joined(self, conversations: list[NDArray[np.uint32]]) -> Encoded:
+        ids, mask = np.hstack(conversations or [np.empty((2, 0), np.uint32)])
+        offsets = np.cumsum([0, *(one.shape[1] for one in conversations)], dtype=np.int64)
+        return Encoded((ids.astype(self.settings.dtype), mask.astype(np.uint8)), offsets)
 
 
-def _framed(
+def _surrounded(
     values: NDArray[Any],
     offsets: NDArray[np.int64],
     prefix: tuple[int, ...],
@@ -113,11 +102,11 @@ def _framed(
     documents = len(offsets) - 1
     if not documents or not prefix + suffix:
         return values
-    # Seen as strings of bytes, the rows are copied whole and without the GIL, unlike by np.insert.
+    # Arrow joins the documents as strings of bytes, without the GIL. np.insert would hold it.
     buffers = [None, pa.py_buffer(offsets * values.itemsize), pa.py_buffer(values)]
     rows = pa.Array.from_buffers(pa.large_binary(), documents, buffers)
     edges = [np.array(ids, values.dtype).tobytes() for ids in (prefix, suffix, ())]
-    before, after, glue = array_of(edges, pa.large_binary())
+    before, after, glue = as_array(edges, pa.large_binary())
     joined = pc.binary_join_element_wise(before, rows, after, glue).buffers()[2]
     return np.frombuffer(joined, values.dtype, len(values) + documents * len(prefix + suffix))
 

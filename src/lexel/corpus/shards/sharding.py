@@ -16,6 +16,7 @@ from lexel.corpus.engines import Engine, open_engine, usable_cores
 from lexel.corpus.load.dataset import open_shards
 from lexel.corpus.read.inputs import Inputs, find_sources
 from lexel.corpus.read.plain_text import check_not_jsonl
+from lexel.corpus.read.records import MESSAGES
 from lexel.corpus.read.scanning import UNIT_BYTES, BadRecord, scan
 from lexel.corpus.shards.checkpoints import Journal, is_output, open_journal
 from lexel.corpus.shards.encoder import Encoder
@@ -84,7 +85,7 @@ def shard(
         format=format,
         dtype=choose_dtype(tokenizer, format, dtype),
         shard_tokens=int(shard_tokens),
-        field=("messages" if chat else "text") if field is None else field,
+        field=(MESSAGES if chat else "text") if field is None else field,
         prefix=choose_prefix(tokenizer, bos, chat),
         suffix=choose_suffix(tokenizer, eos, separator, chat),
         dedup=bool(dedup),
