@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lexel.chat import Reasoning, Text, ToolCall
-from lexel.chat.parser import to_message
+from lexel.chat import Parser, Reasoning, Text, ToolCall, reply_format_of
+from lexel.chat.parse.parser import to_message
 from lexel.errors import InputError, UnsupportedError
 from tests.chat.material import OWN, pair, tool, user
 
@@ -198,3 +198,18 @@ def test_a_written_call_is_read_back(both, arguments, style):
     text = both.chat.format_tool_call("f", arguments, style)
     assert brief(both.chat.parse(text)) == (None, "", [("f", arguments)], 0)
     assert both.markers_in(encode(both, text)) in ([], ["<tool_call>", "</tool_call>"])
+
+
+def test_the_reply_format_says_how_to_start_and_end_a_reply():
+    both = pair("reasoning")
+    prompt = "<|open|>assistant\n<think>"
+    found = reply_format_of(both.chat, prompt=prompt, tools=[tool()])
+    assert (found.reasoning.closing, found.starts_in_reasoning) == ("</think>", True)
+    assert both.tok.markers["<|close|>"] in found.end_ids
+    assert found.parameters == {"weather": tool()["function"]["parameters"]["properties"]}
+    call = found.expected_call.start("weather") + " {}}" + found.expected_call.closing
+    for reply_format, kind in (found, ToolCall), (found.without_calls(), Text):
+        parser = Parser(reply_format)
+        ids = both.tok.encode("</think>" + call, add_special_tokens=False)
+        events = [event for id in ids for event in parser.step(id)] + parser.finish()
+        assert {type(event) for event in events} == {kind}

@@ -1,19 +1,34 @@
-"""Conversations to ids, and replies back to messages."""
+"""Conversations to ids, and replies back to messages.
+
+`render/` turns messages into ids and `parse/` turns ids into a message. Both rest on `jinja/`,
+which runs a template safely, `probing/`, which learns what it does, and `syntaxes/`.
+
+To steer a reply, Lexel's own code takes `reply_format_of` and `ReplyFormat` from here. They are
+not public. `Parser(reply_format)` then reads the reply.
+"""
 
 from typing import TYPE_CHECKING
 
 from lexel._support.lazy import lazy_names
+from lexel._support.renamed import keep_old_modules
 
 if TYPE_CHECKING:
     from lexel.chat.conversation import Conversation
-    from lexel.chat.core import Chat
-    from lexel.chat.events import Event, Reasoning, Text, ToolCall
-    from lexel.chat.parser import Parser
+    from lexel.chat.interface import Chat
+    from lexel.chat.interface import reply_format_of as reply_format_of
+    from lexel.chat.parse.events import Event, Reasoning, Text, ToolCall
+    from lexel.chat.parse.parser import Parser
+    from lexel.chat.parse.reply_format import ReplyFormat as ReplyFormat
     from lexel.chat.prompt import Prompt
 
 __all__ = ["Chat", "Conversation", "Event", "Parser", "Prompt", "Reasoning", "Text", "ToolCall"]
 
 # Reading a record or a function's schema needs no Jinja, so each name is imported on first use.
-_HOMES = {"Chat": "core", "Conversation": "conversation", "Parser": "parser", "Prompt": "prompt"}
-_HOMES |= dict.fromkeys(["Event", "Reasoning", "Text", "ToolCall"], "events")
+_HOMES = {"Conversation": "conversation", "Prompt": "prompt"}
+_HOMES |= {"Parser": "parse.parser", "ReplyFormat": "parse.reply_format"}
+_HOMES |= dict.fromkeys(["Chat", "reply_format_of"], "interface")
+_HOMES |= dict.fromkeys(["Event", "Reasoning", "Text", "ToolCall"], "parse.events")
 __getattr__ = lazy_names(__name__, _HOMES)
+
+_MOVES = {"core": "interface", "events": "parse.events", "template": "jinja.template"}
+keep_old_modules(__name__, _MOVES)

@@ -14,10 +14,17 @@ from lexel.chat.dialect import PROBE_TOOL, Dialect, learn, shows_text
 from lexel.chat.guard import Flags, Guard
 from lexel.chat.jinja.template import Template, TemplateError
 from lexel.chat.layout import Setting, Variables, as_parts
-from lexel.chat.messages import ROLES, Message, MessageTypeError, plain_data, read_message
+from lexel.chat.messages import (
+    ROLES,
+    Message,
+    MessageTypeError,
+    plain_data,
+    read_message,
+    schema_of,
+)
 from lexel.chat.prompt import Markers
 from lexel.chat.staging import Stage
-from lexel.chat.tools import TAGS, check_style, schema_of
+from lexel.chat.syntaxes import style_of, usual_syntax
 from lexel.chat.tracing import key, mark, with_tracers, without_notes
 from lexel.chat.turns import TurnFinder
 from lexel.errors import InputError
@@ -144,7 +151,7 @@ class Options:
 
     def checked(self) -> "Options":
         """A copy that later changes to the caller's data cannot reach."""
-        check_style(self.tool_style)
+        usual_syntax(self.tool_style)
         if not isinstance(self.thinking, bool | None):
             raise TypeError(f"thinking is True, False or None, not {self.thinking!r:.40}")
         if not isinstance(self.now, datetime | None):
@@ -213,7 +220,7 @@ class Composer:
                 mode.turn_guard,
                 options.trusted,
                 bound.renamed_roles,
-                self.call_style if TAGS[self.call_style][0] in bound.template.source else None,
+                mode.dialect.calling.syntaxes.get(self.call_style),
                 options.thinking,
             )
             self._settings[name] = Setting(
@@ -229,7 +236,7 @@ class Composer:
     @property
     def call_style(self) -> str:
         given = [name for name in _TOOL_VARIABLES if self.variables.plain.get(name)]
-        return "python" if given == ["python_tools"] else self.options.tool_style
+        return style_of(given, self.options.tool_style)
 
     @cached_property
     def variables(self) -> Variables:
@@ -244,7 +251,7 @@ class Composer:
                 is_token = str(name).endswith("_token")
                 plain[name] = value if is_token else guard.text(value, edges=False)
         if options.tools is not None:
-            name = "python_tools" if options.tool_style == "python" else "tools"
+            name = usual_syntax(options.tool_style).tools_variable
             plain[name] = guard.data(options.tools)
 
         traced = {k: v if isinstance(v, str) else with_tracers(v) for k, v in plain.items()}

@@ -14,7 +14,7 @@ from lexel.errors import InputError
 
 if TYPE_CHECKING:
     from lexel.chat.composer import Options
-    from lexel.chat.core import Chat
+    from lexel.chat.interface import Chat
 
 
 class Conversation:

@@ -8,13 +8,14 @@ from typing import Any, Literal
 
 from lexel.chat.jinja.template import TemplateError
 from lexel.chat.messages import REASONING_KEYS
-from lexel.chat.tools import TAGS, read_json_calls
+from lexel.chat.syntaxes import CALL_SYNTAXES, REASONING_SYNTAXES
+from lexel.chat.syntaxes.call_syntax import CallSyntax
+from lexel.chat.syntaxes.reasoning import ReasoningSyntax
 from lexel.chat.tracing import shared_start
 
 # Runs the template: (messages, whether to give it tools, whether to add the generation prompt).
 Run = Callable[[list[dict[str, Any]], bool, bool], str]
 
-_THINK_TAGS = [("<think>", "</think>"), ("[THINK]", "[/THINK]"), ("<seed:think>", "</seed:think>")]
 _TAG = r"<[^<>\s]+>|\[/?[A-Z_]+\]"
 _IN_TURN = re.compile(
     r"think|tool_?call|tool_response>|(answer|code)>|<\|(agent|skill|chain):", re.IGNORECASE
@@ -50,9 +51,10 @@ class Framing:
 class Calling:
     """How a template writes tool calls."""
 
+    syntaxes: dict[str, CallSyntax]
     written: bool = False
     fails: bool = False  # on every call; it is given them all the same, to say why
-    as_json: bool = False  # in `<tool_call>` tags, with a name and arguments
+    is_foreign: bool = False
     opener: str = ""
     takes_text: bool = False  # arguments given as JSON text are written as they are
     no_content: tuple[str | None, ...] = ()  # the content to give where there is none, if any
@@ -63,7 +65,7 @@ class Calling:
 class Thinking:
     """What becomes of reasoning."""
 
-    tags: tuple[str, str]
+    tags: ReasoningSyntax
     place: Literal["field", "content", "left out", "none"]
     opened_in_turn: bool  # the template writes the opening tag of a finished turn
     opened_in_prompt: bool
@@ -91,10 +93,10 @@ def learn(
 
     The flags select the template's mode.
     """
-    tags = next((pair for pair in _THINK_TAGS if any(tag in source for tag in pair)), None)
+    tags = next((pair for pair in REASONING_SYNTAXES if any(tag in source for tag in pair)), None)
     probe = _Probe(run, marker, tools, system_flags, user_flags)
-    calling = _calling(probe)
-    framing = _framing(probe, calling, (tags or _THINK_TAGS[0])[0], stops)
+    calling = _calling(probe, source)
+    framing = _framing(probe, calling, (tags or REASONING_SYNTAXES[0])[0], stops)
     thinking = _thinking(probe, source, tags, framing.prompt if framing else "")
     return Dialect(framing, calling, thinking)
 
@@ -154,7 +156,8 @@ def _between(text: str, first: Sequence[str], second: str) -> str:
     return _after(text[: max(text.rfind(second), 0)], *first)
 
 
-def _calling(probe: _Probe) -> Calling:
+def _calling(probe: _Probe, source: str) -> Calling:
+    syntaxes = {one.style: one for one in reversed(CALL_SYNTAXES) if one.is_taught_by(source)}
     # transformers leaves an absent content out; other values are tried only where that fails.
     choices: tuple[tuple[str | None, ...], ...] = ((), (None,), ("",))
     ran = False
@@ -164,21 +167,20 @@ def _calling(probe: _Probe) -> Calling:
         if _NAME in text and not (no_content == (None,) and re.search("None|null", text)):
             break
     else:
-        return Calling(written=not ran, fails=not ran)
+        return Calling(syntaxes, written=not ran, fails=not ran, is_foreign=not ran)
 
-    opening, closing = TAGS["xml"]
-    try:
-        as_json = bool(read_json_calls(text.partition(opening)[2].partition(closing)[0]))
-    except ValueError:
-        as_json = False
+    fits = (one.fitted_to(text, (_NAME, {"x": _VALUE})) for one in CALL_SYNTAXES)
+    if own := next(filter(None, fits), None):
+        syntaxes[own.style] = own
     plain = probe.tag.findall(probe.text(probe.asked, probe.answer, probe.again))
     before_name = probe.tag.findall(text.partition(_NAME)[0])
     compact = f'{{"x":"{_VALUE}"}}'
     with_text = probe.text(probe.asked, probe.call(*no_content, arguments=compact), tools=True)
     talking = [probe.asked, probe.call(_THOUGHT), probe.result]
     return Calling(
+        syntaxes,
         written=True,
-        as_json=as_json,
+        is_foreign=own is None,
         opener=next((tag for tag in before_name if tag not in plain and "think" not in tag), ""),
         takes_text=compact in with_text,
         no_content=no_content,
@@ -281,8 +283,8 @@ def _call_ends(
     return closers, [tag for tag in openers if tag not in inner] + to_open[:1]
 
 
-def _thinking(probe: _Probe, source: str, tags: tuple[str, str] | None, prompt: str) -> Thinking:
-    opening, closing = tags or _THINK_TAGS[0]
+def _thinking(probe: _Probe, source: str, tags: ReasoningSyntax | None, prompt: str) -> Thinking:
+    opening, closing = tags or REASONING_SYNTAXES[0]
 
     def is_open(text: str) -> bool:
         return text.rfind(opening) > text.rfind(closing)
@@ -303,4 +305,6 @@ def _thinking(probe: _Probe, source: str, tags: tuple[str, str] | None, prompt: 
     prompted = _after(probe.text(probe.asked, prompt=True), _ASKED)
     before = [] if tags else probe.tag.findall(_between(shown, [_ASKED], _THOUGHT))
     foreign = next((tag for tag in before if tag not in prompted), "")
-    return Thinking((opening, closing), place, is_open(lead), is_open(prompt), foreign)
+    return Thinking(
+        ReasoningSyntax(opening, closing), place, is_open(lead), is_open(prompt), foreign
+    )

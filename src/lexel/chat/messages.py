@@ -3,9 +3,9 @@
 import dataclasses
 import json
 import operator
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any, SupportsIndex, cast
 
 from lexel.errors import InputError, UnsupportedError
 
@@ -17,6 +17,7 @@ REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 _READ_KEYS = frozenset(["tool_calls", *REASONING_KEYS])
 _TEXT_PARTS = ("text", "input_text", "output_text")
 
+Ids = Iterable[SupportsIndex]
 Content = str | dict[str, Any] | list[Any] | float | None  # a tool's result can be any data
 
 
@@ -149,6 +150,12 @@ def read_arguments(given: object, place: str) -> dict[str, Any]:
     if not isinstance(arguments, dict):
         raise MessageTypeError(f"{place}: the arguments are {_kind(arguments)}, not an object")
     return arguments
+
+
+def schema_of(tool: object) -> Mapping[str, Any]:
+    """The part of a tool's definition that holds its name, with or without OpenAI's wrapper."""
+    function = tool.get("function", tool) if isinstance(tool, dict) else None
+    return function if isinstance(function, dict) else {}
 
 
 def read_ids(ids: Any) -> list[int]:

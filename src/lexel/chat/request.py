@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lexel.errors import InputError
 
 if TYPE_CHECKING:
-    from lexel.chat.core import Chat
+    from lexel.chat.interface import Chat
     from lexel.chat.prompt import Prompt
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from lexel.chat.dialect import Dialect
 from lexel.chat.guard import Flags, Guard
 from lexel.chat.messages import REASONING_KEYS, Call, Message
-from lexel.chat.tools import TAGS, call_body
+from lexel.chat.syntaxes.call_syntax import CallSyntax
 from lexel.chat.tracing import CUT, SHIELD, TRACER, key, mark, with_tracers
 from lexel.errors import InputError, UnsupportedError
 
@@ -48,13 +48,13 @@ class Stage:
     turn_guard: Guard  # for the assistant's own text
     trusted: Collection[str]
     renamed_roles: Mapping[str, str]  # the name to give a role that the template does not know
-    call_style: str | None  # for the calls that the template does not write itself
+    call_syntax: CallSyntax | None  # for the calls that the template does not write itself
     thinking: bool | None
 
     @property
     def passes_calls(self) -> bool:
         """Whether the template is left to write calls; none writes them as Python."""
-        return self.dialect.calling.written and self.call_style != "python"
+        return self.dialect.calling.written and not (self.call_syntax and self.call_syntax.is_code)
 
     def staged(self, message: Message, *, continued: bool = False) -> Staged:
         trusted = message.role in self.trusted
@@ -145,19 +145,17 @@ class Stage:
         return given
 
     def _written(self, message: Message, call: Call, trusted: bool) -> str:
-        if self.call_style is None:
+        if (syntax := self.call_syntax) is None:
             raise UnsupportedError(
                 f"{message.place}: the chat template leaves out the tool call {call.name!r:.60}, "
                 "and has no syntax for calls that Lexel knows"
             )
         try:
-            body = call_body(call.name, call.arguments, self.call_style)
+            body = syntax.checked_body(call.name, call.arguments)
         except InputError as error:
             raise InputError(f"{message.place}: {error}") from None
-        opening, closing = TAGS[self.call_style]
-        line = "\n" if self.call_style == "xml" else ""  # as the template's instructions show it
         body = body if trusted else with_tracers(self.guard.text(body))
-        return f"{opening}{line}{body}{line}{closing}"
+        return syntax.opening + syntax.padding + body + syntax.padding + syntax.closing
 
 
 def stand_in(sampled: Message, result: Message | None) -> Message:

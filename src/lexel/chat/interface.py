@@ -2,17 +2,22 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from lexel._support.files import read_text
 from lexel.chat.composer import BoundTemplate, Composer, Options, Vocabulary
 from lexel.chat.conversation import Conversation
 from lexel.chat.layout import lay_out
-from lexel.chat.parser import Parser
+from lexel.chat.messages import Ids
+from lexel.chat.parse.parser import Parser, parse_reply, without_reasoning
+from lexel.chat.parse.reply_format import ReplyFormat, find_format
+from lexel.chat.parser import Syntax
 from lexel.chat.prompt import Encoder, Layout, Prompt
-from lexel.chat.replies import Ids, Replies
-from lexel.chat.tools import TAGS, call_body
+from lexel.chat.syntaxes import usual_syntax
+from lexel.chat.syntaxes.call_syntax import CallSyntax
 from lexel.chat.tracing import SHIELD
 from lexel.errors import InputError
 from lexel.tokenizer import Tokenizer, runtime_of
@@ -102,7 +107,7 @@ class Chat:
         It starts inside the reasoning if `prompt`, or else the template's generation prompt for
         `thinking`, leaves it open. Without a `tool_style`, it reads both that the template has.
         """
-        return self._replies(tools, tool_style, thinking).parser(prompt)
+        return Parser(self._reply_format(prompt, tools, tool_style, thinking))
 
     def parse(
         self,
@@ -114,22 +119,28 @@ class Chat:
         thinking: bool | None = None,
     ) -> dict[str, Any]:
         """A whole reply as an OpenAI-style message; `problems` lists any malformed calls."""
-        return self._replies(tools, tool_style, thinking).parse(reply, prompt)
+        reply_format = self._reply_format(prompt, tools, tool_style, thinking)
+        return parse_reply(reply, reply_format, knows_prompt=prompt is not None)
 
     def strip_thinking(self, text: str) -> str:
         """`text` without its reasoning, even if that was opened by the prompt or never closed."""
         if not isinstance(text, str):
             raise TypeError(f"strip_thinking takes a str, not {type(text).__name__}")
-        return self._replies(None, None, None).without_thinking(text)
+        return without_reasoning(text, self._reply_format(None, None, None, None))
 
     def format_tool_call(self, name: str, arguments: object, style: str = "xml") -> str:
         """`<tool_call>{json}</tool_call>`, or `<code>name(a=1)</code>` in the "python" style."""
-        body = call_body(name, arguments, style)
-        # In both styles a marker can only stand inside a string, where an escape means the same.
-        for marker in {*self._vocabulary.markers.any.findall(body), *TAGS[style]}:
-            if marker[0] == "<":
-                body = body.replace(marker, "\\u003c" + marker[1:])
-        return TAGS[style][0] + body + TAGS[style][1]
+        usual = usual_syntax(style)
+        syntax = self._call_syntaxes.get(style, usual)
+        body = syntax.checked_body(name, arguments)
+        markers = {*self._vocabulary.markers.any.findall(body), syntax.opening, syntax.closing}
+        return syntax.opening + syntax.escape(body, markers - {""}) + syntax.closing
+
+    @cached_property
+    def _call_syntaxes(self) -> Mapping[str, CallSyntax]:
+        return (
+            self._composer(Options(tools=[]).checked()).setting([]).stage.dialect.calling.syntaxes
+        )
 
     def _composer(self, options: Options) -> Composer:
         return Composer(self._templates[0 if options.tools is None else -1], options)
@@ -159,11 +170,38 @@ class Chat:
             setting, staged, composer.variables, prompt=prompt, continued=continued, masked=masked
         )
 
-    def _replies(
-        self, tools: Sequence[Any] | None, style: str | None, thinking: bool | None
-    ) -> Replies:
-        options = Options(tools, "xml" if style is None else style, thinking).checked()
-        return Replies(self._composer(options), style)
+    def _reply_format(
+        self,
+        prompt: Prompt | Ids | str | None,
+        tools: Sequence[Any] | None,
+        style: str | None,
+        thinking: bool | None,
+    ) -> ReplyFormat:
+        options = Options(tools, Options.tool_style if style is None else style, thinking).checked()
+        return find_format(self._composer(options), style, prompt)
+
+    def _replies(self, *options: Any) -> Any:
+        """For the assistant, until it uses `reply_format_of`."""
+
+        def syntax_after(prompt: Ids) -> Syntax:
+            new = self._reply_format(prompt, *options)
+            is_code = new.expected_call.is_code
+            return Syntax(new, new.reasoning, new.starts_in_reasoning, is_code, new.parameters)
+
+        end_ids = self._reply_format(None, *options).end_ids
+        return SimpleNamespace(_syntax_after=syntax_after, _end_ids=end_ids)
+
+
+def reply_format_of(
+    chat: Chat,
+    *,
+    prompt: Prompt | Ids | str | None = None,
+    tools: Sequence[Any] | None = None,
+    tool_style: str | None = None,
+    thinking: bool | None = None,
+) -> ReplyFormat:
+    """What `chat.parser` would be made from. This keeps `Chat`'s public names few."""
+    return chat._reply_format(prompt, tools, tool_style, thinking)
 
 
 def _sources(own: Mapping[str, str], given: object) -> list[str]:
