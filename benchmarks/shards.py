@@ -20,8 +20,9 @@ import pyarrow as pa
 
 import lexel
 from lexel._support.files import write_bytes
+from lexel._support.hardware import usable_cores
 from lexel.corpus import open_shards, shard
-from lexel.corpus.engines import open_engine, usable_cores
+from lexel.corpus.engines import open_engine
 from lexel.corpus.read.scanning import read_documents
 
 SHARED = Path(__file__).resolve().parents[2] / "shared/corpus/train"

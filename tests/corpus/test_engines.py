@@ -1,4 +1,4 @@
-import time
+from threading import Event
 
 import pytest
 
@@ -7,11 +7,14 @@ from lexel.corpus.engines import LocalEngine, open_engine
 
 
 def test_results_keep_their_order():
-    def slower_when_early(number):
-        time.sleep((20 - number) / 2000)
+    done = [Event() for _ in range(4)]
+
+    def last_first(number):
+        assert number == 3 or done[number + 1].wait(60)
+        done[number].set()
         return number
 
-    assert list(LocalEngine(4).map(slower_when_early, range(20))) == list(range(20))
+    assert list(LocalEngine(4).map(last_first, range(4))) == [0, 1, 2, 3]
 
 
 def test_items_are_drawn_only_a_little_ahead():

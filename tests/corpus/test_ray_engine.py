@@ -11,7 +11,7 @@ from ray.cluster_utils import Cluster
 from lexel import LexelError
 from lexel.corpus import shard
 from lexel.corpus.engines import open_engine
-from lexel.corpus.engines.ray import on_loopback
+from lexel.corpus.engines.ray_isolation import on_loopback
 from lexel.corpus.shards.encoder import Encoder
 from tests.corpus.samples import files_of, jsonl, prose, saved
 
@@ -40,6 +40,45 @@ def test_with_no_address_a_private_cluster_does_the_work(tmp_path, corpus, small
 
         assert list(engine.map(die_once, [tmp_path / "flag"])) == ["retried"]
     assert not ray.is_initialized()
+
+
+@pytest.fixture
+def starts(monkeypatch):
+    """Stands in for `ray.init`, so no Ray starts. Lists whether each would have been isolated."""
+    real_server, isolated = ray._private.node.Node.start_api_server, []
+
+    def init(*arguments, **options):
+        has_server = ray._private.node.Node.start_api_server is real_server
+        isolated.append(not has_server and not ray._private.ray_constants.ENABLE_RAY_CLUSTER)
+
+    monkeypatch.setattr(ray, "init", init)
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+    return isolated
+
+
+def ray_settings():
+    constants = ray._private.ray_constants
+    return dict(os.environ), constants.ENABLE_RAY_CLUSTER, dict(vars(ray._private.node.Node))
+
+
+@pytest.mark.parametrize("address", [None, "local"])
+def test_a_new_cluster_is_isolated_and_rays_settings_are_put_back(starts, monkeypatch, address):
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "false")
+    before = ray_settings()
+    with open_engine("ray", address=address):
+        assert starts == [True]
+        assert ray_settings() == before
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["ray_constants.ENABLE_RAY_CLUSTER", "node.Node.start_api_server", "node.Node.start_monitor"],
+)
+def test_a_ray_that_cannot_be_isolated_is_not_started(starts, monkeypatch, name):
+    monkeypatch.delattr(f"ray._private.{name}")
+    with pytest.raises(LexelError, match=f"has no ray._private.{name}"), open_engine("ray"):
+        pass
+    assert starts == []
 
 
 def test_an_address_that_does_not_answer():

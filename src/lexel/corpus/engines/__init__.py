@@ -1,32 +1,17 @@
 """Where work runs: on this machine's threads, or as Ray tasks. Results keep their order."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Protocol, TypeVar
 
 from lexel._support.extras import require
+from lexel._support.hardware import usable_cores
+from lexel.corpus.engines.engine import Engine, Result
+from lexel.corpus.engines.local import LocalEngine
 from lexel.errors import InputError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Ticket = TypeVar("Ticket")
+__all__ = ["Engine", "LocalEngine", "Result", "open_engine", "usable_cores"]
 
 MAX_THREADS = 1024
-
-
-class Engine(Protocol):
-    @property
-    def workers(self) -> int:
-        """How many items are worked on at once."""
-
-    def map(
-        self, function: Callable[[Item], Result], items: Iterable[Item]
-    ) -> Generator[Result, None, None]:
-        """`function` of each item, in order. On Ray all three must be picklable."""
 
 
 @contextmanager
@@ -50,43 +35,3 @@ def open_engine(
 
         with connect(address, threads) as engine:
             yield engine
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-@dataclass(frozen=True)
-class LocalEngine:
-    """Threads, so a function gains from them only while it has released the GIL."""
-
-    workers: int
-
-    def map(
-        self, function: Callable[[Item], Result], items: Iterable[Item]
-    ) -> Generator[Result, None, None]:
-        pool = ThreadPoolExecutor(self.workers, "lexel")
-        try:
-            futures = (pool.submit(function, item) for item in items)
-            for future in ahead(futures, self.workers):
-                yield future.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-
-def ahead(tickets: Iterator[Ticket], workers: int) -> Iterator[Ticket]:
-    """Draw `tickets` early enough to keep the workers busy, and no earlier: memory is bounded."""
-    drawn: deque[Ticket] = deque()
-    try:
-        for ticket in tickets:
-            drawn.append(ticket)
-            if len(drawn) > 2 * workers:
-                yield drawn.popleft()
-    except Exception:
-        # Earlier items come first, so which error is seen does not depend on the workers.
-        yield from drawn
-        raise
-    while drawn:
-        yield drawn.popleft()

@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
-from unittest import mock
 
 import ray
 
-from lexel.corpus.engines import Item, Result, ahead, usable_cores
+from lexel._support.hardware import usable_cores
+from lexel.corpus.engines.engine import Item, Result, ahead
+from lexel.corpus.engines.ray_isolation import on_loopback
 from lexel.errors import LexelError, StorageError, first_line
 
 RETRIES = 5  # for a task whose worker or node died
@@ -31,11 +32,11 @@ class RayEngine:
         self, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> Generator[Result, None, None]:
         task = ray.remote(max_retries=RETRIES, scheduling_strategy="SPREAD")(_run)
-        # Inside a list, the reference reaches the task unresolved.
+        # Ray would unpickle a bare reference for every task. In a list, it is left to `_fetch`.
         shared = [ray.put(function)]
         try:
-            for ticket in ahead((task.remote(shared, item) for item in items), self.workers):
-                result = ray.get(ticket)
+            for future in ahead((task.remote(shared, item) for item in items), self.workers):
+                result = ray.get(future)
                 if isinstance(result, LexelError):
                     raise result
                 yield result
@@ -65,13 +66,15 @@ def connect(address: str | None, threads: int | None) -> Iterator[RayEngine]:
         yield RayEngine(threads)
         return
     address = address or os.environ.get("RAY_ADDRESS")
+    if address == "local":  # Ray's word for a new cluster, which must be isolated like any other
+        address = None
     try:
         try:
             if address:
                 _join(address)
             else:
                 _start(threads or usable_cores())
-        except Exception as error:  # some of Ray's are of no narrower class
+        except Exception as error:  # Ray raises plain Exceptions too
             goal = f"join the Ray cluster at {address}" if address else "start Ray"
             raise StorageError(f"cannot {goal}: {first_line(error)}") from error
         yield RayEngine(threads)
@@ -87,8 +90,7 @@ def _join(address: str) -> None:
 
 
 def _start(cores: int) -> None:
-    # One node needs no autoscaler, which would hold up every exit, and so Ctrl-C, by a second.
-    with on_loopback(), mock.patch("ray._private.node.Node.start_monitor"):
+    with on_loopback():
         ray.init(
             "local",
             num_cpus=cores,
@@ -97,18 +99,3 @@ def _start(cores: int) -> None:
             logging_level=logging.ERROR,
             log_to_driver=False,
         )
-
-
-@contextmanager
-def on_loopback() -> Iterator[None]:
-    """Keep the Ray nodes that start in this block from reaching or serving other machines."""
-    settings = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-    with (
-        mock.patch.dict(os.environ, settings),
-        # The first setting, for this process: Ray read it on import.
-        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        # Even with no dashboard and no usage statistics, this server asks three clouds' metadata
-        # services where it is. Tasks do not need it, and Ray has no setting that leaves it out.
-        mock.patch("ray._private.node.Node.start_api_server"),
-    ):
-        yield

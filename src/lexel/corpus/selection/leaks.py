@@ -4,12 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-_HEAD = 24  # characters; few items share so many
+_HEAD = 24  # items are looked up by this many of their first characters, which few share
 _PLAIN = str.maketrans("–—−", "---", "‘’“”'\"`?!,:;。、$>")
 _FULL_STOP = re.compile(r"\.(?!\d)")  # a decimal point stays
 
 
 class Leaks:
+    """A benchmark's items, indexed so that one pass over a document looks for them all."""
+
     def __init__(self, items: Iterable[str]) -> None:
         self._by_head: dict[str, list[str]] = {}
         for item in filter(None, set(map(_folded, items))):

@@ -1,4 +1,4 @@
-"""Choosing the documents that are most like a benchmark: a cheap proxy for OPUS."""
+"""`select`: ranking a corpus by likeness to a benchmark's items, and writing the best of it."""
 
 import heapq
 import json
@@ -17,12 +17,13 @@ import numpy as np
 from lexel._support.arguments import whole_number
 from lexel._support.extras import require
 from lexel._support.files import writing
+from lexel._support.hardware import on_gpu
 from lexel.corpus.engines import Engine, LocalEngine, Result, open_engine
 from lexel.corpus.read.inputs import Inputs, Source, find_sources
 from lexel.corpus.read.records import Field, Record, text_of
 from lexel.corpus.read.scanning import scan
 from lexel.corpus.selection.leaks import Leaks
-from lexel.corpus.selection.similarity import Vectors, best_cosines, embed, on_gpu, torch_threads
+from lexel.corpus.selection.similarity import Vectors, best_cosines, embed, torch_threads
 from lexel.errors import FormatError, InputError, with_option_names
 from lexel.loading import load
 from lexel.tokenizer import Tokenizer
@@ -31,7 +32,7 @@ DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_ITEMS = 1_000_000
 
 _ITEM_FIELDS = ("question", "problem", "prompt", "text")
-_CPU_UNIT_BYTES = 16 << 10  # Ctrl-C waits for the unit in hand
+_CPU_UNIT_BYTES = 16 << 10  # small, because Ctrl-C waits for the current unit
 _GPU_UNIT_BYTES = 1 << 20
 _ITEMS_AT_ONCE = 64
 
@@ -46,7 +47,7 @@ class Selection:
     documents: int
     tokens: int
     least_similarity: float
-    considered: int  # documents, those below among them
+    considered: int  # all documents that are not blank, the leaked ones included
     leaked: int  # those left out for holding a benchmark item
 
 
@@ -132,7 +133,7 @@ class _Scorer:
 
 
 class _Best:
-    """The best documents so far that just meet the budget. Their text waits on disk."""
+    """The best documents so far that just meet the budget. Their lines wait in the file `spool`."""
 
     def __init__(self, budget: int, spool: IO[bytes]) -> None:
         self.tokens = 0
@@ -156,7 +157,7 @@ class _Best:
 
 
 def _read_items(sources: Sequence[Source], field: str | None) -> list[str]:
-    """Without a `field`, the first of the usual ones. A plain text file has an item a line."""
+    """The benchmark's distinct items. In a plain text file, each line is one."""
     items: dict[str, None] = {}
     for source in sources:
         lined = find_sources(source.path, read_as="lines") if source.kind == "text" else [source]
@@ -170,6 +171,7 @@ def _read_items(sources: Sequence[Source], field: str | None) -> list[str]:
 
 
 def _item_field(sources: Sequence[Source]) -> str:
+    """The first of the usual fields that any record has."""
     for field in _ITEM_FIELDS:
         units = scan(len, sources, field=field, skip_bad=True, unit_bytes=_CPU_UNIT_BYTES)
         try:
@@ -184,7 +186,7 @@ def _item_field(sources: Sequence[Source]) -> str:
 def _embed_items(
     model: str, items: list[str], engine: Engine, progress: Callable[[str, int, int], object]
 ) -> Vectors:
-    items = sorted(items, key=len)  # less padding
+    items = sorted(items, key=len)  # so that a batch needs less padding
     batches = (items[n : n + _ITEMS_AT_ONCE] for n in range(0, len(items), _ITEMS_AT_ONCE))
     found: list[Vectors] = []
     with closing(engine.map(partial(embed, model), batches)) as results:
@@ -201,7 +203,7 @@ def _documents(
     engine: Engine | None,
     unit_bytes: int,
 ) -> Generator[tuple[Result, int], None, None]:
-    """`function` of each unit's documents, and the bytes that are done."""
+    """For each unit, `function` of its documents, and how many bytes have been read so far."""
     before = 0
     for has_fields, group in groupby(sources, lambda source: source.has_fields):
         files = list(group)

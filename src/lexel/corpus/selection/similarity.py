@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lexel._support.hardware import has_bfloat16 as has_bfloat16
+from lexel._support.hardware import on_gpu as on_gpu
 from lexel.errors import FormatError
 from lexel.formats.resolver import resolve
 
 Vectors = NDArray[np.float32]
 
-_PASSAGES = 4  # of a long document; its start alone is often a title and a table of contents
+# A long document is scored by several passages, as its start is often a table of contents.
+_PASSAGES = 4
 _PASSAGE_CHARACTERS = 1000  # about the 256 word pieces that the default model reads
 _loading = threading.Lock()
 
@@ -48,21 +51,6 @@ def passages_of(text: str) -> list[str]:
     return [text[start : start + _PASSAGE_CHARACTERS] for start in starts]
 
 
-def on_gpu() -> bool:
-    import torch
-
-    return bool(torch.cuda.is_available())
-
-
-def has_bfloat16() -> bool:
-    """Whether the hardware has it. Emulated, it is slower than float32."""
-    import torch
-
-    if on_gpu():
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported())
-
-
 @contextmanager
 def torch_threads(count: int | None) -> Iterator[None]:
     import torch
@@ -85,7 +73,7 @@ def _load(model: str) -> Any:
     transformers.utils.logging.disable_progress_bar()
     try:
         return sentence_transformers.SentenceTransformer(str(folder), local_files_only=True)
-    except Exception as error:  # of any of four libraries
+    except Exception as error:  # several libraries take part, each with errors of its own
         raise FormatError(f"{model}: not a sentence embedding model ({error})") from error
     finally:
         if has_bar:

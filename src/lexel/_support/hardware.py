@@ -1,0 +1,24 @@
+"""What this machine can do. Only the questions about a GPU and bfloat16 import torch."""
+
+import os
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def on_gpu() -> bool:
+    import torch
+
+    return bool(torch.cuda.is_available())
+
+
+def has_bfloat16() -> bool:
+    """Whether the hardware computes in bfloat16. Emulated, it is slower than float32."""
+    import torch
+
+    if on_gpu():
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu._is_avx512_bf16_supported())  # noqa: SLF001 (torch has no public twin)

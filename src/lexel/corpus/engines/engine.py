@@ -1,0 +1,39 @@
+"""What every engine does: apply a function to items, in order and in bounded memory."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import Protocol, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Future = TypeVar("Future")
+
+
+class Engine(Protocol):
+    @property
+    def workers(self) -> int:
+        """How many items are worked on at once."""
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Generator[Result, None, None]:
+        """`function` of each item, in order. On Ray all three must be picklable."""
+
+
+def ahead(futures: Iterator[Future], workers: int) -> Iterator[Future]:
+    """Yield `futures`, each of which starts when it is drawn, drawing two ahead for each worker.
+
+    That keeps the workers busy, while only a few results wait in memory.
+    """
+    started: deque[Future] = deque()
+    try:
+        for future in futures:
+            started.append(future)
+            if len(started) > 2 * workers:
+                yield started.popleft()
+    except Exception:
+        # Earlier items come first, so which error is seen does not depend on the workers.
+        yield from started
+        raise
+    while started:
+        yield started.popleft()
