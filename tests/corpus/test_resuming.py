@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import json
 import os
 import resource
 import signal
@@ -178,6 +179,26 @@ def test_damage_between_runs_is_noticed(tmp_path, corpus, small, name):
     (tmp_path / "out" / name).write_bytes(b"damage")
     with pytest.raises(LexelError, match="lost or changed"):
         shard(corpus, tmp_path / "out", small, shard_tokens=5000)
+
+
+@pytest.mark.parametrize("name", ["plan.json", "state.json"])
+def test_a_checkpoint_that_lacks_a_number_or_has_a_negative_one_is_refused(
+    tmp_path, corpus, small, name
+):
+    stop_halfway(corpus, out := tmp_path / "out", small)
+    path = out / ".unfinished" / name
+    sound = json.loads(path.read_text())
+    changes = [{key: value for key, value in sound.items() if key != "skipped"}]
+    changes.append(sound | {"skipped": -1})
+    if "position" in sound:
+        changes += [
+            sound | {"position": {}},
+            sound | {"position": sound["position"] | {"parts": -1}},
+        ]
+    for changed in changes:
+        path.write_text(json.dumps(changed))
+        with pytest.raises(LexelError, match=f"{name}: damaged.*(skipped|position)"):
+            shard(corpus, out, small)
 
 
 def test_a_chat_run_keeps_its_date(tmp_path, smollm3):

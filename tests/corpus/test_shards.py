@@ -9,7 +9,7 @@ import pytest
 
 from lexel import LexelError
 from lexel.corpus import open_shards, shard
-from lexel.corpus.load import dataset
+from lexel.corpus.load import mapping
 from lexel.corpus.shards.append_only import contents_of
 from tests.corpus.samples import files_of, jsonl, prose, saved
 from tests.material import ROOT
@@ -27,7 +27,7 @@ def folder(request, tmp_path, corpus, small):
 
 
 def test_documents_by_index(folder, monkeypatch):
-    monkeypatch.setattr(dataset, "_MAPPED_SHARDS", 2)
+    monkeypatch.setattr(mapping, "_MAPPED_SHARDS", 2)
     opened = pickle.loads(pickle.dumps(open_shards(folder)))
     assert [document.tolist() for document in opened] == EXPECTED
     assert opened[-1].tolist() == opened[np.int64(199)].tolist() == EXPECTED[-1]
@@ -48,6 +48,13 @@ def test_windows_run_across_shards(folder, length, stride):
     windows = open_shards(folder).windows(length, stride=stride)
     assert len(windows) == len(starts)
     assert [window.tolist() for window in windows] == [TOKENS[s : s + length] for s in starts]
+
+
+def test_windows_that_have_been_read_pickle_without_their_tokens(folder):
+    windows = open_shards(folder).windows(64)
+    unread, last = pickle.dumps(windows), windows[-1].tolist()
+    assert pickle.dumps(windows) == unread
+    assert pickle.loads(unread)[-1].tolist() == last
 
 
 def test_windows_feed_a_data_loader(folder):

@@ -22,7 +22,7 @@ def command(
 
 
 def _shard_facts(folder: str, tokenizer: str | None) -> dict[str, object] | None:
-    from lexel.corpus.shards.manifest import holds_shards
+    from lexel.corpus.shards.manifest import describe, holds_shards
 
     if not holds_shards(Path(folder)):
         return None
@@ -30,7 +30,7 @@ def _shard_facts(folder: str, tokenizer: str | None) -> dict[str, object] | None
 
     shards = open_shards(folder, tokenizer=tokenizer)
     shards.verify()
-    return shards._describe() | {"verified": True}
+    return describe(shards.manifest) | {"verified": True}
 
 
 def _print_facts(facts: Mapping[str, object]) -> None:

@@ -8,26 +8,11 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from lexel._support.files import explained
 from lexel.corpus.shards.append_only import blocks, contents_of, damaged
-from lexel.corpus.shards.manifest import MANIFEST, Shard
+from lexel.corpus.shards.manifest import Shard
 from lexel.corpus.shards.shard_files import Series
-from lexel.errors import FormatError
 
 _STEP = 1 << 20
-
-
-def check_sizes(folder: Path, series: list[Series], shard: Shard) -> None:
-    sizes: dict[str, int] = {}
-    for one in series:
-        sizes |= one.sizes(shard.documents, shard.tokens)
-    listed = {name: contents.size for name, contents in shard.files.items()}
-    if listed != sizes or not shard.documents or not shard.tokens:
-        raise FormatError(f"{folder / MANIFEST}: damaged (its entry for {series[0].data} is wrong)")
-    for name, size in sizes.items():
-        with explained(folder / name):
-            if (folder / name).stat().st_size != size:
-                raise damaged(folder / name)
 
 
 def check_contents(folder: Path, name: str, shard: Shard) -> None:
@@ -38,7 +23,7 @@ def check_contents(folder: Path, name: str, shard: Shard) -> None:
 def check_index(
     folder: Path, series: Series, shard: Shard, starts: NDArray[np.int64], unit: int
 ) -> None:
-    """The index must be the very one that documents with these `starts` are given."""
+    """Write the index again from its own `starts`, and require the same checksum."""
 
     def lengths() -> Iterator[NDArray[Any]]:
         for first in range(0, len(starts), _STEP):

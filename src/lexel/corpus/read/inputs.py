@@ -9,13 +9,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Any, BinaryIO
+from typing import Annotated, Any, BinaryIO
+
+import msgspec
 
 from lexel._support.files import explained
 from lexel.errors import InputError, LexelError, NotFoundError, StorageError
 
 Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Ignore = Callable[[Path], bool]
+# A number in a manifest or a checkpoint. The bounds are checked when the file is read.
+Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
 
 KINDS = ("jsonl", "parquet", "csv", "text", "lines")
 _KIND_OF_SUFFIX = {
@@ -38,7 +42,7 @@ class Source:
 
     path: str  # absolute, or a URL
     kind: str  # one of KINDS
-    size: int
+    size: Count
     version: str  # changes when the file does
 
     @property

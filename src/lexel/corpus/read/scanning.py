@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from lexel.corpus.engines import Engine, LocalEngine, Result
 from lexel.corpus.read.csv import csv_parts
-from lexel.corpus.read.inputs import Inputs, Source, find_sources, shown
+from lexel.corpus.read.inputs import Count, Inputs, Source, find_sources, shown
 from lexel.corpus.read.jsonl import parse_jsonl
 from lexel.corpus.read.lines import line_parts
 from lexel.corpus.read.parquet import parquet_parts
@@ -40,9 +40,9 @@ _PARTS: dict[str, Callable[[Source, Field, int], Iterator[Part]]] = {
 class Position:
     """A place between two parts of a corpus."""
 
-    source: int = 0
-    parts: int = 0  # how many of that source's parts lie behind
-    lines: int = 0  # and how many of its lines
+    source: Count  # its number among the sources
+    parts: Count  # how many of that source's parts lie behind
+    lines: Count  # and how many of its lines
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def scan(
     The units depend only on the sources, `unit_bytes` and `start`, and one may have no document.
     `start` is the position that an earlier scan with the same `unit_bytes` had reached.
     """
-    position = start or Position()
+    position = start or Position(0, 0, 0)
     for source in sources:
         if not isinstance(field, str) and not source.has_fields:
             raise InputError(f"{source.name}: only JSONL and Parquet can hold conversations")

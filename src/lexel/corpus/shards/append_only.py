@@ -13,7 +13,7 @@ from lexel.errors import FormatError
 _BLOCK_BYTES = 1 << 20
 
 
-class Tape:
+class AppendOnlyFile:
     """A file that is appended to, with its running checksum."""
 
     def __init__(self, path: Path, kept: Contents | None = None, header: bytes = b"") -> None:

@@ -19,8 +19,8 @@ from lexel.corpus.shards.manifest import (
     UNFINISHED,
     Manifest,
     read_manifest,
-    read_record,
-    write_record,
+    read_stored,
+    write_stored,
 )
 from lexel.corpus.shards.shard_files import is_shard_file
 from lexel.corpus.shards.shard_writer import SKIPPED, State, lengths_file
@@ -34,11 +34,13 @@ def is_output(name: str) -> bool:
 
 
 class Journal:
+    """The record of one run: its plan, and its last checkpoint."""
+
     def __init__(self, out: Path, syncer: ThreadPoolExecutor) -> None:
         self.out, self.work = out, out / UNFINISHED
         self._syncer = syncer
         self._saving: Future[None] | None = None
-        self._shown = 0  # how many shards have been moved out
+        self._published = 0  # how many shards have been moved out
 
     def plan(self) -> Manifest | None:
         """What an earlier run set out to do, if there was one."""
@@ -50,18 +52,18 @@ class Journal:
         return None
 
     def begin(self, plan: Manifest) -> None:
-        write_record(self.work / _PLAN, plan)
+        write_stored(self.work / _PLAN, plan)
 
     def state(self) -> State | None:
-        """The last checkpoint, after finishing what it had left to do."""
+        """The last checkpoint. Shards that it closed, but had no time to move, are moved now."""
         if not (self.work / _STATE).exists():
             return None
-        state = read_record(self.work / _STATE, State)
-        self._show(state)
+        state = read_stored(self.work / _STATE, State)
+        self._publish(state)
         return state
 
     def save(self, state: State, *, wait: bool = False) -> None:
-        """Make `state` the checkpoint. The run need not wait for the disk, if it keeps up."""
+        """Make `state` the checkpoint, in the background. Only one is written at a time."""
         if self._saving:
             self._saving.result()
         self._saving = self._syncer.submit(self._save, state)
@@ -72,7 +74,7 @@ class Journal:
         if manifest.skipped and (self.work / SKIPPED).exists():
             _sync(self.work / SKIPPED)
             (self.work / SKIPPED).replace(self.out / SKIPPED)
-        write_record(self.work / MANIFEST, manifest)
+        write_stored(self.work / MANIFEST, manifest)
         (self.work / MANIFEST).replace(self.out / MANIFEST)
 
     def abandon(self) -> None:
@@ -81,24 +83,25 @@ class Journal:
             (self.work / name).unlink(missing_ok=True)
 
     def _save(self, state: State) -> None:
-        closed = [name for shard in state.shards[self._shown :] for name in shard.files]
+        closed = [name for shard in state.shards[self._published :] for name in shard.files]
         for name in [*closed, *state.tapes]:
             _sync(self.work / name)
-        write_record(self.work / _STATE, state)
-        self._show(state)
+        write_stored(self.work / _STATE, state)
+        self._publish(state)
 
-    def _show(self, state: State) -> None:
-        for number in range(self._shown, len(state.shards)):
+    def _publish(self, state: State) -> None:
+        """Move the closed shards out of `.unfinished/`."""
+        for number in range(self._published, len(state.shards)):
             for name, contents in state.shards[number].files.items():
                 if not is_shard_file(name):
                     raise damaged(self.work / _STATE)
                 with suppress(FileNotFoundError):  # it was moved before the run stopped
                     (self.work / name).replace(self.out / name)
-                shown = self.out / name
-                if not shown.exists() or shown.stat().st_size != contents.size:
-                    raise damaged(shown)
+                moved = self.out / name
+                if not moved.exists() or moved.stat().st_size != contents.size:
+                    raise damaged(moved)
             (self.work / lengths_file(number)).unlink(missing_ok=True)
-        self._shown = len(state.shards)
+        self._published = len(state.shards)
 
 
 @contextmanager

@@ -5,11 +5,11 @@ from numpy.typing import NDArray
 
 DIGEST = np.dtype("S16")
 
-_LEAST_CAP = 1 << 16
+_LEAST_CAP = 1 << 16  # a run can always grow to this many digests
 
 
 class Seen:
-    """A set of digests, held as a few sorted runs. A `set` would take six times the memory."""
+    """A set of digests, as a few sorted arrays (runs). A `set` takes six times the memory."""
 
     def __init__(self) -> None:
         self._runs: list[NDArray[np.bytes_]] = []
@@ -28,6 +28,7 @@ class Seen:
         return first
 
     def _merge(self) -> None:
+        """Join neighbouring runs of like size, so that there are few to search."""
         runs = self._runs
         # A merge copies its runs, so the cap keeps the peak near the size of the set itself.
         cap = max(_LEAST_CAP, sum(map(len, runs)) // 8)

@@ -10,7 +10,7 @@ from lexel.corpus.shards.manifest import DTYPES, ChatSettings, Manifest, Setting
 from lexel.errors import InputError
 from lexel.tokenizer import Tokenizer, runtime_of
 
-_CALLED = {"prefix": "the ids before a document", "suffix": "the ids after a document"}
+_IN_WORDS = {"prefix": "the ids before a document", "suffix": "the ids after a document"}
 
 
 def choose_dtype(tokenizer: Tokenizer, format: str, dtype: str | None) -> str:
@@ -54,7 +54,7 @@ def choose_suffix(
 
 
 def choose_chat(tokenizer: Tokenizer, today: date | None, earlier: Manifest | None) -> ChatSettings:
-    """A run that resumes keeps its date, even after midnight."""
+    """The template's checksum and the date. A resumed run keeps the date on which it began."""
     from lexel.chat import Chat
 
     Chat(tokenizer)  # without a template, refuse once and not for every record
@@ -83,8 +83,8 @@ def _difference(earlier: Manifest, plan: Manifest) -> str | None:
     for name in (setting.name for setting in fields(Settings)):
         then, now = getattr(earlier.settings, name), getattr(plan.settings, name)
         if then != now:
-            then, now = (list(value) if name in _CALLED else value for value in (then, now))
-            return f"other settings ({_CALLED.get(name, name)}: {then}, not {now})"
+            then, now = (list(value) if name in _IN_WORDS else value for value in (then, now))
+            return f"other settings ({_IN_WORDS.get(name, name)}: {then}, not {now})"
     for then, now in zip(earlier.inputs, plan.inputs, strict=False):
         if then.path != now.path:
             return f"other inputs ({then.name} in the place of {now.name})"

@@ -5,12 +5,16 @@ import re
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lexel.corpus.shards.manifest import Settings
+from lexel._support.files import explained
+from lexel.corpus.shards.append_only import damaged
+from lexel.corpus.shards.manifest import MANIFEST, Manifest, Settings
+from lexel.errors import FormatError
 
 # Gives the documents' lengths afresh on each call, in arrays of a bounded size.
 Lengths = Callable[[], Iterator[NDArray[Any]]]
@@ -23,7 +27,7 @@ _NPY_HEADER_BYTES = 128
 
 @dataclass(frozen=True)
 class Series:
-    """One value for each token of a shard: its id, or its mask."""
+    """A series has one value for each token of a shard: either its id or its mask."""
 
     data: str  # the file of values
     index: str  # the file that says where each document starts
@@ -73,6 +77,21 @@ def series_of(settings: Settings, number: int) -> list[Series]:
             files = (f"{name}.npy", f"offsets-{number:05}.npy")
         found.append(Series(*files, np.dtype(dtype).newbyteorder("<"), megatron))
     return found
+
+
+def check_sizes(folder: Path, manifest: Manifest, number: int) -> None:
+    """The files of shard `number` must have the sizes that its counts imply."""
+    shard, series = manifest.shards[number], series_of(manifest.settings, number)
+    sizes: dict[str, int] = {}
+    for one in series:
+        sizes |= one.sizes(shard.documents, shard.tokens)
+    listed = {name: contents.size for name, contents in shard.files.items()}
+    if listed != sizes or not shard.documents or not shard.tokens:
+        raise FormatError(f"{folder / MANIFEST}: damaged (its entry for {series[0].data} is wrong)")
+    for name, size in sizes.items():
+        with explained(folder / name):
+            if (folder / name).stat().st_size != size:
+                raise damaged(folder / name)
 
 
 def is_shard_file(name: str) -> bool:

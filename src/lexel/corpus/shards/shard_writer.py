@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lexel._support.files import explained
+from lexel.corpus.read.inputs import Count
 from lexel.corpus.read.scanning import Position, Scanned
-from lexel.corpus.shards.append_only import Tape, blocks, contents_of
+from lexel.corpus.shards.append_only import AppendOnlyFile, blocks, contents_of
 from lexel.corpus.shards.dedup import DIGEST, Seen
 from lexel.corpus.shards.encoder import Encoded
 from lexel.corpus.shards.manifest import Contents, Settings, Shard
@@ -23,20 +24,25 @@ _DIGESTS = "digests"
 
 @dataclass(frozen=True)
 class State:
-    """How far a run has come."""
+    """How far a run has come. This is what a checkpoint stores."""
 
-    unit_bytes: int  # the position counts parts of this size
-    position: Position = field(default_factory=Position)
-    bytes_done: int = 0
-    documents: int = 0
-    tokens: int = 0
-    duplicates: int = 0
-    skipped: int = 0
-    shards: tuple[Shard, ...] = ()  # the closed ones
-    tapes: Mapping[str, Contents] = field(default_factory=dict)  # the files that still grow
+    unit_bytes: Count  # the position counts parts of this size
+    position: Position
+    bytes_done: Count
+    documents: Count
+    tokens: Count
+    duplicates: Count
+    skipped: Count
+    shards: tuple[Shard, ...]  # the closed ones
+    tapes: Mapping[str, Contents]  # the append-only files that still grow, by name
+
+    @classmethod
+    def at_start(cls, unit_bytes: int) -> "State":
+        return cls(unit_bytes, Position(0, 0, 0), 0, 0, 0, 0, 0, (), {})
 
 
 def lengths_file(number: int) -> str:
+    """Where the lengths of an open shard's documents wait until its index is written."""
     return f"lengths-{number:05}"
 
 
@@ -47,7 +53,7 @@ class Writer:
         self.state = state
         self._folder, self._settings = folder, settings
         self._shards = list(state.shards)
-        self._skipped, self._digests = self._tape(SKIPPED), self._tape(_DIGESTS)
+        self._skipped, self._digests = self._open(SKIPPED), self._open(_DIGESTS)
         self._seen = Seen()
         for block in blocks(self._digests.path):
             self._seen.admit(np.frombuffer(block, DIGEST))
@@ -64,7 +70,7 @@ class Writer:
             self._digests.append(encoded.digests[first].tobytes())
             encoded = encoded.only(first)
         self._pack(encoded)
-        tapes = (self._skipped, self._digests, self._lengths, *self._values)
+        growing = (self._skipped, self._digests, self._lengths, *self._values)
         self.state = State(
             state.unit_bytes,
             unit.position,
@@ -74,7 +80,7 @@ class Writer:
             state.duplicates + len(unit.result.offsets) - len(encoded.offsets),
             state.skipped + len(unit.bad),
             tuple(self._shards),
-            {tape.path.name: tape.contents for tape in tapes},
+            {file.path.name: file.contents for file in growing},
         )
 
     def finish(self) -> None:
@@ -84,6 +90,7 @@ class Writer:
         self.state = replace(self.state, shards=tuple(self._shards), tapes={})
 
     def _pack(self, encoded: Encoded) -> None:
+        """Append whole documents, closing each shard when the next one does not fit."""
         offsets, first = encoded.offsets, 0
         while first < len(offsets) - 1:
             room = max(0, self._settings.shard_tokens - self._tokens)
@@ -94,20 +101,20 @@ class Writer:
                 continue
             last = max(last, first + 1)  # a document too long for any shard gets its own
             start, end = int(offsets[first]), int(offsets[last])
-            for tape, values in zip(self._values, encoded.series, strict=True):
-                tape.append(values[start:end])
+            for file, values in zip(self._values, encoded.series, strict=True):
+                file.append(values[start:end])
             self._lengths.append(np.diff(offsets[first : last + 1]).astype("<i4"))
             self._documents += last - first
             self._tokens += end - start
             first = last
 
-    def _tape(self, name: str, header: bytes = b"") -> Tape:
-        return Tape(self._folder / name, self.state.tapes.get(name), header)
+    def _open(self, name: str, header: bytes = b"") -> AppendOnlyFile:
+        return AppendOnlyFile(self._folder / name, self.state.tapes.get(name), header)
 
     def _open_shard(self) -> None:
         self._series = series_of(self._settings, len(self._shards))
-        self._values = [self._tape(series.data, series.header(0)) for series in self._series]
-        self._lengths = self._tape(lengths_file(len(self._shards)))
+        self._values = [self._open(series.data, series.header(0)) for series in self._series]
+        self._lengths = self._open(lengths_file(len(self._shards)))
         self._documents = self._tokens = 0
 
     def _close_shard(self) -> None:
@@ -118,7 +125,7 @@ class Writer:
                 with explained(values.path, "write"), values.path.open("r+b") as file:
                     file.write(header)
                 files[series.data] = contents_of(values.path)
-            index = self._tape(series.index)
+            index = self._open(series.index)
             for piece in series.index_bytes(self._documents, self._read_lengths):
                 index.append(piece)
             files[series.index] = index.contents

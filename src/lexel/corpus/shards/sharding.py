@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lexel._support.files import explained
-from lexel.corpus.engines import Engine, open_engine, usable_cores
-from lexel.corpus.load.dataset import open_shards
-from lexel.corpus.read.inputs import Inputs, find_sources
+from lexel._support.hardware import usable_cores
+from lexel.corpus.engines import Engine, open_engine
+from lexel.corpus.read.inputs import Inputs, Source, find_sources
 from lexel.corpus.read.plain_text import check_not_jsonl
 from lexel.corpus.read.records import MESSAGES
 from lexel.corpus.read.scanning import UNIT_BYTES, BadRecord, scan
@@ -28,14 +28,16 @@ from lexel.corpus.shards.planning import (
     choose_prefix,
     choose_suffix,
 )
+from lexel.corpus.shards.shard_files import check_sizes
 from lexel.corpus.shards.shard_writer import SKIPPED, State, Writer
 from lexel.errors import InputError, LexelError, StorageError
 from lexel.loading import load
 from lexel.tokenizer import Tokenizer
 
-CHAT_UNIT_BYTES = 128 << 10  # templates run in Python, and Ctrl-C waits for the units in hand
-# A kill loses the units in hand, and at worst the work of two checkpoints.
-CHECKPOINT_UNITS = 4  # for each worker
+# Small, because templates are slow and Ctrl-C waits for the units that have begun.
+CHAT_UNIT_BYTES = 128 << 10
+# A checkpoint is written after this many units for each worker, or this long if that is sooner.
+CHECKPOINT_UNITS = 4
 CHECKPOINT_SECONDS = 10
 _USEFUL_THREADS = 16  # more would cost memory and wait for the one writer
 
@@ -101,26 +103,35 @@ def shard(
             earlier = journal.plan()
             if chat:
                 settings = replace(settings, chat=choose_chat(tokenizer, date, earlier))
-            plan = Manifest(tokenizer.fingerprint, tokenizer.vocab_size, settings, tuple(sources))
+            start = State.at_start(CHAT_UNIT_BYTES if chat else UNIT_BYTES)
+            plan = _manifest(tokenizer, settings, sources, start)
             if earlier:
                 check_same(earlier, plan, folder)
                 if (folder / MANIFEST).exists():
                     _check_skipped(earlier.skipped, skip_bad, folder)
-                    return open_shards(folder).manifest
-            state = journal.state() or State(CHAT_UNIT_BYTES if chat else UNIT_BYTES)
+                    for number in range(len(earlier.shards)):
+                        check_sizes(folder, earlier, number)
+                    return earlier
+            state = journal.state() or start
             _check_skipped(state.skipped, skip_bad, folder)
-            if state.tapes or not state.shards:
+            if state.tapes or not state.shards:  # or else only the manifest is left to write
                 with open_engine(engine, threads=threads, address=address) as workers:
                     run = _Run(plan, Encoder(tokenizer, settings), journal, skip_bad, progress)
                     state = run.resume(state, workers)
-            counts = (state.documents, state.tokens, state.duplicates, state.skipped, state.shards)
-            manifest = Manifest(plan.fingerprint, plan.vocab_size, settings, plan.inputs, *counts)
+            manifest = _manifest(tokenizer, settings, sources, state)
             journal.finish(manifest)
             return manifest
     except StorageError as error:
         if getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise StorageError(f"{error}; make room, then run the same command again") from error
         raise
+
+
+def _manifest(
+    tokenizer: Tokenizer, settings: Settings, sources: list[Source], state: State
+) -> Manifest:
+    counts = (state.documents, state.tokens, state.duplicates, state.skipped, state.shards)
+    return Manifest(tokenizer.fingerprint, tokenizer.vocab_size, settings, tuple(sources), *counts)
 
 
 def read_skipped(folder: Path) -> Iterator[BadRecord]:
@@ -130,6 +141,8 @@ def read_skipped(folder: Path) -> Iterator[BadRecord]:
 
 @dataclass(frozen=True)
 class _Run:
+    """Encodes what is left of the inputs, writing checkpoints on the way."""
+
     plan: Manifest
     encoder: Encoder
     journal: Journal
@@ -147,7 +160,7 @@ class _Run:
                 raise InputError(f"every record is bad: {first}" if first else "the input is empty")
             writer.finish()
         except BaseException:
-            with suppress(LexelError, OSError):  # the last checkpoint stands
+            with suppress(LexelError, OSError):  # if this fails, the last checkpoint stands
                 journal.save(writer.state, wait=True)
             if not writer.state.tokens:
                 journal.abandon()
