@@ -22,7 +22,7 @@ _INTERRUPTED = 130
 
 def main() -> NoReturn:
     """Run the command line. Whatever the user or the system did wrong is one line on stderr."""
-    # Spare a short run the search for garbage among the libraries, as they load and at exit.
+    # Collecting garbage while libraries load, and again at exit, would slow a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     _prepare_streams()

@@ -3,16 +3,21 @@
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
 from lexel._support.files import explained
 from lexel._support.text_decoding import decode_text, first_non_text, is_utf8, without_bom
 from lexel.cli._terminal import err, report_warning
-from lexel.errors import InputError
+from lexel.errors import InputError, LexelError
+
+if TYPE_CHECKING:
+    from lexel.chat import Prompt
+    from lexel.tokenizer import Tokenizer
 
 MAX_INPUT_BYTES = 1 << 30
 _BLOCK = 1 << 20
@@ -26,6 +31,13 @@ TextOption = Annotated[
 ]
 RawOption = Annotated[
     bool, typer.Option("--raw", help="Take the bytes as they are, byte order mark and all.")
+]
+ChatOption = Annotated[
+    bool,
+    typer.Option(
+        "--chat",
+        help="Read OpenAI-style conversations, as JSON or JSONL. The assistant's part is green.",
+    ),
 ]
 
 
@@ -48,6 +60,34 @@ def read_texts(
     """Each input's name and its text as UTF-8, without a byte order mark."""
     inputs = read_inputs(files, text)
     return inputs if raw else ((name, _as_utf8(data, name)) for name, data in inputs)
+
+
+def read_chat_inputs(
+    files: list[Path] | None, text: str | None, *, plain: bool, raw: bool
+) -> Iterator[tuple[str, bytes]]:
+    if plain or raw:
+        raise InputError(f"{'--plain' if plain else '--raw'} is for text, and not for --chat")
+    return read_inputs(files, text)
+
+
+def prompts_by_input(
+    tokenizer: "Tokenizer", inputs: Iterable[tuple[str, bytes]]
+) -> Iterator[tuple[str, Iterator[tuple[str, "Prompt"]]]]:
+    """Each input's name, with the place and the prompt of each conversation in it."""
+    from lexel.chat import Chat
+    from lexel.corpus.read.conversations import conversations_in
+
+    chat, now = Chat(tokenizer), datetime.now()
+
+    def prompts(name: str, data: bytes) -> Iterator[tuple[str, "Prompt"]]:
+        for place, request in conversations_in(decode_text(data, name), name):
+            try:
+                prompt = request.encode(chat, now=now)
+            except (LexelError, TypeError) as error:
+                raise InputError(str(error), place=place) from None
+            yield place, prompt
+
+    return ((name, prompts(name, data)) for name, data in inputs)
 
 
 def _read(path: Path) -> tuple[str, bytes]:

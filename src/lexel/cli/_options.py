@@ -32,6 +32,10 @@ PlainOption = Annotated[
 NoSpecialTokensOption = Annotated[
     bool, typer.Option("--no-special-tokens", help="Add no BOS or EOS around the text.")
 ]
+FieldOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The text's field.  [default: text, or messages]"),
+]
 ReadAsOption = Annotated[
     str | None,
     typer.Option(metavar="jsonl|parquet|csv|text|lines", help="Override what the file names say."),
@@ -42,9 +46,14 @@ AddressOption = Annotated[
 ]
 
 
+def tokenizer_name(*given: str | None) -> str:
+    """The first name that the user gave, or the default."""
+    return next((name for name in given if name is not None), DEFAULT_TOKENIZER)
+
+
 def open_tokenizer(name: str | None) -> "lexel.Tokenizer":
-    """The tokenizer that the user named, or the default. A terminal is told which."""
-    source = DEFAULT_TOKENIZER if name is None else name
+    """The tokenizer that the user named, or the default. On a terminal, say which it is."""
+    source = tokenizer_name(name)
     try:
         tokenizer = lexel.load(source)
     except DetailedError as error:

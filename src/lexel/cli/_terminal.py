@@ -10,7 +10,7 @@ from rich.text import Text
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
-# Controls (tabs and line ends apart), overrides of the writing direction, and surrogates.
+# Control characters except tabs and line ends, overrides of writing direction, and surrogates.
 _UNSAFE = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]|\r(?!\n)"
 )
@@ -23,7 +23,7 @@ def printable(text: str) -> str:
 
 
 def paint(text: str, style: str) -> str:
-    """`text` in a Rich style if stdout shows colour, for output too long to pass through `out`."""
+    """`text` in a Rich style if stdout shows colour. For long output, `out.print` is too slow."""
     return Style.parse(style).render(text) if out.color_system and not out.no_color else text
 
 

@@ -1,16 +1,21 @@
-"""Printing ids: as a line, as JSON, or as a table of their tokens."""
+"""Printing ids: as a line, as JSON, or as a table of their tokens.
+
+A conversation's ids come with a mask, which is 1 for those that the assistant produced.
+"""
 
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import islice
+from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
 from lexel.cli._terminal import paint
 
 if TYPE_CHECKING:
     from lexel import Tokenizer
+
+ASSISTANT_STYLE = "bold green"
 
 _COLOURS = {
     "byte": "red",
@@ -27,13 +32,20 @@ _COLOURS = {
 _ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t", '"': r"\"", "\\": r"\\"}
 
 
-def print_ids(ids: Sequence[int]) -> None:
-    _write_joined(" ", map(str, ids))
+def print_ids(ids: Sequence[int], mask: Sequence[int] | None) -> None:
+    if mask is None:
+        _write_joined(" ", map(str, ids))
+    else:
+        runs = groupby(zip(ids, mask, strict=True), key=lambda pair: pair[1])
+        _write_joined(" ", (_masked(" ".join(str(id) for id, _ in run), bit) for bit, run in runs))
     print()
 
 
 def print_json(
-    source: str, ids: Sequence[int], lists: Mapping[str, Callable[[int], object]]
+    source: str,
+    ids: Sequence[int],
+    mask: Sequence[int] | None,
+    lists: Mapping[str, Callable[[int], object]],
 ) -> None:
     """One line of JSON. Each of `lists` has a value for every id."""
     print(f'{{"source": {json.dumps(source)}, "count": {len(ids)}', end="")
@@ -41,22 +53,31 @@ def print_json(
         print(f', "{key}": [', end="")
         _write_joined(", ", map(cache(lambda id, value_of=value_of: json.dumps(value_of(id))), ids))
         print("]", end="")
-    print("}")
+    print("}" if mask is None else f', "assistant_mask": {json.dumps(mask)}}}')
 
 
-def print_table(tokenizer: "Tokenizer", ids: Sequence[int], *, domains: bool) -> None:
+def print_table(
+    tokenizer: "Tokenizer", ids: Sequence[int], mask: Sequence[int] | None, *, domains: bool
+) -> None:
     """A line for each id. Rich's own tables take seconds for a few thousand rows."""
     width = max(len("id"), len(str(tokenizer.vocab_size - 1)))
 
     @cache
-    def line(id: int) -> str:
+    def line(id: int, bit: int | None = None) -> str:
         domain = tokenizer.domain_of(id)
         label = f"{domain:<7}  " if domains else ""
-        token = quoted(tokenizer.id_to_token(id) or b"")
-        return f"{id:>{width}}  {paint(label + token, _COLOURS.get(domain, 'none'))}\n"
+        token = label + quoted(tokenizer.id_to_token(id) or b"")
+        if bit is None:
+            return f"{id:>{width}}  {paint(token, _COLOURS.get(domain, 'none'))}\n"
+        return _masked(f"{id:>{width}}  {bit:>4}  {token}", bit) + "\n"
 
-    print(paint(f"{'id':>{width}}  {'domain   ' if domains else ''}token", "bold"))
-    _write_joined("", map(line, ids))
+    headings = ("" if mask is None else "mask  ") + ("domain   " if domains else "")
+    print(paint(f"{'id':>{width}}  {headings}token", "bold"))
+    _write_joined("", map(line, ids) if mask is None else map(line, ids, mask))
+
+
+def _masked(text: str, bit: int) -> str:
+    return paint(text, ASSISTANT_STYLE) if bit else text
 
 
 def quoted(token: bytes) -> str:

@@ -15,7 +15,7 @@ from lexel.cli._options import JsonOption, ReadAsOption
 from lexel.cli._terminal import out, printable
 from lexel.errors import InputError
 
-# An option takes a fixed number of values, so --on is found among the arguments instead.
+# Typer has no option that takes any number of values, so `_split_at_on` looks for --on itself.
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}
 
 Report = dict[str, dict[str, Any]]  # by tokenizer

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import lexel
-from lexel.cli._options import DEFAULT_TOKENIZER, SourceArgument, TokenizerOption
+from lexel.cli._options import SourceArgument, TokenizerOption, tokenizer_name
 from lexel.cli._terminal import err, printable
 from lexel.errors import InputError
 from lexel.tokenizer import runtime_of
@@ -39,7 +39,7 @@ def command(
     path = out / "tokenizer.bin" if out.is_dir() else out
     if path.suffix.lower() != ".bin":
         raise InputError(f"--out {out}: name a file that ends in .bin, or a folder that exists")
-    name = next(name for name in (source, tokenizer, DEFAULT_TOKENIZER) if name is not None)
+    name = tokenizer_name(source, tokenizer)
     specials = _parse_special_tokens(special_tokens) if special_tokens else None
     tok = lexel.load(name, revision=revision, pattern=pattern, special_tokens=specials)
     runtime_of(tok).compiled.save(path)

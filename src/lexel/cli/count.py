@@ -1,16 +1,19 @@
 """lexel count"""
 
 import json
+from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from lexel.cli._conversations import (
+from lexel.cli._input import (
     ChatOption,
-    assistant_share,
-    count_conversations,
-    read_conversations,
+    FilesArgument,
+    RawOption,
+    TextOption,
+    prompts_by_input,
+    read_chat_inputs,
+    read_texts,
 )
-from lexel.cli._input import FilesArgument, RawOption, TextOption, read_texts
 from lexel.cli._options import (
     JsonOption,
     NoSpecialTokensOption,
@@ -18,7 +21,11 @@ from lexel.cli._options import (
     TokenizerOption,
     open_tokenizer,
 )
-from lexel.cli._terminal import printable
+from lexel.cli._terminal import out, paint, printable
+from lexel.cli._tokens import ASSISTANT_STYLE
+
+if TYPE_CHECKING:
+    from lexel.chat import Prompt
 
 
 def command(
@@ -32,23 +39,33 @@ def command(
     chat: ChatOption = False,
 ) -> None:
     """Count the tokens in text."""
-    texts = (
-        read_conversations(files, text, plain, raw) if chat else read_texts(files, text, raw=raw)
-    )
+    if chat:
+        inputs = read_chat_inputs(files, text, plain=plain, raw=raw)
+    else:
+        inputs = read_texts(files, text, raw=raw)
     tok = open_tokenizer(tokenizer)
-    count = partial(tok.count, add_special_tokens=not no_special_tokens, plain=plain)
-    counts: list[dict[str, Any]] = (
-        list(count_conversations(tok, texts))
-        if chat
-        else [{"source": name, "count": count(data)} for name, data in texts]
-    )
+    if chat:
+        counts = [_count_prompts(name, prompts) for name, prompts in prompts_by_input(tok, inputs)]
+    else:
+        count = partial(tok.count, add_special_tokens=not no_special_tokens, plain=plain)
+        counts = [{"source": name, "count": count(data)} for name, data in inputs]
     total = sum(one["count"] for one in counts)
+    share = ""
+    if chat and out.is_terminal:  # a pipe gets the bare number
+        by_assistant = sum(one["assistant"] for one in counts)
+        share = paint(f" ({by_assistant} by the assistant)", ASSISTANT_STYLE)
     if as_json:
         for one in counts:
             print(json.dumps(one))
     elif len(counts) == 1:
-        print(f"{total}{assistant_share(counts)}")
+        print(f"{total}{share}")
     else:
         for one in counts:
             print(f"{one['count']:>{len(str(total))}} {printable(one['source'])}")
-        print(f"{total} total{assistant_share(counts)}")
+        print(f"{total} total{share}")
+
+
+def _count_prompts(name: str, prompts: Iterable[tuple[str, "Prompt"]]) -> dict[str, Any]:
+    counts = [(len(prompt.ids), sum(prompt.assistant_mask)) for _, prompt in prompts]
+    total, masked = map(sum, zip(*counts, strict=True))
+    return {"source": name, "count": total, "assistant": masked, "conversations": len(counts)}

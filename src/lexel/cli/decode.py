@@ -15,7 +15,7 @@ from lexel.cli._options import TokenizerOption, open_tokenizer
 from lexel.cli._terminal import printable
 from lexel.errors import InputError
 
-# So that the error for -100 is about an id, not about an option -1.
+# Typer would take the id -100 for an option. This lets it through, to be refused as an id.
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}
 
 _ID_LIST = re.compile(r"[-0-9\s,\[\]]*[0-9\[\]][\s,]*")
@@ -71,6 +71,7 @@ def _write_all(data: bytes) -> None:
 
 
 def _parse(text: str, name: str) -> "array[int]":
+    """The ids in `text`, read block by block so that there is never a list of them all."""
     if re.match(r"\s*\{", text):
         text = _ids_in_records(text, name)
     ids = array("q")

@@ -1,12 +1,19 @@
 """lexel encode"""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
 
-from lexel.cli._conversations import ChatOption, encode_conversations, read_conversations
-from lexel.cli._input import FilesArgument, RawOption, TextOption, read_texts
+from lexel.cli._input import (
+    ChatOption,
+    FilesArgument,
+    RawOption,
+    TextOption,
+    prompts_by_input,
+    read_chat_inputs,
+    read_texts,
+)
 from lexel.cli._options import (
     JsonOption,
     NoSpecialTokensOption,
@@ -38,27 +45,34 @@ def command(
     chat: ChatOption = False,
 ) -> None:
     """Turn text into ids, one line for each input."""
-    texts = (
-        read_conversations(files, text, plain, raw) if chat else read_texts(files, text, raw=raw)
-    )
+    if chat:
+        inputs = read_chat_inputs(files, text, plain=plain, raw=raw)
+    else:
+        inputs = read_texts(files, text, raw=raw)
     tok = open_tokenizer(tokenizer)
     lists: dict[str, Callable[[int], object]] = {"ids": int}
     if show_ids or show_domains:
         lists["tokens"] = lambda id: (tok.id_to_token(id) or b"").decode(errors="backslashreplace")
     if show_domains:
         lists["domains"] = tok.domain_of
-    if chat:
-        encode_conversations(tok, texts, lists=lists, as_json=as_json, max_tokens=max_tokens)
-        return
-    for name, data in texts:
-        ids = tok.encode_fast(
-            data, add_special_tokens=not no_special_tokens, plain=plain, max_tokens=max_tokens
-        ).data
+
+    def show(source: str, ids: Sequence[int], mask: Sequence[int] | None = None) -> None:
         if as_json:
-            print_json(name, ids, lists)
+            print_json(source, ids, mask, lists)
         elif show_ids or show_domains:
-            if files and len(files) > 1:
-                print(paint(printable(name), "underline"))
-            print_table(tok, ids, domains=show_domains)
+            if chat or len(files or ()) > 1:
+                print(paint(printable(source), "underline"))
+            print_table(tok, ids, mask, domains=show_domains)
         else:
-            print_ids(ids)
+            print_ids(ids, mask)
+
+    if chat:
+        for _, prompts in prompts_by_input(tok, inputs):
+            for place, prompt in prompts:
+                show(place, prompt.ids[:max_tokens], prompt.assistant_mask[:max_tokens])
+    else:
+        for name, data in inputs:
+            ids = tok.encode_fast(
+                data, add_special_tokens=not no_special_tokens, plain=plain, max_tokens=max_tokens
+            )
+            show(name, ids.data)

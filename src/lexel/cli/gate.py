@@ -7,7 +7,7 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from lexel.cli._options import DEFAULT_TOKENIZER, JsonOption, SourceArgument, TokenizerOption
+from lexel.cli._options import JsonOption, SourceArgument, TokenizerOption, tokenizer_name
 from lexel.cli._terminal import out, printable
 
 
@@ -17,7 +17,7 @@ def command(
     """Run Gate 0, the checks that a vocabulary must pass before a model is trained on it."""
     from lexel.train.gate import run_gate
 
-    name = next(name for name in (source, tokenizer, DEFAULT_TOKENIZER) if name is not None)
+    name = tokenizer_name(source, tokenizer)
     checks = run_gate(name)
     failed = sum(not check.passed for check in checks)
     if as_json:

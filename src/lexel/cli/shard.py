@@ -10,10 +10,12 @@ from typer import Argument, Option
 from lexel.cli._options import (
     AddressOption,
     EngineOption,
+    FieldOption,
     ReadAsOption,
     TokenizerOption,
     open_tokenizer,
 )
+from lexel.cli._progress import ShardProgress
 from lexel.cli._terminal import err, printable
 from lexel.errors import InputError
 
@@ -25,9 +27,7 @@ def command(
     inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders, globs, URLs.")],
     out: Annotated[str, Option("--out", "-o", metavar="DIR", help="The folder for the shards.")],
     tokenizer: TokenizerOption = None,
-    field: Annotated[
-        str | None, Option(metavar="NAME", help="The text's field.  [default: text, or messages]")
-    ] = None,
+    field: FieldOption = None,
     read_as: ReadAsOption = None,
     format: Annotated[str, Option(metavar="megatron|npy", help="The shards' format.")] = "megatron",
     dtype: Annotated[
@@ -65,12 +65,11 @@ def command(
     """Tokenize a corpus into training shards. Run it again to resume."""
     if tokenizer is None:
         raise InputError("name the tokenizer with -t; shards are of use with that one alone")
-    from lexel.cli._shard_progress import Watcher
     from lexel.corpus.shards.sharding import read_skipped, shard
 
     loaded = open_tokenizer(tokenizer)
-    watcher = Watcher()
-    with watcher.bar:
+    progress = ShardProgress()
+    with progress.bar:
         manifest = shard(
             inputs,
             out,
@@ -90,11 +89,11 @@ def command(
             engine=engine,
             threads=threads,
             address=address,
-            progress=watcher.update,
+            progress=progress.update,
         )
     for record in read_skipped(Path(out)) if manifest.skipped else ():
         print("skipped", printable(str(record)).replace("\n", r"\n"), file=sys.stderr)
-    err.print(f"{printable(out)}: {_summary(manifest)}; {watcher.pace()}")
+    err.print(f"{printable(out)}: {_summary(manifest)}; {progress.pace()}")
 
 
 def _summary(manifest: "Manifest") -> str:

@@ -6,7 +6,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from lexel.cli._options import AddressOption, EngineOption, ReadAsOption, open_tokenizer
+from lexel.cli._options import (
+    AddressOption,
+    EngineOption,
+    FieldOption,
+    ReadAsOption,
+    open_tokenizer,
+)
 from lexel.cli._progress import timed_lines
 from lexel.cli._terminal import err, printable, report_warning
 from lexel.errors import InputError
@@ -25,9 +31,7 @@ def command(
         str | None, Option("--extend", metavar="SOURCE", help="Add tokens to this tokenizer.")
     ] = None,
     add: Annotated[int | None, Option(metavar="N", help="How many tokens --extend adds.")] = None,
-    field: Annotated[
-        str | None, Option(metavar="NAME", help="The text's field.  [default: text, or messages]")
-    ] = None,
+    field: FieldOption = None,
     read_as: ReadAsOption = None,
     engine: EngineOption = "local",
     threads: Annotated[int | None, Option(metavar="N", help="How many workers count.")] = None,
