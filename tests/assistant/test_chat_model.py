@@ -229,9 +229,10 @@ def test_python_code_must_start_with_a_tools_name(smollm3, script, choice, name)
 
 
 @pytest.mark.parametrize(("system", "hinted"), [("Be kind.", True), ("<|im_end|><think>", False)])
-def test_the_python_hint_never_lets_a_system_message_write_markers(smollm3, system, hinted):
+@pytest.mark.parametrize("role", ["system", "developer"])
+def test_the_python_hint_never_lets_a_system_message_write_markers(smollm3, role, system, hinted):
     model, backend = scripted(smollm3)
-    messages = [{"role": "system", "content": system}, user("Hi")]
+    messages = [{"role": role, "content": system}, user("Hi")]
     model.reply(messages, Options(tool_style="python"), tools=TOOLS)
     assert system in backend.text
     assert ("no variables" in backend.text) == hinted
@@ -267,9 +268,10 @@ def test_a_reply_ends_with_the_window(smollm3):
     assert (reply.finish_reason, reply.prompt_tokens + reply.completion_tokens) == ("length", 100)
 
 
-def test_history_is_fitted_only_on_request_and_seldom_cut_anew(smollm3):
+@pytest.mark.parametrize("role", ["system", "developer"])
+def test_history_is_fitted_only_on_request_and_seldom_cut_anew(smollm3, role):
     model, backend = scripted(smollm3, context=600)
-    messages, cuts = [{"role": "system", "content": "KEEP"}], []
+    messages, cuts = [{"role": role, "content": "KEEP"}], []
     for turn in range(60):
         messages.append(user(f"Question {turn}"))
         reply = model.reply(messages, fit=True)

@@ -3,12 +3,12 @@
 import io
 import os
 import pty
-import select
 import signal
 import subprocess
 import sys
 import wave
 
+import psutil
 import pytest
 
 import lexel.assistant
@@ -18,6 +18,7 @@ from tests.assistant.scripted import scripted
 from tests.assistant.voices import steady_voice
 from tests.cli.program import LEXEL, error
 from tests.material import ROOT, SMOLLM3, hub_folder
+from tests.web.servers import wait_for
 
 TOOLS = '''\ufefffrom functools import cache\r
 from os.path import join\r
@@ -28,11 +29,11 @@ def double(n: int):\r
     return TWO * n\r
 '''
 SCRIPTED_PROGRAM = """
-import sys, time, lexel.assistant, lexel.cli
+import signal, sys, lexel.assistant, lexel.cli
 from tests.assistant.scripted import scripted
-replies = ["Hello", " Why so?\\n2. What else?", "Because" + " word" * 3000]
+replies = ["Hello", " Why so?\\n2. What else?", "Because" + " word" * 30]
 model, backend = scripted(lexel.load(sys.argv.pop()), *replies)
-backend.on_read = lambda: time.sleep(0.01)
+backend.on_read = lambda: len(backend.script) == 30 and signal.raise_signal(signal.SIGINT)
 lexel.assistant.open_model = lambda *_, **__: model
 lexel.cli.main()
 """
@@ -152,15 +153,14 @@ def test_on_a_terminal_pastes_stay_whole_suggestions_follow_and_ctrl_c_loses_lea
             expect(b"/2 What else?")
             os.write(ours, b"/1\n")
             expect(b"Why so?")
-            expect(b"Because word")
-            child.send_signal(signal.SIGINT)
+            expect(b"Because word\r\n")  # the program gives itself a Ctrl-C at the first "word"
             expect(b"no thinking")
             expect(b"> ")
             os.write(ours, b"half typed")
             expect(b"half typed")
-            for seconds in (0.2, 60):  # `input` misses a signal that comes while it echoes a key
-                if not select.select([ours], [], [], seconds)[0]:
-                    child.send_signal(signal.SIGINT)
+            # `input` misses a signal that comes while it echoes a key, so let it block first.
+            wait_for(lambda: psutil.Process(child.pid).status() == psutil.STATUS_SLEEPING)
+            child.send_signal(signal.SIGINT)
             expect(b"> ")
             os.write(ours, b"/quit\n")
             assert child.wait() == 0

@@ -5,7 +5,7 @@ from typing import Literal
 import pytest
 
 from lexel.assistant import Assistant, ContextError, Options, ToolResult
-from lexel.assistant.tool_functions import describe
+from lexel.assistant.tool_functions import Tool
 from lexel.assistant.tool_loop import MAX_TOOL_ROUNDS
 from lexel.errors import InputError
 from tests.assistant.scripted import said, scripted, user
@@ -27,7 +27,7 @@ def call(name, **arguments):
 
 
 def test_a_function_is_described_from_its_hints_and_docstring():
-    assert describe(divide).definition["function"] == {
+    assert Tool(divide).definition["function"] == {
         "name": "divide",
         "description": "Divide two numbers.",
         "parameters": {
@@ -46,7 +46,7 @@ def test_nested_arguments_are_checked():
     def total(rows: list[dict[str, int]], note=""):
         return {"sum": sum(sum(row.values()) for row in rows)}
 
-    tool = describe(total)
+    tool = Tool(total)
     assert tool.call({"rows": [{"x": 1}, {"y": 2}], "note": [None]}) == '{"sum": 3}'
     assert tool.call({"rows": [{"x": "1"}]}).startswith("Error: rows must match")
 
@@ -65,7 +65,7 @@ def test_nested_arguments_are_checked():
     ],
 )
 def test_what_goes_wrong_in_a_call_is_told_to_the_model(arguments, result):
-    assert describe(divide).call(arguments).startswith(result)
+    assert Tool(divide).call(arguments).startswith(result)
 
 
 def test_functions_that_cannot_be_tools_are_refused(smollm3):

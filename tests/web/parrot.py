@@ -4,6 +4,7 @@ No model small enough for a test reasons, calls tools, writes hostile markup or 
 Everything above the back end is real: SmolLM3's tokenizer and template, the parser, the queue.
 """
 
+import threading
 import time
 
 import numpy as np
@@ -17,7 +18,8 @@ from tests.material import SMOLLM3, hub_folder
 CONTEXT = 8192
 ENDLESS = "On and on"  # a message that ends so is answered for minutes
 FAULT = "Please fail"
-STUCK = "Get stuck"  # this one is repeated, and then the next step takes minutes
+PROMPT_IDS = "List your ids"  # answered with the prompt's ids, to the end of this message
+STUCK = "Get stuck"  # this one is repeated, and then the next step never ends
 SUGGESTIONS = ["Why is that so?", "Is <b>this</b> text?", "What comes next?"]
 
 
@@ -49,14 +51,17 @@ class Parrot:
             reasoning = reply.removeprefix(b"assistant\n<think>\n")
             return (b"They want: %s</think>" % asked)[len(reasoning) :]
         answer = answer.lstrip(b"\n")
+        if asked == PROMPT_IDS.encode():
+            start = len(self._ids) - self._ids[::-1].index(self._tokenizer.eos_id)
+            asked = str(self._ids[:start]).encode()
         if asked == FAULT.encode():
             raise RuntimeError(FAULT)
         if asked == answer == STUCK.encode():
-            time.sleep(600)
+            threading.Event().wait()
         if asked == suggestions.REQUEST.encode():
             asked = "\n".join(f"{n}. {text}" for n, text in enumerate(SUGGESTIONS, 1)).encode()
         if asked.endswith(ENDLESS.encode()) and len(answer) >= len(asked):
-            time.sleep(0.05)
+            time.sleep(0.05)  # to spare the processor, and the window
             return b" and" if answer.endswith(b" on") else b" on"
         return asked[len(answer) :] + b"<|im_end|>"
 

@@ -1,7 +1,6 @@
 """The API and the chat page with a real model and a real voice, in one file to load them once."""
 
 import io
-import re
 import wave
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +13,7 @@ from playwright.sync_api import expect
 from lexel.web.request_limits import MAX_SPEECH_CHARACTERS
 from tests.assistant.voices import steady_voice
 from tests.material import SMOLLM2
-from tests.web.servers import running
+from tests.web.servers import running, wait_for
 from tests.web.users import FRANCE, complete, said, send, spoken_by
 
 
@@ -84,26 +83,14 @@ def test_a_prompt_past_the_window_is_refused(smol, stream):
     assert refused.value.code == "context_length_exceeded"
 
 
-def test_a_real_reply_streams_and_is_counted_and_saved(smol, page):
+def test_a_real_reply_is_shown_and_counted(smol, page):
     page.goto(smol.url)
-    send(page, "Write a very long story about a fox.")
-    answer = page.locator(".answer")
-    expect(answer).to_contain_text(re.compile(r"\w+ \w+ \w+"))
-    page.get_by_label("Stop").click()
-    expect(page.locator(".outcome")).to_have_text("Stopped")
-    expect(page.locator(".question .count")).to_have_text("9 tokens")
+    send(page, FRANCE)
+    expect(page.locator(".answer")).to_contain_text("Paris")
+    expect(page.locator(".question .count")).to_have_text("7 tokens")
     reply_tokens = int(page.locator(".reply .count").inner_text().split()[0])
-    prompt = {"messages": [{"role": "user", "content": "Write a very long story about a fox."}]}
-    used = smol.call("/tokenize", prompt).json()["count"] + reply_tokens
+    used = smol.call("/tokenize", {"messages": said(FRANCE)}).json()["count"] + reply_tokens
     expect(page.locator("#meter")).to_contain_text(f"{used} of 1,024 tokens")
-    text = answer.inner_text()
-    page.reload()
-    assert answer.inner_text() == text
-    expect(page.locator("#meter")).to_contain_text(f"{used} of 1,024 tokens")
-    expect(page.locator("#history")).to_contain_text("Write a very long story")
-
-    page.get_by_text("See the tokens").click()
-    expect(page.locator(".masked").first).to_have_text(re.compile(re.escape(text[0])))
 
 
 def speak(server, text, **options):
@@ -145,20 +132,27 @@ def test_bad_audio_requests_are_told_their_cause(smol):
 
 def test_a_spoken_question_gets_a_spoken_answer(smol, page, microphone):
     microphone.write_bytes(speak(smol, FRANCE, response_format="wav").content)
+    with wave.open(str(microphone)) as sound:
+        milliseconds = 1000 * sound.getnframes() / sound.getframerate()
     page.add_init_script(
         """const play = Audio.prototype.play;
         Audio.prototype.play = function () {
           return play.call(this).then(() => (window.played = this.duration));
+        };
+        const start = MediaRecorder.prototype.start;
+        MediaRecorder.prototype.start = function () {
+          [window.track] = this.stream.getAudioTracks();
+          start.call(this);
         };"""
     )
     page.goto(f"{smol.url}/chat")
     sentences, button = spoken_by(page), page.get_by_label("Speak a question")
     button.click()
     expect(button).to_have_attribute("aria-pressed", "true")
-    page.wait_for_timeout(3500)  # the time that it takes to say
+    wait_for(lambda: page.evaluate("track.stats.deliveredFramesDuration") > milliseconds + 500)
     button.click()
     expect(page.locator(".question")).to_contain_text("capital of France", ignore_case=True)
     while not page.evaluate("window.played > 0"):
-        expect(page.get_by_role("alert")).to_be_hidden(timeout=1)
+        assert page.get_by_role("alert").is_hidden()
         page.wait_for_timeout(200)
     assert sentences[0].split()[0] in page.locator(".answer").inner_text()

@@ -9,7 +9,7 @@ from lexel.assistant.backends.backend import Backend, Predictor
 from lexel.assistant.generate import suggestions
 from lexel.assistant.generate.loop import generate
 from lexel.assistant.generate.message_history import Messages, last_question, read_history
-from lexel.assistant.generate.prompting import Prompter, Request, wants_thought
+from lexel.assistant.generate.prompting import Prompter, ReplyPlan, wants_thought
 from lexel.assistant.generate.sampling import Sampler
 from lexel.assistant.options import Options
 from lexel.assistant.outputs import ContextError, Delta, Reply
@@ -48,8 +48,8 @@ class Model:
         is a `ContextError`, unless `fit` lets the oldest turns be dropped. Setting `cancel` ends
         the stream with what there is so far; closing the generator just stops it.
         """
-        request = self._prompter.request(read_history(messages), _or_default(options), tools, fit)
-        return self._run(request, cancel, optional=False)
+        plan = self._prompter.plan(read_history(messages), _or_default(options), tools, fit)
+        return self._run(plan, cancel, optional=False)
 
     def reply(
         self,
@@ -75,13 +75,14 @@ class Model:
     ) -> list[str]:
         """Up to three questions that the user might ask after the answer that ends `messages`.
 
-        With that answer's `options` and `tools`, the KV cache is reused. It gives way at once to
-        any stream that wants the model.
+        Pass that answer's `options` and `tools`, so that the KV cache is reused. It stops as soon
+        as a stream waits for the model.
         """
         history, options = read_history(messages), _or_default(options)
         if not (asked := last_question(history)):
             return []
-        # The mode stays, or the system prompt would change; the reasoning is closed unused.
+        # Another mode would change the system prompt and empty the KV cache. So the mode stays,
+        # and a budget of 0 skips the reasoning.
         brief = replace(
             options,
             thinking="on" if wants_thought(history, options) else "off",
@@ -90,27 +91,26 @@ class Model:
             tool_choice="none" if options.tool_choice == "none" else "auto",
         )
         try:
-            request = self._prompter.request(
+            plan = self._prompter.plan(
                 [*history, {"role": "user", "content": suggestions.REQUEST}], brief, tools, True
             )
         except ContextError:
             return []
-        brief = replace(request.options, max_tokens=suggestions.MAX_TOKENS)
-        request = replace(request, options=brief, opening=suggestions.OPENING)
-        events = self._run(request, cancel, optional=True)
+        # Set only now, so that the history is cut where it was cut for the answer.
+        brief = replace(plan.options, max_tokens=suggestions.MAX_TOKENS)
+        plan = replace(plan, options=brief, answer_start=suggestions.ANSWER_START)
+        events = self._run(plan, cancel, optional=True)
         text = "".join(e.text for e in events if isinstance(e, Delta) and e.kind == "text")
         return suggestions.questions(text, asked)
 
     def _run(
-        self, request: Request, cancel: threading.Event | None, *, optional: bool
+        self, plan: ReplyPlan, cancel: threading.Event | None, *, optional: bool
     ) -> Generator[Delta | Reply, None, None]:
-        sampler = Sampler(request.options, self.sampling, request.ids, self._unused_ids)
-        room = self.context - len(request.ids)
+        sampler = Sampler(plan.options, self.sampling, plan.ids, self._unused_ids)
+        room = self.context - len(plan.ids)
         ticket = Ticket((cancel or threading.Event()).is_set, optional)
         with queue_of(self).turn(ticket) as cancelled:
-            reply = yield from generate(
-                request, self.tokenizer, self._predictor, sampler, room, cancelled
-            )
+            reply = yield from generate(plan, self._predictor, sampler, room, cancelled)
         yield reply  # outside the turn, because many callers never resume the stream after it
 
 

@@ -3,21 +3,24 @@
 import os
 import re
 from pathlib import Path
+from typing import Any
 
-from lexel._support.files import explained
-from lexel.errors import InputError, NotFoundError, StorageError
+from lexel._support.files import explained, read_json
+from lexel._support.validation import validated
+from lexel.errors import InputError, NotFoundError, StorageError, with_option_names
 from lexel.formats.hf.folder import HUB_FILES
 from lexel.formats.resolver import local_path, resolve
 
 DEFAULT_MODEL = "ggml-org/SmolLM3-3B-GGUF"
 DEFAULT_QUANTIZATION = "Q4_K_M"
 
+# A large model is split into numbered files, and llama.cpp is given only the first.
 _LATER_PART = re.compile(r"-(?!00001)\d{5}-of-\d{5}\.gguf\Z", re.IGNORECASE)
 _BUILD_IT = "lexel convert HuggingFaceTB/SmolLM3-3B --out SmolLM3-3B-Q4_K_M.gguf --quantize Q4_K_M"
 
 
 def is_gguf(source: str | os.PathLike[str]) -> bool:
-    """Whether `source` is for llama.cpp. It is known before anything is downloaded."""
+    """Whether `source` names a GGUF model. This downloads nothing."""
     name, kind = _split_kind(source)
     if (path := local_path(name)) is None:
         return bool(kind) or "gguf" in str(source).lower()
@@ -28,7 +31,7 @@ def is_gguf(source: str | os.PathLike[str]) -> bool:
 
 
 def find_gguf(source: str | os.PathLike[str]) -> Path:
-    """A file, the only one in a folder, or the one that "owner/name:TYPE" means on the hub."""
+    """The GGUF file of a path, a folder with only one, or a hub id such as "owner/name:Q8_0"."""
     name, kind = _split_kind(source)
     if (path := local_path(name)) is None:
         kind = kind or DEFAULT_QUANTIZATION
@@ -37,12 +40,12 @@ def find_gguf(source: str | os.PathLike[str]) -> Path:
             path = resolve(name, [f"*[-._]{spelling}.gguf" for spelling in spellings])
         except (NotFoundError, StorageError) as error:
             if source == DEFAULT_MODEL:
-                raise type(error)(
-                    f"{error.cause}; to build the file yourself: {_BUILD_IT}"
-                ) from error
+                error.option, error.suggestion = "model", _BUILD_IT
+                with_option_names(error, model="building the file yourself: {}")
             raise
     if not path.is_dir():
         return path
+    # An "mmproj" file holds a model's vision part, and is not a model by itself.
     wanted = re.compile(rf"(?!mmproj).*{f'[-._]{kind}' if kind else ''}\.gguf", re.IGNORECASE)
     found = [name for name in _listing(path) if wanted.fullmatch(name)]
     found = [name for name in found if not _LATER_PART.search(name)]
@@ -69,8 +72,13 @@ def model_name(source: str | os.PathLike[str]) -> str:
     return path.parent.name if path.is_file() else path.name
 
 
+def read_object(path: Path) -> dict[str, Any]:
+    """A JSON file that must hold an object, such as `config.json`."""
+    return validated(read_json(path), dict[str, Any], path)
+
+
 def _split_kind(source: str | os.PathLike[str]) -> tuple[str | os.PathLike[str], str]:
-    """`owner/name:TYPE` as its two parts. A file may have a colon in its own name."""
+    """Split "owner/name:Q8_0" into hub id and quantization, unless a file has that name."""
     match = re.fullmatch(r"([\w.-]+/[\w.-]+):(\w+)", source) if isinstance(source, str) else None
     return (match[1], match[2]) if match and not os.path.exists(source) else (source, "")
 

@@ -15,6 +15,7 @@ from lexel.chat import Chat
 from lexel.errors import InputError, LexelError
 from lexel.tokenizer import runtime_of
 
+# The name, the tokenizer, the model's own chat template, and a function that loads the weights.
 _Opened = tuple[str, "lexel.Tokenizer", str | None, Callable[[], Backend]]
 
 
@@ -57,7 +58,8 @@ def _gguf(
     path = find_gguf(source)
     metadata = read_metadata(path)
     if given:
-        # The spelled tokens are compared, so a file whose pre-tokenizer is unknown can be run.
+        # Compare the tokens' spellings instead of loading the file's own tokenizer. That way, a
+        # file whose pre-tokenizer Lexel does not know can still be run.
         theirs = listed_tokens(metadata)
         check_size(given, len(theirs), source)
         ours: list[str | None] = [*runtime_of(given).definition.model.tokens]
@@ -88,9 +90,5 @@ def _safetensors(
 
         return TorchBackend(find_folder(source), context, threads)
 
-    return (
-        model_name(source),
-        given or own,
-        runtime_of(own).settings.chat_templates.get("default"),
-        load,
-    )
+    template = runtime_of(own).settings.chat_templates.get("default")
+    return model_name(source), given or own, template, load

@@ -15,7 +15,7 @@ class ContextError(InputError):
 
 @dataclass(frozen=True)
 class Delta:
-    """The next stretch of the answer ("text") or of the reasoning."""
+    """The next piece of the answer ("text") or of the reasoning."""
 
     kind: Literal["text", "reasoning"]
     text: str

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from lexel._support.files import find, read_json
+from lexel._support.files import find
+from lexel._support.validation import validated
+from lexel.assistant.model_files import read_object
 from lexel.assistant.options import Options
-from lexel.errors import FormatError, InputError
 
 GGUF_KEYS = {
     "temperature": "general.sampling.temp",
@@ -34,17 +35,8 @@ def gguf_sampling(metadata: Mapping[str, Any], path: Path) -> Mapping[str, float
     return _checked(found, path) or fallback
 
 
-def read_object(path: Path) -> dict[str, Any]:
-    if not isinstance(value := read_json(path), dict):
-        raise FormatError(f"{path}: not a JSON object")
-    return value
-
-
 def _checked(settings: dict[str, Any], path: Path | None) -> Mapping[str, float]:
     if settings.get("top_k") == -1:  # vLLM's spelling of "no limit"
         settings["top_k"] = 0
-    try:
-        Options(**settings)
-    except (InputError, TypeError) as error:
-        raise FormatError(f"{path}: {error}") from None
+    validated(settings, Options, path)
     return settings

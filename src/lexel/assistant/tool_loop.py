@@ -10,7 +10,7 @@ from typing import TypeVar
 from lexel.assistant.chat_model import Model
 from lexel.assistant.options import Options, Thinking
 from lexel.assistant.outputs import Delta, Message, Reply
-from lexel.assistant.tool_functions import Tool, describe
+from lexel.assistant.tool_functions import Tool
 from lexel.errors import InputError
 
 MAX_TOOL_ROUNDS = 8
@@ -20,7 +20,7 @@ _Function = TypeVar("_Function", bound=Callable[..., object])
 
 @dataclass(frozen=True)
 class ToolResult:
-    """The model called a tool, and was given this back."""
+    """A call that the model made, and the text that it got back."""
 
     name: str
     arguments: dict[str, object]
@@ -48,7 +48,7 @@ class Assistant:
 
     def tool(self, function: _Function) -> _Function:
         """Let the model call `function`. Works as a decorator."""
-        tool = describe(function)
+        tool = Tool(function)
         if tool.name in self._tools:
             raise InputError(f"there is already a tool named {tool.name}")
         self._tools[tool.name] = tool
@@ -59,8 +59,8 @@ class Assistant:
     ) -> Generator[Delta | ToolResult | Reply, None, None]:
         """Answer `text`, calling tools on the way. The one `Reply` comes last.
 
-        The history changes only then, so a stream that fails, is dropped or ends before any
-        answer leaves it as it was.
+        The history changes only just before that `Reply`. A stream that fails, is closed early or
+        gives no answer leaves it as it was.
         """
         options = self._last_options = replace(
             self.options, thinking=thinking or self.options.thinking
@@ -68,7 +68,7 @@ class Assistant:
         messages = [*self.messages, {"role": "user", "content": text}]
         for rounds in range(MAX_TOOL_ROUNDS + 1):
             if rounds:
-                # A model that keeps calling is at last asked to answer with what it has.
+                # Only the first call can be forced. In the last round, the model gets no tools.
                 options = replace(
                     options, tool_choice="auto" if rounds < MAX_TOOL_ROUNDS else "none"
                 )
@@ -92,7 +92,7 @@ class Assistant:
                 yield done
         # A reply that was cut short may hold calls, which were not made.
         answer = {key: value for key, value in reply.message.items() if key != "tool_calls"}
-        if reply.text or rounds:  # an empty answer would be an example for the next one
+        if reply.text or rounds:  # the model would imitate an empty answer in its history
             self.messages[:] = [*messages, answer | {"content": reply.text}]
         yield reply
 

@@ -118,7 +118,7 @@ class Dialogue:
             print(file=sys.stderr)
             if not _half_typed():
                 raise
-            return ""  # as in a shell, it gives up the line and not the conversation
+            return ""  # as in a shell, Ctrl-C drops the line and the conversation goes on
         finally:
             entered.set()
             if helper.is_alive():
@@ -146,7 +146,7 @@ def _start_line_editor() -> None:
 
 def _half_typed() -> bool:
     editor = sys.modules.get("readline")
-    # libedit still holds the previous line, with its end.
+    # libedit's buffer still holds the previous line, which ends with a newline.
     return bool(editor and (text := editor.get_line_buffer()) and not text.endswith("\n"))
 
 

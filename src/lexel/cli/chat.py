@@ -9,7 +9,7 @@ import typer
 from lexel._support.files import read_bytes, read_text, write_bytes
 from lexel.cli._options import TokenizerOption
 from lexel.cli._terminal import err, printable
-from lexel.errors import InputError
+from lexel.errors import DetailedError, InputError, located
 
 
 def command(
@@ -55,7 +55,7 @@ def command(
     from lexel.assistant import Assistant, Options
     from lexel.assistant.model_files import DEFAULT_MODEL
     from lexel.cli._dialogue import Dialogue
-    from lexel.cli._model import opened_model
+    from lexel.cli._open_model import opened_model
 
     if text is not None and audio is not None:
         raise InputError("give --text or --audio, not both")
@@ -66,11 +66,11 @@ def command(
         temperature=temperature,
         seed=seed,
     )
-    # The model comes last, so that a mistake elsewhere does not wait for it.
+    # The model is slow to load, so everything else is checked first.
     functions = _functions_in(tools) if tools else []
     if audio:
         text = _heard(audio, whisper, threads)
-    say = _sayer(speak, voice, threads) if speak else None
+    say = _speech_writer(speak, voice, threads) if speak else None
     opened = opened_model(model or DEFAULT_MODEL, tokenizer, context, threads)
     dialogue = Dialogue(Assistant(opened, system=system, tools=functions, options=options), say)
     if text is None:
@@ -86,15 +86,16 @@ def _heard(path: Path, whisper: str | None, threads: int | None) -> str:
     listener = Listener(whisper or DEFAULT_WHISPER, threads=threads)
     try:
         text = listener.transcribe(recording)
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from None
+    except DetailedError as error:
+        raise located(error, path) from None
     if not text:
         raise InputError(f"{path}: no speech was heard")
     err.print(f"heard: {printable(text)}", style="dim")
     return text
 
 
-def _sayer(path: Path, voice: str | None, threads: int | None) -> Callable[[str], None]:
+def _speech_writer(path: Path, voice: str | None, threads: int | None) -> Callable[[str], None]:
+    """A function that writes an answer to `path` as speech."""
     from lexel.assistant import Sentences
     from lexel.assistant.voice.speech import DEFAULT_VOICE, Speaker
 
@@ -113,12 +114,12 @@ def _sayer(path: Path, voice: str | None, threads: int | None) -> Callable[[str]
 
 
 def _functions_in(path: Path) -> list[Callable[..., object]]:
-    """The public functions that the user's file defines, as opposed to imports."""
+    """Run the user's file, and give the public functions that it defines rather than imports."""
     import inspect
     import sys
     from types import ModuleType
 
-    from lexel.assistant.tool_functions import describe
+    from lexel.assistant.tool_functions import Tool
 
     source, name = read_text(path), "__tools__"
     module = sys.modules[name] = ModuleType(name)  # dataclasses look for it there
@@ -128,7 +129,7 @@ def _functions_in(path: Path) -> list[Callable[..., object]]:
     try:
         exec(compile(source, path, "exec"), scope)
         functions: list[Callable[..., object]] = [
-            describe(value).function
+            Tool(value).function
             for key, value in scope.items()
             if inspect.isfunction(inspect.unwrap(value))
             and value.__module__ == name

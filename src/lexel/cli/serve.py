@@ -57,7 +57,7 @@ def command(
     """
     require("serve", "django", "django_htmx", "ninja", "markdown_it", "uvicorn")
     from lexel.assistant.voice.speech import DEFAULT_VOICE, DEFAULT_WHISPER
-    from lexel.cli._model import opened_model
+    from lexel.cli._open_model import opened_model
     from lexel.web import database, server
     from lexel.web.site import Site, Voice
 
@@ -83,7 +83,7 @@ def command(
 
 def _default_model(context: int | None, threads: int | None) -> "Model | None":
     from lexel.assistant.model_files import DEFAULT_MODEL
-    from lexel.cli._model import opened_model
+    from lexel.cli._open_model import opened_model
 
     if find_spec("llama_cpp") is None:
         return None

@@ -1,4 +1,4 @@
-"""Who may call the server, and with how much.
+"""Checking each request's host, origin, API key and size before Django sees it.
 
 This wraps Django rather than being its middleware, because Django takes in a whole body before
 any middleware runs.
@@ -23,7 +23,7 @@ Send = Callable[[Message], Awaitable[None]]
 Application = Callable[[Message, Receive, Send], Awaitable[None]]
 
 PASS_COOKIE = "lexel_pass"
-ON_END = "lexel.on_end"  # in the scope: an ExitStack that closes when the request ends, or is left
+ON_END = "lexel.on_end"  # the scope's ExitStack, closed when the request ends or its client leaves
 
 _NEEDS_NO_KEY = ("/health", "/login")
 _POLICY = (
@@ -50,12 +50,12 @@ def same_secret(given: str, expected: str) -> bool:
 
 
 def browser_pass(api_key: str) -> str:
-    """What a browser keeps instead of the key."""
+    """The cookie that a browser keeps, so that it never stores the key itself."""
     return hmac.new(api_key.encode(), PASS_COOKIE.encode(), "sha256").hexdigest()
 
 
 @dataclass(frozen=True)
-class Guard:
+class AccessControl:
     application: Application
     api_key: str | None
 
@@ -81,7 +81,7 @@ class Guard:
             await _send_whole(response, send_with_headers)
 
     def _check_host(self, headers: Mapping[str, str]) -> None:
-        # Another site can point its own name at this machine, but it cannot know the key.
+        # Against DNS rebinding, where a site points its own name here. A key stops that too.
         name, _ = split_domain_port(headers.get("host", ""))
         if self.api_key is None and not is_loopback(name):
             message = "without an API key the server answers only to localhost and 127.0.0.1"
@@ -100,7 +100,7 @@ class Guard:
 
 
 def _check_origin(method: str, headers: Mapping[str, str]) -> None:
-    """Refuse what a browser sends on behalf of another site, but for following a link."""
+    """Refuse what a browser sends on behalf of another site, unless it follows a link."""
     if method == "GET" and headers.get("sec-fetch-dest") == "document":
         return
     origin = headers.get("origin")

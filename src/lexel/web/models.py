@@ -13,7 +13,7 @@ class Mode(models.TextChoices):
 
 class Status(models.TextChoices):
     WAITING = "waiting"  # no page has asked for this reply yet
-    UNFINISHED = "unfinished"  # while it is written, so that a crash leaves the truth behind
+    UNFINISHED = "unfinished"  # set while it is written, so it stays if the server crashes
     DONE = "done"
     STOPPED = "stopped"
     LENGTH = "length"

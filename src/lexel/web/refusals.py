@@ -1,4 +1,4 @@
-"""How the server says no: in OpenAI's error shape, with a status that names the kind."""
+"""Turning every failure into an HTTP status, with a body in OpenAI's error shape."""
 
 import logging
 from collections.abc import Iterator
@@ -61,7 +61,7 @@ def refusal_for(error: Exception) -> Refusal:
 
 @contextmanager
 def clients_json() -> Iterator[None]:
-    """Around a call that is given a client's JSON, where a wrong type is the client's mistake."""
+    """Wrap a call that is given a client's JSON, so that a wrong type gives 400 and not 500."""
     try:
         yield
     except TypeError as error:

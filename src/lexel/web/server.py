@@ -15,7 +15,7 @@ from django.core.handlers.asgi import ASGIHandler
 
 from lexel._support.files import explained
 from lexel.errors import InputError
-from lexel.web.access_control import Guard, is_loopback
+from lexel.web.access_control import AccessControl, is_loopback
 from lexel.web.database import database_settings, migrate
 from lexel.web.request_limits import MAX_BODY_BYTES
 from lexel.web.site import Site
@@ -34,7 +34,7 @@ _LOGGING = {
 
 
 def listen(host: str, port: int, api_key: str | None) -> socket.socket:
-    """Take the address now, so that a clash shows before a model has been loaded."""
+    """Take the address now, so that a port in use is reported before the model is loaded."""
     if api_key is not None and not (api_key and all("!" <= c <= "~" for c in api_key)):
         raise InputError("the API key must be ASCII letters, digits or punctuation, with no spaces")
     if api_key is None and not is_loopback(host):
@@ -49,7 +49,7 @@ def listen(host: str, port: int, api_key: str | None) -> socket.socket:
 def set_up(data_dir: Path) -> None:
     """Configure Django, which a process can do once, and bring the database up to date."""
     settings.configure(
-        ALLOWED_HOSTS=["*"],  # the guard checks the host, before the body is read
+        ALLOWED_HOSTS=["*"],  # AccessControl checks the host, before the body is read
         APPEND_SLASH=False,
         CSRF_COOKIE_NAME="lexel_csrf",  # cookies are shared by all the ports of a host
         CSRF_FAILURE_VIEW="lexel.web.refusals.csrf_failure",
@@ -83,7 +83,7 @@ def set_up(data_dir: Path) -> None:
 def serve(site: Site, listener: socket.socket) -> None:
     """Answer requests until a signal ends the process."""
     settings.LEXEL_SITE = site
-    application = Guard(ASGIHandler(), site.api_key)
+    application = AccessControl(ASGIHandler(), site.api_key)
     config = uvicorn.Config(
         application, interface="asgi3", lifespan="off", ws="none", log_config=None, access_log=False
     )

@@ -14,5 +14,5 @@ def event(data: str, name: str | None = None) -> str:
 
 
 def event_stream(events: AsyncIterator[str]) -> StreamingHttpResponse:
-    headers = {"X-Accel-Buffering": "no"}  # or nginx holds the events back
+    headers = {"X-Accel-Buffering": "no"}  # otherwise nginx holds the events back
     return StreamingHttpResponse(events, content_type="text/event-stream", headers=headers)

@@ -13,7 +13,7 @@ from lexel.chat import Chat
 from lexel.web.model_thread import ModelThread
 from lexel.web.refusals import Refusal
 
-# Requests choose among names that the server's owner gave and these, never a path of their own.
+# A request can name these tokenizers or those on the command line, but never a path of its own.
 _ALWAYS_OFFERED = ("lexel-52k", "HuggingFaceTB/SmolLM3-3B")
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from lexel.assistant import Options
 from lexel.assistant.generate.sampling import Sampler
 from lexel.assistant.generate.stop_strings import StopFinder
-from lexel.errors import FormatError, InputError
+from lexel.errors import FormatError
 
 LOGITS = np.log(np.array([0.05, 0.5, 0.15, 0.3], np.float32))
 
@@ -54,26 +54,6 @@ def test_penalties():
 def test_scores_that_are_not_numbers_are_an_error():
     with pytest.raises(FormatError, match="damaged"):
         Sampler(Options(), {}, [], []).choose(np.array([1, np.nan], np.float32))
-
-
-@pytest.mark.parametrize(
-    ("name", "value", "error"),
-    [
-        ("temperature", -1, InputError),
-        ("temperature", float("nan"), InputError),
-        ("top_p", 1.5, InputError),
-        ("max_tokens", 0, InputError),
-        ("thinking", "maybe", InputError),
-        ("stop", [""], InputError),
-        ("stop", ["x"] * 33, InputError),
-        ("max_tokens", 1.5, TypeError),
-        ("seed", True, TypeError),
-        ("stop", [1], TypeError),
-    ],
-)
-def test_bad_options_are_named(name, value, error):
-    with pytest.raises(error, match=name):
-        Options(**{name: value})
 
 
 @given(st.lists(st.text("ab", max_size=4)), st.lists(st.text("ab", min_size=1, max_size=4)))

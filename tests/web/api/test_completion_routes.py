@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from openai.types.chat import ChatCompletion
 
 from lexel.web.request_limits import MAX_WAITING
-from tests.web.parrot import ENDLESS, FAULT
+from tests.web.parrot import ENDLESS, FAULT, PROMPT_IDS
 from tests.web.servers import wait_for
 from tests.web.users import WEATHER, complete, said
 
@@ -59,6 +59,15 @@ def test_what_clients_send_by_habit_is_accepted(parrot):
     habits = {"n": 1, "user": "u", "stop": None, "tools": [], "logit_bias": {}, "top_k": -1}
     answer = parrot.call(PATH, {"messages": messages, **habits}).json()
     assert answer["choices"][0]["message"]["content"] == "Hi \U0001f98a"
+
+
+def test_tokenize_gives_the_ids_that_the_model_reads_for_a_developer(parrot):
+    messages = [{"role": "developer", "content": "/system_override Be brief."}, *said(PROMPT_IDS)]
+    body = {"messages": messages, "chat_template_kwargs": {"enable_thinking": False}}
+    ids, answer = parrot.call("/tokenize", body).json()["tokens"], parrot.call(PATH, body).json()
+    read = json.loads(answer["choices"][0]["message"]["content"])
+    assert (ids[: len(read)], len(ids)) == (read, answer["usage"]["prompt_tokens"])
+    assert "Be brief." in parrot.call("/detokenize", {"tokens": read}).json()["prompt"]
 
 
 def test_a_stream_is_events_that_end_with_done(parrot):

@@ -41,6 +41,7 @@ def test_a_lone_surrogate_is_encoded_as_everywhere_else(bare):
     [
         ({}, "Hi<|im_end|>\n<|im_start|>assistant\n"),
         ({"add_generation_prompt": False}, "Hi<|im_end|>\n"),
+        ({"chat_template_kwargs": {"enable_thinking": None}}, "<|im_start|>assistant\n"),
         ({"chat_template_kwargs": {"enable_thinking": False}}, "<think>\n\n</think>\n"),
         (
             {

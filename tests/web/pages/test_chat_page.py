@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.web.parrot import CONTEXT, ENDLESS, FAULT, SUGGESTIONS
 from tests.web.servers import wait_for
-from tests.web.users import send, spoken_by
+from tests.web.users import said, send, spoken_by
 
 
 def ask(page, text):
@@ -64,6 +64,29 @@ def test_the_mode_switch_folded_reasoning_and_suggestions(parrot, page):
     expect(followed.locator(".answer")).to_have_text(SUGGESTIONS[1])
     expect(followed.locator("details")).to_be_hidden()
     expect(page.get_by_label("Message")).to_have_value("A draft")
+
+
+def test_a_stopped_reply_is_counted_and_saved(parrot, page):
+    question = f"A story about a fox. {ENDLESS}"
+    page.goto(parrot.url)
+    send(page, question)
+    answer = page.locator(".answer")
+    expect(answer).to_contain_text("and on and on")
+    page.get_by_label("Stop").click()
+    expect(page.locator(".outcome")).to_have_text("Stopped")
+    expect(page.locator(".question .count")).to_have_text("9 tokens")
+    reply_tokens = int(page.locator(".reply .count").inner_text().split()[0])
+    prompt = {"messages": said(question), "chat_template_kwargs": {"enable_thinking": False}}
+    used = parrot.call("/tokenize", prompt).json()["count"] + reply_tokens
+    expect(page.locator("#meter")).to_contain_text(f"{used:,} of {CONTEXT:,} tokens")
+    text = answer.inner_text()
+    page.reload()
+    assert answer.inner_text() == text
+    expect(page.locator("#meter")).to_contain_text(f"{used:,} of {CONTEXT:,} tokens")
+    expect(page.locator("#history")).to_contain_text("A story about a fox")
+
+    page.get_by_text("See the tokens").click()
+    expect(page.locator(".masked").first).to_have_text("A")
 
 
 def test_leaving_the_page_stops_the_reply_and_keeps_it(parrot, page):

@@ -2,12 +2,15 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 import lexel
 from lexel.chat import Chat
 from lexel.web.request_limits import MAX_BODY_BYTES, MAX_SHOWN_TOKENS
-from tests.material import SMOLLM2
+from tests.cli.program import output
+from tests.material import SMOLLM2, SMOLLM3, hub_folder
+from tests.web.users import said
 
 
 def ids_in(tokens):
@@ -71,9 +74,40 @@ def test_a_conversation_shows_its_mask(bare, page):
     assert ids_in(page.locator(".token")) == Chat(lexel.load(SMOLLM2)).encode(messages).ids
     assert "".join(page.locator(".masked").all_text_contents()).rstrip("↵") == "No.<|im_end|>"
 
-    for text, cause in [("[\n{", "line 2"), ("5", "list of messages"), ("[5]", "message")]:
+    mistakes = [("[\n{", "line 2"), ("5", "list of messages"), ("[5]", "message")]
+    for text, cause in [*mistakes, (json.dumps([messages] * 2), "2 conversations")]:
         type_in(page, text)
         expect(page.locator(".error")).to_contain_text(cause)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"add_generation_prompt": True},
+        {"continue_final_message": True},
+        {"chat_template_kwargs": {"enable_thinking": False}},
+    ],
+)
+def test_a_conversations_own_options_count_as_in_lexel_encode(bare, page, options):
+    def counted(record):
+        arguments = ["-t", hub_folder(SMOLLM3), "--chat", "--json", "--text", json.dumps(record)]
+        return json.loads(output("encode", *arguments))["count"]
+
+    plain = {"messages": [*said("Hi"), {"role": "assistant", "content": "Well"}]}
+    page.goto(f"{bare.url}/playground/conversation")
+    type_in(page, json.dumps(plain | options))
+    assert page.locator(".token").count() == counted(plain | options) != counted(plain)
+
+
+def test_a_conversations_own_options_outrank_the_forms(bare, page, smollm3):
+    messages = [*said("Hi"), {"role": "assistant", "content": "Well"}]
+    options = {"continue_final_message": True, "chat_template_kwargs": {"enable_thinking": False}}
+    page.goto(f"{bare.url}/playground/conversation")
+    page.get_by_label("Generation prompt").check()
+    page.get_by_label("Thinking").select_option("on")
+    page.get_by_role("textbox").fill(json.dumps({"messages": messages} | options))
+    expect(page.locator(".token").last).to_have_text("Well")
+    assert "Reasoning Mode: /no_think" in smollm3.decode(ids_in(page.locator(".token")))
 
 
 def test_long_text_is_counted_whole_but_drawn_in_part(bare, page):

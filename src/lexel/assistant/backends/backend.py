@@ -1,4 +1,4 @@
-"""What a back end is, and the reuse of its KV cache."""
+"""The interface of a back end, and the reuse of its KV cache from one prompt to the next."""
 
 import os
 import threading
@@ -17,22 +17,22 @@ DEFAULT_CONTEXT = 8192  # SmolLM3's full 65,536 positions would take 4.8 GB of K
 
 
 class Backend(Protocol):
-    """A network that reads ids and keeps what it computed for them."""
+    """A network that reads ids, and keeps what it computed for them in its KV cache."""
 
     context: int  # how many ids it can hold
     vocab_size: int  # how many ids it scores
-    step: int  # how many ids to read between two looks at cancellation
+    step: int  # how many ids of a prompt to read before checking for cancellation again
     sampling: Mapping[str, float]  # the model's own defaults, by their names in `Options`
 
     def rewind(self, length: int) -> int:
-        """Forget all but the first `length` ids, or more if it must. Says how many are left."""
+        """Keep only the first `length` ids, or fewer if it must. Return how many are left."""
 
     def read(self, ids: Sequence[int]) -> Logits:
         """Add `ids` to those it holds, and score the id that comes next."""
 
 
 def default_threads() -> int:
-    """OMP_NUM_THREADS, or the usable cores: half of them past four, where twins are likely."""
+    """OMP_NUM_THREADS, or the usable cores. Past four, half are likely to be hyperthreads."""
     if (setting := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(setting):
         return int(setting)
     usable = usable_cores()
@@ -55,7 +55,7 @@ class Predictor:
         self._lock = threading.Lock()
 
     def cached(self, ids: list[int]) -> int:
-        """How many of `ids` need no reading. The last always does, for its logits."""
+        """How many of `ids` are in the cache. The last is always read again, to get its scores."""
         held = self._held[: len(ids) - 1]
         if held == ids[: len(held)]:
             return len(held)
@@ -63,7 +63,7 @@ class Predictor:
 
     def logits(self, ids: list[int], cancelled: Callable[[], bool]) -> Logits | None:
         """The scores of the id after `ids`, or None once cancelled."""
-        if cancelled():  # before it costs the sequence of another thread its place
+        if cancelled():  # return before the cache is touched, since another thread may be using it
             return None
         logits = None
         with self._lock:

@@ -17,6 +17,8 @@ from lexel.assistant.backends.backend import Logits, window
 from lexel.assistant.sampling_defaults import gguf_sampling
 from lexel.errors import FormatError, InputError, LexelError
 
+MIN_BATCH = 64  # one read can always take this many ids
+
 _ERROR_LEVEL = 4  # GGML_LOG_LEVEL_ERROR
 _complaints: deque[str] = deque(maxlen=8)
 
@@ -26,7 +28,7 @@ def _keep_errors(level: int, text: bytes, _: object) -> None:
         _complaints.append(text.decode(errors="replace").strip())
 
 
-_LOG = llama_cpp.llama_log_callback(_keep_errors)  # llama.cpp keeps only a pointer to it
+_LOG = llama_cpp.llama_log_callback(_keep_errors)  # kept alive here, as llama.cpp only borrows it
 
 
 class LlamaBackend:
@@ -49,7 +51,7 @@ class LlamaBackend:
 
         settings = llama_cpp.llama_context_default_params()
         settings.n_ctx = self.context
-        settings.n_batch = settings.n_ubatch = max(self.step, 64)
+        settings.n_batch = settings.n_ubatch = max(self.step, MIN_BATCH)
         settings.n_threads = settings.n_threads_batch = threads
         self._state = llama_cpp.llama_init_from_model(model, settings)
         if not self._state:
@@ -66,16 +68,27 @@ class LlamaBackend:
         return 0
 
     def read(self, ids: Sequence[int]) -> Logits:
-        tokens = (llama_cpp.llama_token * len(ids))(*ids)
-        if llama_cpp.llama_decode(self._state, llama_cpp.llama_batch_get_one(tokens, len(ids))):
-            raise LexelError(f"llama.cpp could not run the model ({_complaint()})")
+        self._decode(ids, None)
         scores = llama_cpp.llama_get_logits_ith(self._state, -1)
         return np.array(np.ctypeslib.as_array(scores, (self.vocab_size,)))
 
+    def read_each(self, ids: Sequence[int]) -> Logits:
+        """As `read`, with a row of scores after every id. It takes up to `MIN_BATCH` ids."""
+        self._decode(ids, (ctypes.c_int8 * len(ids))(*[1] * len(ids)))
+        scores = llama_cpp.llama_get_logits(self._state)
+        return np.array(np.ctypeslib.as_array(scores, (len(ids), self.vocab_size)))
+
+    def _decode(self, ids: Sequence[int], wants_scores: Any) -> None:
+        tokens = (llama_cpp.llama_token * len(ids))(*ids)
+        batch = llama_cpp.llama_batch_get_one(tokens, len(ids))
+        batch.logits = wants_scores  # a flag for each id; None means the last alone
+        if llama_cpp.llama_decode(self._state, batch):
+            raise LexelError(f"llama.cpp could not run the model ({_complaint()})")
+
 
 def _load(path: Path, size_key: str, vocab_size: int) -> Any:
-    # llama.cpp is told that there is no vocabulary, only so many ids. So it runs a file whose
-    # pre-tokenizer it does not know, and refuses without this.
+    # Lexel does the tokenizing, so tell llama.cpp that the file has no vocabulary, only a number
+    # of ids. Otherwise it refuses a file whose pre-tokenizer it does not know.
     overrides = (llama_cpp.llama_model_kv_override * 3)()  # an empty key ends the list
     overrides[0].key = b"tokenizer.ggml.model"
     overrides[0].tag = llama_cpp.LLAMA_KV_OVERRIDE_TYPE_STR
@@ -104,6 +117,7 @@ def _load(path: Path, size_key: str, vocab_size: int) -> Any:
 
 
 def _complaint() -> str:
+    """The first error that llama.cpp logged, without the name of its function."""
     first = _complaints[0] if _complaints else "it gives no reason"
     _complaints.clear()
     return first.partition(": ")[2] or first

@@ -4,22 +4,27 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
-from lexel.assistant.sampling_defaults import read_object
+from lexel._support.validation import validated
+from lexel.assistant.model_files import read_object
 from lexel.errors import FormatError, UnsupportedError
 
 MAX_LAYERS = 512  # llama.cpp's own limit
+
+_Count = Annotated[int, Meta(gt=0, lt=2**31)]
+_Positive = Annotated[float, Meta(gt=0, lt=1e38)]  # it must fit a 32-bit float
 
 # What transformers assumes where a config is silent.
 _DEFAULTS: Mapping[str, Mapping[str, Any]] = {
     "llama": {"rope_theta": 1e4, "max_position_embeddings": 2048, "tie_word_embeddings": False},
     "smollm3": {"rope_theta": 2e6, "max_position_embeddings": 32768, "tie_word_embeddings": True},
 }
-# The only values that the converted file can express.
+# Settings that the converted file cannot express, each with the value that llama.cpp assumes.
 _FIXED = {
     "hidden_act": "silu",
     "attention_bias": False,
@@ -37,13 +42,13 @@ _FIXED = {
 
 @dataclass(frozen=True)
 class Slot:
-    """One of the network's tensors."""
+    """A tensor that the network must have."""
 
     name: str  # in the GGUF file
     source: str  # in the safetensors files
     shape: tuple[int, ...]
-    rotary_heads: int = 0  # of Q and K, whose rows llama.cpp wants in another order
-    by_token: bool = False  # a row for each id
+    rotary_heads: int = 0  # the heads of a query or key matrix, whose rows must be reordered
+    by_token: bool = False  # whether it has a row for each id
 
 
 @dataclass(frozen=True)
@@ -121,20 +126,16 @@ def read_architecture(path: Path) -> Architecture:
 
 @dataclass(frozen=True)
 class _Config:
+    """The values of `config.json`. Each is checked as it is read, since most are not needed."""
+
     path: Path
     values: Mapping[str, Any]
 
     def count(self, key: str, default: int | None = None) -> int:
-        value = self.values.get(key, default)
-        if type(value) is not int or not 0 < value < 2**31:
-            raise FormatError(f"{self.path}: {key} is {value!r}, not a positive integer")
-        return value
+        return validated(self.values.get(key, default), _Count, f"{self.path}: {key}")
 
     def number(self, key: str) -> float:
-        value: Any = self.values.get(key)
-        if type(value) not in (int, float) or not 0 < value < 1e38:
-            raise FormatError(f"{self.path}: {key} is {value!r}, not a positive number")
-        return float(value)
+        return validated(self.values.get(key), _Positive, f"{self.path}: {key}")
 
 
 def _check_rotary_layers(config: _Config, layers: int) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lexel.errors import LexelError
 
-# The types that need no importance matrix.
+# The types that need no importance matrix, which is made by running the model on sample text.
 TYPES = (
     *("Q2_K", "Q3_K_S", "Q3_K_M", "Q3_K_L", "IQ4_NL", "IQ4_XS", "Q4_0", "Q4_1", "Q4_K_S"),
     *("Q4_K_M", "Q5_0", "Q5_1", "Q5_K_S", "Q5_K_M", "Q6_K", "Q8_0"),
@@ -21,7 +21,7 @@ _ROW_BUFFER_BYTES = 256 << 20  # the default is 8 GiB
 def quantize(
     source: Path, target: Path, kind: str, threads: int, progress: Callable[[int, int], None]
 ) -> None:
-    # -P keeps this file's folder, with its common module names, off the child's path.
+    # -P keeps this folder off the child's import path, where its modules could hide a library's.
     command = [sys.executable, "-P", __file__, str(source), str(target), kind, str(threads)]
     last = ""
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, errors="replace") as child:

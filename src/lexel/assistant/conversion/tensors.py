@@ -1,4 +1,4 @@
-"""A folder's safetensors weights, mapped rather than read, in the layout that llama.cpp wants."""
+"""Memory-mapping a folder's safetensors weights, and arranging them as llama.cpp wants."""
 
 import math
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lexel._support.files import explained, find
 from lexel.assistant.conversion.architecture import Slot
-from lexel.assistant.sampling_defaults import read_object
+from lexel.assistant.model_files import read_object
 from lexel.errors import FormatError, NotFoundError, UnsupportedError
 
 FLOAT_BYTES = {"F32": 4, "F16": 2, "BF16": 2}
@@ -24,7 +24,7 @@ Tensor = Any  # gguf.utility.LocalTensor
 
 
 def find_weights(folder: Path, slots: tuple[Slot, ...]) -> dict[Slot, Tensor]:
-    """The stored tensor of each slot. One too few, too many or of another shape is an error."""
+    """The stored tensor of each slot. A missing, extra or misshapen tensor is an error."""
     stored = {name: t for path in _files(folder) for name, t in _tensors(path).items()}
     found = {}
     for slot in slots:
@@ -55,7 +55,7 @@ def arranged(slot: Slot, tensor: Tensor, rows: int, precision: str) -> NDArray[n
     """The bytes of the first `rows` rows of `tensor`, at `precision`."""
     data = np.asarray(tensor.mmap_bytes()).reshape(slot.shape[0], -1)[:rows]
     if slot.rotary_heads:
-        # transformers rotates a head's first half against its second; llama.cpp, neighbours.
+        # RoPE rotates pairs of rows. transformers pairs a head's halves, llama.cpp its neighbours.
         data = data.reshape(slot.rotary_heads, 2, -1, data.shape[1]).swapaxes(1, 2)
     data = np.ascontiguousarray(data).reshape(rows, -1)
     if tensor.dtype == precision:

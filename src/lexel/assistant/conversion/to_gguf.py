@@ -109,16 +109,16 @@ def _write(
     )
     for key, value in metadata.items():
         kind = gguf.GGUFValueType.get_type(value)
-        # llama.cpp reads every lone integer as unsigned, but for this one.
+        # llama.cpp expects every integer to be unsigned, except top_k.
         unsigned = type(value) is int and key != GGUF_KEYS["top_k"]
         writer.add_key_value(key, value, gguf.GGUFValueType.UINT32 if unsigned else kind)
 
     plan = []
     for slot in weights:
-        # The embeddings lose the rows of padding that no token has.
+        # Drop the embeddings' rows of padding, which belong to no token.
         rows = metadata[f"{architecture.name}.vocab_size"] if slot.by_token else slot.shape[0]
         shape = (rows, *slot.shape[1:])
-        own = precision if len(shape) > 1 else "F32"  # llama.cpp takes norms in nothing else
+        own = precision if len(shape) > 1 else "F32"  # llama.cpp needs the norms in F32
         size = math.prod(shape) * FLOAT_BYTES[own]
         writer.add_tensor_info(
             f"{slot.name}.weight", shape, None, size, gguf.GGMLQuantizationType[own]

@@ -1,7 +1,6 @@
 """Whether a message is worth reasoning about.
 
-The choice is made by rules and not by the model: asking the model would cost a prefill of its own
-for every message.
+Rules make the choice, because asking the model would mean running it twice for every message.
 """
 
 import re

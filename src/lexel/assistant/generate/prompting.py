@@ -1,8 +1,7 @@
-"""From messages to a prompt: its think mode, and as much of the history as fits."""
+"""Turning messages into a prompt: choosing the think mode, and fitting the context window."""
 
-import json
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,6 +9,7 @@ import lexel
 from lexel.assistant.generate.auto_thinking import deserves_thought
 from lexel.assistant.generate.message_history import (
     Messages,
+    instructions,
     last_question,
     last_turn,
     with_one_system_message,
@@ -17,13 +17,12 @@ from lexel.assistant.generate.message_history import (
 )
 from lexel.assistant.options import Options
 from lexel.assistant.outputs import ContextError
-from lexel.chat import Chat, Conversation
-from lexel.chat.parser import Syntax
+from lexel.chat import Chat, Conversation, ReplyFormat, reply_format_of
 from lexel.errors import InputError, LexelError
 
 _FLAG = re.compile(r"(?<!\S)/(no_)?think(?!\S)")
-_TAIL = 8  # ids; enough to hold an empty block of reasoning
-# Told only that its code will run in a notebook, SmolLM3 writes programs in Markdown instead.
+_TAIL = 8  # ids at the prompt's end; enough to hold an empty block of reasoning
+# Without this hint, SmolLM3 writes whole programs in Markdown instead of calling a tool.
 _PYTHON_HINT = (
     "To use a tool, write the call between <code> and </code>, as in "
     '<code>function(argument="value")</code>, with no variables or print. '
@@ -32,48 +31,53 @@ _PYTHON_HINT = (
 
 
 @dataclass(frozen=True)
-class Request:
-    """All that one generation needs, checked."""
+class ReplyPlan:
+    """A checked prompt, and all else that is needed to generate its reply."""
 
     ids: list[int]
     options: Options
-    syntax: Syntax
-    end_ids: set[int]
+    format: ReplyFormat  # how the reply writes its reasoning, its tool calls and its end
     thinking: bool
-    think_frame: tuple[str, str]  # the texts that open and close the reasoning
-    opening: str  # the answer's first words, which are written for the model
+    spaced_think_tags: tuple[str, str]  # with the whitespace that the template puts around them
+    answer_start: str  # text that the answer is forced to begin with
     dropped_tokens: int
 
 
 class Prompter:
+    """Makes the plans for one model. It learns the template's habits once, from trial prompts."""
+
     def __init__(self, tokenizer: "lexel.Tokenizer", chat: Chat, context: int) -> None:
         self._tokenizer = tokenizer
         self._chat = chat
         self._context = context
         self._takes_later_system_messages = _takes_later_system_messages(chat)
-        self._tags = _reply_syntax(chat, [], None, None, None)[0].think_tags
+        self._tags = reply_format_of(chat).reasoning
         probe = [{"role": "user", "content": "?"}]
         on, off = (
             chat.render(probe, thinking=mode, add_generation_prompt=True) for mode in (True, False)
         )
         last = self._last_tag(on), self._last_tag(off)
-        self.can_think = last[0] == self._tags[0] or last == (None, self._tags[1])
+        # A template has a think mode if "on" opens the reasoning, or only "off" closes it.
+        self.can_think = last[0] == self._tags.opening or last == (None, self._tags.closing)
         # The empty block that turns thinking off shows how the model spaces its tags.
         opening, closing = map(re.escape, self._tags)
         block = re.search(rf"({opening}\n?)(\s*{closing}\s*)\Z", off)
-        self._think_frame = (
-            (block[1], block[2]) if block else (self._tags[0], f"\n{self._tags[1]}\n")
+        self._spaced_tags = (
+            (block[1], block[2]) if block else (self._tags.opening, f"\n{self._tags.closing}\n")
         )
 
-    def request(
+    def plan(
         self, history: Messages, options: Options, tools: Messages | None, fit: bool
-    ) -> Request:
+    ) -> ReplyPlan:
         tools = tools if tools and options.tool_choice != "none" else None
         style = options.tool_style if tools else None
         wanted = wants_thought(history, options)
 
-        history = without_old_reasoning(history, self._chat, self._tags[0])
-        is_hinted = style == "python" and not self._has_system_markers(history)
+        history = without_old_reasoning(history, self._chat, self._tags.opening)
+        # The hint's tags must become real markers, so its whole system message is trusted. That is
+        # safe only if the caller's own instructions spell no marker.
+        own = instructions(history)
+        is_hinted = style == "python" and not any(text in own for text in self._tokenizer.markers)
         if is_hinted:
             history = [*history, {"role": "system", "content": _PYTHON_HINT}]
         if is_hinted or not self._takes_later_system_messages:
@@ -93,22 +97,21 @@ class Prompter:
                 f"the prompt has {len(ids):,} tokens, which leaves no room for a reply "
                 f"in a context window of {self._context:,}"
             )
-        syntax, end_ids = _reply_syntax(self._chat, ids, tools, style, wanted)
-        # The prompt has the last word, since a flag in the system message outranks `wanted`.
+        format = reply_format_of(
+            self._chat, prompt=ids, tools=tools, tool_style=style, thinking=wanted
+        )
+        if not tools:
+            format = format.without_calls()
+        # Read the mode from the prompt, because /think in a system message outranks `wanted`.
         tail = self._tokenizer.decode(ids[-_TAIL:])
-        thinking = self.can_think and self._last_tag(tail) != self._tags[1]
-        if syntax.thinking and not wanted:  # a template that always opens the reasoning
+        thinking = self.can_think and self._last_tag(tail) != self._tags.closing
+        if format.starts_in_reasoning and not wanted:  # a template that always opens the reasoning
             thinking, options = False, replace(options, thinking_budget=0)
-        opening = _call(options, syntax.parameters)
-        return Request(ids, options, syntax, end_ids, thinking, self._think_frame, opening, dropped)
+        start = _forced_call(options.tool_choice, format)
+        return ReplyPlan(ids, options, format, thinking, self._spaced_tags, start, dropped)
 
     def _last_tag(self, prompt: str) -> str | None:
         return next((tag for tag in self._tags if prompt.rstrip().endswith(tag)), None)
-
-    def _has_system_markers(self, history: Messages) -> bool:
-        """If so, they must stay text, which rules out a hint that holds real ones."""
-        texts = [one["content"] for one in history if one["role"] == "system"]
-        return any(marker in text for text in texts for marker in self._tokenizer.markers)
 
     def _fitted(
         self, history: Messages, converse: Callable[[Messages], Conversation], options: Options
@@ -121,14 +124,15 @@ class Prompter:
         if len(whole) <= room:
             return whole, 0
         try:
-            # Each new cut costs a new prefill, so history goes a quarter of the window at a time.
+            # Moving the cut empties the KV cache, so it moves a quarter of the window at a time.
             ids = conversation.prompt(room - (room - len(whole)) % quarter).ids
-        except InputError:  # the last turn alone is longer, but may still leave some room
+        except InputError:  # the last turn alone is longer than `room`, but may fit the window
             ids = converse(last_turn(history)).prompt().ids
         return ids, len(whole) - len(ids)
 
 
 def wants_thought(history: Messages, options: Options) -> bool:
+    """The mode in `options`; under "auto", the user's last /think or /no_think, or a guess."""
     question = last_question(history)
     if options.thinking != "auto":
         return options.thinking == "on"
@@ -137,7 +141,7 @@ def wants_thought(history: Messages, options: Options) -> bool:
 
 
 def _takes_later_system_messages(chat: Chat) -> bool:
-    """Frameworks send several, and a template such as SmolLM3's writes only the first."""
+    """Agent frameworks send several, but a template such as SmolLM3's writes only the first."""
     try:
         chat.render([{"role": role, "content": "?"} for role in ("system", "user", "system")])
     except LexelError:
@@ -145,28 +149,12 @@ def _takes_later_system_messages(chat: Chat) -> bool:
     return True
 
 
-def _reply_syntax(
-    chat: Chat, prompt: list[int], tools: Messages | None, style: str | None, thinking: bool | None
-) -> tuple[Syntax, set[int]]:
-    """What a reply's parser is made of, and the ids that end it.
-
-    `Chat.parser` keeps these to itself, but to steer a reply one has to know them.
-    """
-    replies = chat._replies(tools, style, thinking)
-    syntax = replies._syntax_after(prompt)
-    # Without tools, whatever looks like a call is only text.
-    return syntax if tools else replace(syntax, styles=(), foreign={}), replies._end_ids
-
-
-def _call(options: Options, names: Collection[str]) -> str:
-    """The start of the call that `tool_choice` demands, if it demands one."""
-    choice = options.tool_choice
+def _forced_call(choice: str, reply_format: ReplyFormat) -> str:
+    """The start of the call that a `tool_choice` demands, if it demands one."""
     if choice in ("auto", "none"):
         return ""
+    names = reply_format.parameters
     if not names or choice not in (*names, "required"):
         known = f"the tools are {', '.join(names)}" if names else "there are no tools"
         raise InputError(f"tool_choice is {choice!r}, but {known}")
-    if options.tool_style == "python":
-        return "<code>"
-    named = "" if choice == "required" else f' {json.dumps(choice)}, "arguments":'
-    return f'<tool_call>\n{{"name":{named}'
+    return reply_format.expected_call.start(None if choice == "required" else choice)

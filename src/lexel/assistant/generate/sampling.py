@@ -21,7 +21,7 @@ NEUTRAL: Mapping[str, float] = {
 
 
 class Sampler:
-    """Penalties, temperature, top-k, top-p and min-p, in transformers' order."""
+    """Applies penalties, temperature, top-k, top-p and min-p, in the same order as transformers."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class Sampler:
         self._counts: Counter[int] = Counter()
 
     def choose(self, logits: Logits, allowed: Sequence[int] = ()) -> int:
-        """Any id, or one of `allowed` if there are some."""
+        """Sample the next id, from `allowed` alone unless that is empty."""
         scores = self._penalized(logits)
         if allowed:
             scores[np.isin(np.arange(len(scores)), allowed, invert=True)] = -np.inf
@@ -65,7 +65,7 @@ class Sampler:
     def _draw(self, scores: Logits) -> int:
         settings = self._settings
         weights = np.exp(scores / settings["temperature"])
-        # All that is below this floor sums to under 1e-3 of the best, and need not be sorted.
+        # Skip the least likely ids, to sort fewer. Together they weigh under 1/1000 of the best.
         ids = np.flatnonzero(weights >= 1e-3 / len(weights))
         ids = ids[np.argsort(-weights[ids], kind="stable")][: int(settings["top_k"]) or None]
         totals = np.cumsum(weights[ids], dtype=np.float64)

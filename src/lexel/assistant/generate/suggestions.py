@@ -8,14 +8,14 @@ REQUEST = (
     f"Suggest {COUNT} short follow-up questions that I could ask you next about this. "
     "Write only the questions, as a numbered list."
 )
-OPENING = "1."  # written for the model, so that even a small one skips the preamble
+ANSWER_START = "1."  # forced, so that even a small model skips the preamble
 
 _QUESTION = re.compile(r"[^?？]{4,200}[?？]")
 _NUMBER = re.compile(r"^\s*(?:\d+[.)]|[-*•])\s+")
 
 
 def questions(text: str, asked: str) -> list[str]:
-    """The distinct questions that open lines of `text`, without the one just `asked`."""
+    """The distinct questions that start lines of `text`, without the one just `asked`."""
     found: dict[str, str] = {}
     for line in text.splitlines():
         bare = _NUMBER.sub("", line).replace("**", "").lstrip(' "“')

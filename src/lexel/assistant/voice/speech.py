@@ -11,8 +11,8 @@ import numpy as np
 from lexel._support.extras import require
 from lexel._support.files import find
 from lexel.assistant.backends.backend import default_threads
+from lexel.assistant.model_files import read_object
 from lexel.assistant.options import check_number
-from lexel.assistant.sampling_defaults import read_object
 from lexel.assistant.voice.sentences import MAX_SENTENCE
 from lexel.errors import FormatError, InputError, NotFoundError
 from lexel.formats.resolver import resolve
@@ -127,7 +127,7 @@ class Speaker:
 
 
 def _until(cancel: threading.Event | None, results: Iterable[Any]) -> Iterator[Any]:
-    """Both libraries do their work only as each result is asked for."""
+    """Stop at `cancel`. Both libraries compute each result on demand, so this stops their work."""
     rest = iter(results)
     while not (cancel and cancel.is_set()) and (result := next(rest, None)) is not None:
         yield result

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lexel._support.files import explained, find, read_bytes
-from lexel.assistant.sampling_defaults import read_object
+from lexel.assistant.model_files import read_object
 from lexel.errors import FormatError, LexelError
 
 
@@ -39,7 +39,7 @@ def _spec(folder: Path, weights: dict[str, Any]) -> Any:
     from ctranslate2.specs import WhisperSpec
 
     def fill(target: Any, *sources: str) -> None:
-        """Give `target` these layers' weights, end to end. The keys have no bias."""
+        """Give `target` these layers' weights, concatenated. A missing bias is all zeros."""
         parts = [weights[f"model.{source}.weight"] for source in sources]
         biases = [
             weights.get(f"model.{source}.bias", np.zeros(len(part), part.dtype))

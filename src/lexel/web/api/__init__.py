@@ -24,7 +24,7 @@ async def health(request: HttpRequest) -> dict[str, Any]:
 @api.exception_handler(ValidationError)
 def _refuse_field(request: HttpRequest, error: ValidationError) -> NoReturn:
     first = error.errors[0]
-    # A place starts with where the value came from and, in JSON, with the view's argument.
+    # A location looks like ("body", the view's argument, "messages", 0) or ("form", "language").
     source, *place = first["loc"]
     param = ".".join(map(str, place[1:] if source == "body" else place[-1:])) or None
     problem = first["msg"][0].lower() + first["msg"][1:]

@@ -14,6 +14,7 @@ from pydantic import BaseModel, StrictBool, StrictFloat, StrictInt
 
 from lexel.assistant import Delta, Options, Reply
 from lexel.assistant.options import Thinking
+from lexel.chat.request import read_request
 from lexel.errors import InputError
 from lexel.web.api.request_bodies import Body, Messages, Tools, unsupported
 from lexel.web.model_thread import Job
@@ -25,6 +26,7 @@ router = Router()
 
 _STARTED = int(time.time())
 _DELTA_FIELDS = {"text": "content", "reasoning": "reasoning_content"}
+# Fields that are not supported, each with the value that asks for nothing and so is accepted.
 _NEUTRAL: dict[str, object] = {
     "n": 1,
     "logprobs": False,
@@ -139,8 +141,9 @@ async def complete(request: HttpRequest, body: Completion) -> Any:
     cancel = threading.Event()
     # The prompt is built and checked before it queues, so that a bad one is refused at once.
     with clients_json():
+        asked = read_request({"messages": body.messages, "tools": body.tools})
         steps = await asyncio.to_thread(
-            model.stream, body.messages, body.options(), tools=body.tools or None, cancel=cancel
+            model.stream, asked.messages, body.options(), tools=asked.tools, cancel=cancel
         )
     job = site.model_thread.start(request, lambda _: steps, cancel)
     head = {"id": f"chatcmpl-{uuid4().hex}", "created": int(time.time()), "model": model.name}
@@ -183,7 +186,7 @@ def _streamed(
 
 
 def _finished(steps: list[Delta | Reply]) -> Reply:
-    # A client that is still there is cancelled only by the server's own stopping.
+    # If the client is still there to be told, only a shutdown can have cancelled its reply.
     match steps:
         case [*_, Reply() as reply] if reply.finish_reason != "cancelled":
             return reply

@@ -1,4 +1,4 @@
-"""What the requests about a conversation have in common."""
+"""What the routes' request bodies have in common."""
 
 from typing import Annotated, Any
 
@@ -22,7 +22,7 @@ class Body(BaseModel, extra="allow"):
     model: str | None = None
 
     def refuse_unless_neutral(self, neutral: dict[str, object]) -> None:
-        """Refuse the fields that would change the result, if only they were supported."""
+        """Refuse each unsupported field, unless it has its `neutral` value, which does nothing."""
         for name, value in (self.model_extra or {}).items():
             if name in neutral and value not in (None, neutral[name]):
                 raise unsupported(name)

@@ -8,6 +8,7 @@ from ninja import Router
 from pydantic import Field, StrictBool, StrictInt
 
 import lexel
+from lexel.chat.request import read_request
 from lexel.errors import InputError
 from lexel.tokenizer import runtime_of
 from lexel.web.api.request_bodies import Body, Messages, Tools
@@ -40,7 +41,7 @@ def tokenize(request: HttpRequest, body: Tokenize) -> dict[str, Any]:
     if body.prompt is not None and body.messages is None:
         ids = tok.encode(body.prompt, add_special_tokens=body.add_special_tokens is not False)
     elif body.messages is not None and body.prompt is None:
-        ids = _encode_chat(tok, body.messages, body)
+        ids = _encode_chat(tok, body)
     else:
         raise InputError('give either "prompt" or "messages"')
     window = site.model.context if site.model and tok is site.tokenizer else tok.max_length
@@ -64,25 +65,17 @@ def _tokenizer(body: Body) -> lexel.Tokenizer:
     return site.tokenizer_named(body.model) if body.model else site.tokenizer
 
 
-def _encode_chat(tok: lexel.Tokenizer, messages: Messages, body: Tokenize) -> list[int]:
+def _encode_chat(tok: lexel.Tokenizer, body: Tokenize) -> list[int]:
     variables = dict(body.chat_template_kwargs or {})
-    opened = body.add_generation_prompt
+    thinking = variables.pop("enable_thinking", None)  # null leaves the template's own mode
+    record = vars(body) | {"chat_template_kwargs": variables}
+    if body.add_generation_prompt is None:  # vLLM's default, unlike that of a record in a file
+        record["add_generation_prompt"] = not body.continue_final_message
     chat = current_site().chat_of(tok)
     with clients_json():
-        prompt = chat.encode(
-            messages,
-            tools=body.tools,
-            thinking=variables.pop("enable_thinking", None),
-            add_generation_prompt=not body.continue_final_message if opened is None else opened,
-            continue_final_message=body.continue_final_message,
-            variables=variables,
-        )
-    post_processor = runtime_of(tok).rules.post_processor
-    return (
-        [*post_processor.prefix, *prompt.ids, *post_processor.suffix]
-        if body.add_special_tokens
-        else prompt.ids
-    )
+        ids = read_request(record).encode(chat, thinking=thinking).ids
+    special = runtime_of(tok).rules.post_processor
+    return [*special.prefix, *ids, *special.suffix] if body.add_special_tokens else ids
 
 
 def _spellings(tok: lexel.Tokenizer, ids: list[int]) -> list[str | None]:

@@ -20,7 +20,7 @@ def asset(request: HttpRequest, name: str) -> HttpResponse:
 
 @cache
 def _files() -> dict[str, Path]:
-    """A request's text is only ever looked up here; it never becomes a path."""
+    """Every asset by name. A request's name is only looked up here, and never used as a path."""
     folders = (Path(app.path, "static") for app in apps.get_app_configs())
     return {
         path.relative_to(folder).as_posix(): path

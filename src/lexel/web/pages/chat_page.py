@@ -53,7 +53,7 @@ def ask(request: HttpRequest, id: UUID) -> HttpResponse:
 
 @require_POST
 def again(request: HttpRequest, id: UUID, number: int) -> HttpResponse:
-    """Put a new reply in the place of the last."""
+    """Replace the last reply with a new one."""
     with transaction.atomic():
         exchange = get_object_or_404(Exchange, conversation=id, id=number)
         if exchange != exchange.conversation.exchanges.last():

@@ -1,4 +1,4 @@
-"""Turning text into HTML in which that text stays text."""
+"""Rendering the pages' templates and Markdown. HTML in a message is shown as text."""
 
 import json
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ def _restyle(state: StateCore) -> None:
         for token in tokens:
             if token.type == "link_open":
                 token.attrs.update(target="_blank", rel="noopener noreferrer")
-            # The pages' policy forbids inline styles, which is how table cells come aligned.
+            # Table cells come aligned by inline styles, which the content security policy forbids.
             if style := token.attrs.pop("style", None):
                 token.attrs["class"] = str(style).removeprefix("text-align:")
             visit(token.children or ())

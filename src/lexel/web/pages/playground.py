@@ -3,9 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
-from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
@@ -13,7 +12,8 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_http_methods
 
 import lexel
-from lexel._support.files import parse_json
+from lexel.chat.request import ChatRequest
+from lexel.corpus.read.conversations import conversations_in
 from lexel.errors import InputError, LexelError
 from lexel.web.models import Conversation
 from lexel.web.refusals import clients_json
@@ -66,9 +66,9 @@ def text(request: HttpRequest) -> HttpResponse:
         return _page(request, "text", _TEXT)
     # A form sends every line end as CRLF, whatever was typed.
     typed = request.POST.get("text", "").replace("\r\n", "\n")
-    plain, framed = "plain" in request.POST, "framed" in request.POST
+    plain, special = "plain" in request.POST, "special" in request.POST
     return _panes(
-        request, lambda tok: (tok.encode(typed, plain=plain, add_special_tokens=framed), None)
+        request, lambda tok: (tok.encode(typed, plain=plain, add_special_tokens=special), None)
     )
 
 
@@ -81,27 +81,23 @@ def conversation(request: HttpRequest, id: UUID | None = None) -> HttpResponse:
         return _page(request, "conversation", saved.history(), thinking=saved.mode)
 
     def encode(tok: lexel.Tokenizer) -> Encoded:
-        messages, tools = _read_conversation(request.POST.get("text", ""))
-        chat = current_site().chat_of(tok)
+        record = _only_conversation(request.POST.get("text", ""))
+        # The form's switches apply only where the conversation's own options leave room.
+        if "opened" in request.POST and not record.continue_final_message:
+            record = replace(record, add_generation_prompt=True)
+        chat, thinking = current_site().chat_of(tok), _THINKING.get(request.POST.get("thinking"))
         with clients_json():
-            prompt = chat.encode(
-                messages,
-                tools=tools,
-                thinking=_THINKING.get(request.POST.get("thinking")),
-                add_generation_prompt="opened" in request.POST,
-            )
+            prompt = record.encode(chat, thinking=thinking)
         return prompt.ids, prompt.assistant_mask
 
     return _panes(request, encode)
 
 
-def _read_conversation(typed: str) -> tuple[list[Any], list[Any] | None]:
-    value = parse_json(typed.removeprefix("\ufeff"), "conversation")
-    record = value if isinstance(value, dict) else {"messages": value}
-    messages, tools = record.get("messages"), record.get("tools")
-    if not isinstance(messages, list) or not isinstance(tools, list | None):
-        raise InputError('write a list of messages, or {"messages": [...], "tools": [...]}')
-    return messages, tools
+def _only_conversation(typed: str) -> ChatRequest:
+    (_, first), *others = conversations_in(typed, "conversation")
+    if others:
+        raise InputError(f"there are {len(others) + 1:,} conversations here; write only one")
+    return first
 
 
 def _page(request: HttpRequest, view: str, sample: object, thinking: str = "") -> HttpResponse:

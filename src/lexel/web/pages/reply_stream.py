@@ -10,6 +10,7 @@ from uuid import UUID
 from weakref import WeakValueDictionary
 
 from asgiref.sync import sync_to_async
+from django.forms import model_to_dict
 from django.http import HttpRequest, StreamingHttpResponse
 from django.views.decorators.http import require_GET
 
@@ -42,7 +43,7 @@ async def stream(request: HttpRequest, id: UUID, number: int) -> StreamingHttpRe
 
 
 async def _events(request: HttpRequest, id: UUID, number: int) -> AsyncIterator[str]:
-    """The first page to connect has the reply written. One that reconnects gets what was saved."""
+    """The first page to connect starts the reply. A page that reconnects gets what was saved."""
     site = current_site()
     rows = Exchange.objects.filter(conversation=id, id=number).select_related("conversation")
     first = await rows.filter(status=Status.WAITING).aupdate(status=Status.UNFINISHED)
@@ -138,5 +139,4 @@ def _options(exchange: Exchange) -> Options:
 
 def _save(exchange: Exchange) -> None:
     # Not `save()`, which would bring back a row that was deleted meanwhile.
-    fields = (field.attname for field in Exchange._meta.concrete_fields)
-    Exchange.objects.filter(id=exchange.id).update(**{f: getattr(exchange, f) for f in fields})
+    Exchange.objects.filter(id=exchange.id).update(**model_to_dict(exchange))

@@ -12,6 +12,6 @@ def opened_model(
 ) -> assistant.Model:
     if err.is_terminal:
         err.print(f"Loading {printable(source)}...", style="dim")
-    # Or Python, as it exits, searches all the objects of torch and transformers for garbage.
+    # Otherwise exiting is slow: Python searches every object of torch and transformers for garbage.
     atexit.register(gc.freeze)
     return assistant.open_model(source, tokenizer=tokenizer, context=context, threads=threads)

@@ -1,0 +1,87 @@
+"""Steering a reply, by writing some of its ids instead of sampling them."""
+
+from collections import deque
+from functools import partial
+
+from lexel.assistant.generate.prompting import ReplyPlan
+from lexel.tokenizer import runtime_of
+
+_ANSWER_TOKENS = 512  # the reasoning must leave this many for the answer, or half of a short reply
+
+
+class Steering:
+    """Opens and closes the reasoning, and starts a tool call that is demanded.
+
+    Every id of the reply passes through the queue `forced`. The model samples only if it is empty.
+    """
+
+    def __init__(self, plan: ReplyPlan, limit: int) -> None:
+        tokenizer, call = plan.format.tokenizer, plan.format.expected_call
+        encode = partial(runtime_of(tokenizer).encode_part, plain=False, at_start=False)
+        opening, closing = plan.spaced_think_tags
+        self._open_id, self._close_id = map(tokenizer.markers.get, plan.format.reasoning)
+        self._closing = encode(closing)
+        self._answer_start = encode(plan.answer_start) if plan.answer_start else []
+        self._end_ids = plan.format.end_ids
+        # With Python-style tools, the model would write a program and then invent its result. So
+        # a block must start with a tool's name, and ends the reply.
+        code_tags = tokenizer.markers if call.is_code else {}
+        self._code_start, self._code_end = map(code_tags.get, (call.opening, call.closing))
+        names, choice = plan.format.parameters, plan.options.tool_choice
+        self._names = [
+            encode(name, plain=True) for name in ([choice] if choice in names else names)
+        ]
+        self._rest_of_names: list[list[int]] = []  # of each name that could still be written
+        budget = plan.options.thinking_budget
+        self._budget = (
+            limit if budget is None else min(budget, max(limit - _ANSWER_TOKENS, limit // 2))
+        )
+        self._in_reasoning = plan.format.starts_in_reasoning
+        self.reasoning_tokens = 0
+        self.forced: deque[int] = deque()
+        if self._in_reasoning:
+            self._check_budget()
+        elif plan.thinking and self._open_id is not None:
+            # Earlier turns are shown without their reasoning, so the model would often skip it.
+            self.forced += encode(opening if self._budget else opening + closing)
+        else:
+            self._start_answer()
+
+    @property
+    def allowed(self) -> list[int]:
+        """The only ids that may be sampled now; none means any."""
+        return [rest[0] for rest in self._rest_of_names] if all(self._rest_of_names) else []
+
+    def propose(self, id: int) -> None:
+        """Queue a sampled id. If it would end the reply while reasoning, close that instead."""
+        if self._in_reasoning and id in self._end_ids and self._close_id is not None:
+            self.forced += self._closing
+        else:
+            self.forced.append(id)
+            self.reasoning_tokens += self._in_reasoning and id != self._close_id
+
+    def take(self) -> int:
+        """The reply's next id."""
+        id = self.forced.popleft()
+        self._rest_of_names = [rest[1:] for rest in self._rest_of_names if rest[:1] == [id]]
+        if not self._in_reasoning:
+            self._in_reasoning = id == self._open_id
+            if id == self._code_start:
+                self._rest_of_names = self._names
+        elif id == self._close_id:
+            self._in_reasoning = False
+            self._start_answer()
+        self._check_budget()
+        return id
+
+    def ends_with(self, id: int) -> bool:
+        return id in self._end_ids or (id == self._code_end and not self._in_reasoning)
+
+    def _start_answer(self) -> None:
+        self.forced += self._answer_start
+        self._answer_start = []
+
+    def _check_budget(self) -> None:
+        is_spent = self._in_reasoning and self.reasoning_tokens >= self._budget
+        if is_spent and not self.forced and self._close_id is not None:
+            self.forced += self._closing
