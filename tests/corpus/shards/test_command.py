@@ -6,7 +6,7 @@ import pty
 import shutil
 import signal
 import subprocess
-import time
+import sys
 from contextlib import suppress
 
 import pytest
@@ -66,16 +66,33 @@ def test_a_terminal_gets_a_bar(tmp_path, corpus, small_folder):
     assert all(word in shown.decode() for word in ("\u2501", "MB/s", "tokens", "0:00:00 left"))
 
 
+# The command, with small units. It sends itself a signal once the first shard is in place.
+STOPPING = """
+import os, signal, sys
+from lexel.cli import main
+from lexel.cli._progress import ShardProgress
+from lexel.corpus.shards import sharding
+
+how, update = int(sys.argv.pop()), ShardProgress.update
+
+def update_or_stop(self, progress):
+    if os.path.exists(f"{sys.argv[-1]}/shard-00000.idx"):
+        signal.raise_signal(how)
+    update(self, progress)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
+ShardProgress.update, sharding.UNIT_BYTES = update_or_stop, 10_000
+main()
+"""
+
+
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_command_resumes(tmp_path, small_folder, how):
-    path, out = repeated(tmp_path / "a.jsonl", 60, prose(500, 500)), tmp_path / "out"
-    command = ("shard", path, "-t", small_folder, "--shard-tokens", 4_000_000, "--out")
-    stopping = lexel_command(*command, out, "--threads", 1)
-    with subprocess.Popen(stopping, stderr=subprocess.PIPE) as process:
-        while not (out / "shard-00000.idx").exists() and process.poll() is None:
-            time.sleep(0.002)
-        process.send_signal(how)
-        assert process.stderr.read() == b""
+    path, out = saved(tmp_path / "a.jsonl", jsonl(prose(500, 500))), tmp_path / "out"
+    command = ("shard", path, "-t", small_folder, "--shard-tokens", 40_000, "--threads", 1, "--out")
+    stopping = [sys.executable, "-c", STOPPING, *map(str, (*command, out, int(how)))]
+    process = subprocess.run(stopping, capture_output=True)
+    assert process.stderr == b""
     assert process.returncode in (-signal.SIGKILL, 130)
     assert "unfinished" in run_lexel("inspect", out).stderr
     assert "resuming at" in run_lexel(*command, out).stderr

@@ -304,6 +304,28 @@ def test_advice_from_a_worker_can_name_the_callers_options(tmp_path, name, data,
     assert str(renamed).endswith(advice)
 
 
+NOTES = b'{"text": "one note"}\n' * 20 + b"bad\n" + b'{"text": "another"}\n' * 20
+TABLE = b"id,text\n" + b'1,"a\nb"\n' * 9000 + b"bad\n" + b"2,c\n" * 9000
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "unit_bytes", "positions"),
+    [
+        ("a.jsonl", NOTES, 300, [(1, 15), (2, 30), (3, 41)]),
+        ("a.jsonl.gz", gzip.compress(NOTES), 300, [(1, 14), (2, 29), (3, 41)]),
+        ("b.jsonl", NOTES.decode().encode("utf-16"), 300, [(1, 14), (2, 29), (3, 41)]),
+        ("a.csv", TABLE, 30_000, [(1, 1), (2, 16383), (5, 23883), (6, 27002)]),
+    ],
+    ids=["jsonl", "gzip", "utf-16", "csv"],
+)
+def test_files_are_cut_where_released_checkpoints_expect(
+    tmp_path, name, data, unit_bytes, positions
+):
+    sources = find_sources(saved(tmp_path / name, data))
+    units = scan(len, sources, skip_bad=True, unit_bytes=unit_bytes)
+    assert [(unit.position.parts, unit.position.lines) for unit in units] == positions
+
+
 def test_a_scan_resumes_from_any_position(tmp_path):
     saved(tmp_path / "a.jsonl", jsonl(prose(30)) + b"bad\n")
     saved(tmp_path / "b.jsonl.gz", gzip.compress(jsonl(prose(30)) + b"bad\n"))
