@@ -73,7 +73,7 @@ def test_convert_then_chat(llama_cpp, run, tiny, tmp_path):
     assert out.strip()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 def test_each_line_is_a_message_and_only_answers_reach_stdout(run, script, encoding):
     backend = script("One\x1b[2J", "Hm</think>Two", "Three", "Four")
     lines = "é\r\n\r\n/think b\r\nc\n/clear\n/no_think\nWhat is 2*3?\n/quit\nnever"

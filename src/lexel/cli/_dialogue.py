@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from lexel._support.files import decode_text
+from lexel._support.text_decoding import decode_text, is_utf8
 from lexel.assistant import Assistant, Delta, Reply, ToolResult
 from lexel.assistant.options import Thinking
 from lexel.cli._terminal import err, printable, report_error
@@ -165,7 +165,7 @@ def _piped_lines() -> Iterator[str]:
     while data := sys.stdin.buffer.readline(MAX_LINE_BYTES + 1):
         if len(data) > MAX_LINE_BYTES:
             raise InputError(f"a line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
-        if data.startswith((b"\xff\xfe", b"\xfe\xff")):  # UTF-16 cannot be cut at the byte \n
+        if not is_utf8(data):  # UTF-16 and UTF-32 cannot be cut into lines at the byte \n
             data += sys.stdin.buffer.read(MAX_LINE_BYTES)
         for line in decode_text(data, "standard input").removesuffix("\n").split("\n"):
             yield line.strip()

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from lexel.corpus.engines import usable_cores
+from lexel._support.hardware import usable_cores
 from lexel.errors import InputError
 
 Logits = NDArray[np.float32]

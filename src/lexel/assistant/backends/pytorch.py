@@ -9,6 +9,7 @@ from typing import Any
 import torch
 import transformers
 
+from lexel._support.hardware import on_gpu
 from lexel.assistant.backends.backend import Logits, window
 from lexel.assistant.sampling_defaults import folder_sampling
 from lexel.errors import FormatError, UnsupportedError, first_line
@@ -65,7 +66,7 @@ class TorchBackend:
 
 
 def device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    return "cuda" if on_gpu() else "cpu"
 
 
 def load_network(folder: Path, dtype: Any) -> Any:
