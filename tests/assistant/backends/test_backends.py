@@ -39,6 +39,13 @@ def test_the_cache_never_changes_the_scores(prepare, tiny):
         assert logits_of(model, ids) == pytest.approx(reference_logits(tiny, ids), abs=0.05)
 
 
+def test_llama_cpp_can_score_after_every_id(llama_cpp, tiny, tmp_path):
+    backend = open_model(convert(tiny, tmp_path / "tiny.gguf"), threads=1)._predictor._backend
+    rows = backend.read_each(IDS)
+    for length in (1, 17, len(IDS)):
+        assert rows[length - 1] == pytest.approx(reference_logits(tiny, IDS[:length]), abs=0.05)
+
+
 def test_a_sliding_window_that_cannot_step_back_starts_again(tmp_path):
     folder = save_model(tmp_path, "mistral", sliding_window=8)
     model = open_model(folder, threads=1)
