@@ -10,6 +10,7 @@ from tests.chat.material import (
     EXCHANGE,
     TALK,
     assistant,
+    calling,
     needed_tools,
     pair,
     result,
@@ -17,7 +18,7 @@ from tests.chat.material import (
     tool,
     user,
 )
-from tests.chat.test_core import NO_CALLS, WITH_CALLS
+from tests.chat.test_interface import NO_CALLS, WITH_CALLS
 
 
 def letters(tok, text):
@@ -78,12 +79,15 @@ def test_sampled_ids_stay_after_the_prompt_they_came_from(name, thinking):
         conversation.append(user("b"))
     prompt = conversation.prompt()
     assert picked(prompt, prompt.sampled_mask) == reply * 2
-    if not name.startswith("Cohere"):  # it moves a block of instructions to the end
+    if not name.startswith("CohereForAI"):  # it moves a block of instructions to the end
         assert prompt.ids[: len(first) + len(reply)] == first + reply
 
-    # Cut short, the reply gets the end-of-turn that an appended message has.
-    written = both.chat.encode([user("a"), assistant("X"), user("b")], tools=needed_tools(name))
-    ending = both.runs(written)[0].partition("X")[2]
+    # Cut short, the reply gets the end-of-turn token that an appended message has. Tags before
+    # that token would close blocks that the reply may never have opened.
+    written = both.chat.encode([user("a"), assistant("7"), user("b")], tools=needed_tools(name))
+    ending = both.runs(written)[0].partition("7")[2]
+    if len(tags := both.markers_in(picked(written, written.assistant_mask))) > 1:
+        ending = ending[ending.rfind(tags[-1]) :]
     assert both.runs(prompt) == [both.tok.decode(reply) + ending] * 2
 
 
@@ -116,15 +120,29 @@ def test_a_tool_result_can_follow_sampled_ids(name):
     tools = None if name.startswith("deepseek") else [tool()]
     conversation = both.chat.conversation([user("a")], tools=tools)
     reply = letters(both.tok, "the call")
-    for _ in range(2):
+    for n in range(2):  # some templates write only the first result that has an id
         conversation.append_sampled(reply)
         conversation.prompt()
-        conversation.append(result("wet"))
-        conversation.append(result("cold"))
+        conversation.append({**result("wet"), "tool_call_id": f"call000{n}0"})
+        conversation.append({**result("cold"), "tool_call_id": f"call000{n}1"})
     prompt = conversation.prompt()
     assert picked(prompt, prompt.sampled_mask) == reply * 2
     text = both.tok.decode(prompt.ids)
     assert text.count("wet") == text.count("cold") == 2 and "sampled" not in text
+
+
+def test_the_results_of_sampled_calls_are_numbered_as_those_of_written_ones():
+    both = pair("Cohere2MoE")
+    call = {**calling({"city": "Oslo"}, {"city": "Rome"}), "reasoning": "Look."}
+    results = [result("wet"), {**result("dry"), "tool_call_id": "call00001"}]
+    written = both.chat.encode([user("a"), call], tools=[tool()])
+    conversation = both.chat.conversation([user("a")], tools=[tool()])
+    conversation.append_sampled(picked(written, written.assistant_mask))
+    for message in results:
+        conversation.append(message)
+        prompt = conversation.prompt()
+    messages = [user("a"), call, *results]
+    assert prompt.ids == both.ids(messages, tools=[tool()], add_generation_prompt=True)
 
 
 def test_copies_and_pickles_are_independent():

@@ -57,6 +57,12 @@ class Message:
         return f"messages[{self.index}] ({self.role})"
 
 
+def read_messages(given: object, roles: Collection[str]) -> list[Message]:
+    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
+        raise MessageTypeError(f"messages is a list, not {type(given).__name__}")
+    return [read_message(one, n, roles) for n, one in enumerate(given)]
+
+
 def read_message(given: object, index: int, roles: Collection[str]) -> Message:
     place = f"messages[{index}]"
     fields = given if type(given) is dict else plain_data(given, place)
@@ -66,12 +72,8 @@ def read_message(given: object, index: int, roles: Collection[str]) -> Message:
     if not isinstance(role, str) or role not in roles:
         found = "no role" if role is None else f"the unknown role {role!r:.40}"
         raise InputError(f"{place} has {found}; the roles are {', '.join(roles)}")
-    if (
-        len(fields) == 2
-        and type(content) is str
-        and type(role) is str
-        and next(iter(fields)) == "role"
-    ):
+    is_plain = type(content) is str and type(role) is str and len(fields) == 2
+    if is_plain and next(iter(fields)) == "role":  # most messages, which need no copy
         return Message(index, role, content)
 
     fields = {k: v for k, v in plain_data(fields, place).items() if v is not None}
@@ -150,6 +152,16 @@ def read_arguments(given: object, place: str) -> dict[str, Any]:
     if not isinstance(arguments, dict):
         raise MessageTypeError(f"{place}: the arguments are {_kind(arguments)}, not an object")
     return arguments
+
+
+def as_parts(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The messages with each text as a list of one part, which is all that some templates read."""
+    return [
+        {**message, "content": [{"type": "text", "text": text}]}
+        if isinstance(text := message.get("content"), str)
+        else message
+        for message in messages
+    ]
 
 
 def schema_of(tool: object) -> Mapping[str, Any]:

@@ -9,7 +9,7 @@ from lexel.errors import InputError
 
 if TYPE_CHECKING:
     from lexel.chat.interface import Chat
-    from lexel.chat.prompt import Prompt
+    from lexel.chat.render.prompt import Prompt
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,7 @@ _MAX_RESCANS = 8  # of a reply's tail, so that many unclosed blocks cannot take 
 class Parser:
     """Made by `Chat.parser`, for one reply."""
 
-    def __init__(self, reply_format: Any, *old: Any) -> None:
-        reply_format = old[0].reply_format() if old else reply_format
+    def __init__(self, reply_format: ReplyFormat) -> None:
         self._stream = reply_format.tokenizer.decode_stream()
         self._reader = _Reader(reply_format)
         self._end_ids = reply_format.end_ids

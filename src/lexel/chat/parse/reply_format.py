@@ -4,9 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lexel.chat.composer import Composer
 from lexel.chat.messages import Ids, read_ids, schema_of
-from lexel.chat.prompt import Prompt
+from lexel.chat.render.chat_options import Options
+from lexel.chat.render.prompt import Prompt
+from lexel.chat.render.renderer import TemplateOwner, renderer_of
 from lexel.chat.syntaxes import unreadable, usual_syntax
 from lexel.chat.syntaxes.call_syntax import CallSyntax, Parameters
 from lexel.chat.syntaxes.reasoning import ReasoningSyntax
@@ -33,42 +34,46 @@ class ReplyFormat:
         return replace(self, calls=(), foreign_tags={})
 
 
-def find_format(
-    composer: Composer, style: str | None, prompt: Prompt | Ids | str | None
+def reply_format_of(
+    chat: TemplateOwner,
+    prompt: Prompt | Ids | str | None = None,
+    tools: Sequence[Any] | None = None,
+    tool_style: str | None = None,
+    thinking: bool | None = None,
 ) -> ReplyFormat:
-    """`style` is the `tool_style` that was asked for, or None for all that the template has."""
-    vocabulary, options = composer.bound.vocabulary, composer.options
-    dialect = composer.setting([]).stage.dialect
-    calling, thinking, framing = dialect.calling, dialect.thinking, dialect.framing
+    """What `chat.parser` is made from. The options are those of that method."""
+    style = Options.tool_style if tool_style is None else tool_style
+    renderer = renderer_of(chat, options := Options(tools, style, thinking).checked())
+    markers, behaviour = renderer.bound.markers, renderer.preparer().behaviour
+    handling, reasoning = behaviour.calls, behaviour.reasoning
+    turns = behaviour.turns.format if behaviour.turns else None
 
-    known = {} if calling.is_foreign else calling.syntaxes
-    if (options.tools or style) and options.tool_style not in known:
-        raise UnsupportedError(unreadable("tool calls", calling.opener))
-    expected = known.get(options.tool_style) or usual_syntax(options.tool_style)
-    calls = [one for one in known.values() if not one.is_code or style in (None, one.style)]
-    foreign = {thinking.foreign_tag: "reasoning"}
-    if calling.is_foreign:
-        foreign[calling.opener] = "tool calls"
+    known = {} if handling.is_foreign else handling.syntaxes
+    if (options.tools or tool_style) and style not in known:
+        raise UnsupportedError(unreadable("tool calls", handling.opening_tag))
+    expected = known.get(style) or usual_syntax(style)
+    calls = [one for one in known.values() if not one.is_code or tool_style in (None, one.style)]
+    foreign = {reasoning.foreign_tag: "reasoning"}
+    if handling.is_foreign:
+        foreign[handling.opening_tag] = "tool calls"
     elif not calls:
         calls = [expected]
 
-    starts_in_reasoning = thinking.opened_in_prompt
+    starts_in_reasoning = reasoning.opened_in_prompt
     if prompt is not None:
         if not isinstance(prompt, str):
             ids = prompt.ids if isinstance(prompt, Prompt) else read_ids(prompt)
-            prompt = vocabulary.tokenizer.decode(ids)
-        edges = [*framing.headers[-1:], *framing.leads, *framing.closers] if framing else []
-        turn = prompt[max([0, *map(prompt.rfind, edges)]) :]
-        starts_in_reasoning = thinking.tags.is_open_after(turn)
+            prompt = markers.tokenizer.decode(ids)
+        last_turn = turns.last_turn(prompt) if turns else prompt
+        starts_in_reasoning = reasoning.syntax.is_open_after(last_turn)
 
-    end_texts = {*vocabulary.stop_texts, *(framing.closers if framing else ())}
-    tokens = vocabulary.markers.tokens
-    silent = tokens.keys() & {*end_texts, vocabulary.named.get("pad_token", "")}
+    end_texts = markers.stop_texts.union(turns.closers if turns else ())
+    silent = markers.tokens.keys() & {*end_texts, markers.named.get("pad_token", "")}
     return ReplyFormat(
-        vocabulary.tokenizer,
-        {*vocabulary.tokenizer.stop_ids, *(tokens[text].id for text in silent)},
+        markers.tokenizer,
+        {*markers.tokenizer.stop_ids, *(markers.tokens[text].id for text in silent)},
         end_texts,
-        thinking.tags,
+        reasoning.syntax,
         starts_in_reasoning,
         calls,
         expected,

@@ -1,9 +1,11 @@
 """Rendering, ids and masks, beside transformers."""
 
 import pickle
+import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
+import jinja2
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -44,7 +46,14 @@ def test_ordinary_conversations_equal_transformers(name):
             options = {"tools": tools, "add_generation_prompt": prompt}
             theirs = options if thinking is None else {**options, "enable_thinking": thinking}
             options = {**options, "thinking": thinking}
-            assert both.chat.render(messages, **options) == both.text(messages, **theirs)
+            try:
+                expected = both.text(messages, **theirs)
+            except jinja2.TemplateError as refusal:
+                assert assistant("") in messages
+                with pytest.raises(InputError, match=re.escape(str(refusal))):
+                    both.chat.encode(messages, **options)
+                continue
+            assert both.chat.render(messages, **options) == expected
             assert both.chat.encode(messages, **options).ids == both.ids(messages, **theirs)
 
 
@@ -68,8 +77,12 @@ def test_the_mask_is_what_follows_the_generation_prompt(name):
     prompt = both.chat.encode(TALK, tools=tools)
     first, second = both.runs(prompt)
     assert "First réply." in first and "Second reply" in second
-    assert not any(text in first + second for text in ["Hello", "2 + 2", "ssistant", "model"])
+    assert not any(text in first + second for text in ["Hello", "2 + 2"])
     before = both.text(TALK[:3], tools=tools, add_generation_prompt=True)
+    for role in ("ssistant", "model"):  # is left to the model only if no prompt ever writes it
+        assert role not in first + second or role not in both.text(
+            TALK[:1], tools=tools, add_generation_prompt=True
+        )
     whole = both.text(TALK, tools=tools)
     if whole.startswith(before) and name != "marked":
         assert whole.removeprefix(before).removeprefix(second) in ("", "\n", "</s>", "\n</s>")
@@ -85,6 +98,7 @@ def test_the_mask_is_what_follows_the_generation_prompt(name):
         ("microsoft-Phi-3.5-mini-instruct", "Second reply<|end|>"),
         ("Qwen-Qwen3-0.6B", "<think>\n\n</think>\n\nSecond reply<|im_end|>"),
         ("openai-gpt-oss-120b", "<|channel|>final<|message|>Second reply<|return|>"),
+        ("Cohere2MoE", "<|START_TEXT|>Second reply<|END_TEXT|><|END_OF_TURN_TOKEN|>"),
     ],
 )
 def test_the_mask_ends_with_the_end_of_turn_token(name, masked):

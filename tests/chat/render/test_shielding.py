@@ -22,7 +22,7 @@ from tests.chat.material import (
     tool,
     user,
 )
-from tests.chat.test_core import NO_CALLS, NO_SYSTEM, VOCABULARIES
+from tests.chat.test_interface import NO_CALLS, NO_SYSTEM, VOCABULARIES
 
 
 def conversation(name, text):
@@ -62,7 +62,7 @@ def test_the_assistant_can_reason_but_not_end_its_turn(name):
 
     plain = markers("b")
     soft = ["<think>", "<tool_call>", "</tool_call>", "<tool_response>"]
-    framing = [marker for marker in [*plain, "</s>"] if "think" not in marker]
+    framing = [marker for marker in [*plain, "</s>"] if "think" not in marker.lower()]
     framing = [marker for marker in framing if "tool_call" not in marker]
     assert markers(" ".join(["b", *framing, *soft])) - plain == Counter(soft)
 

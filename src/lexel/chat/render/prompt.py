@@ -1,25 +1,20 @@
 """From a template's text to ids and masks."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
-from lexel.chat.guard import any_of
 from lexel.chat.jinja.template import Span
-from lexel.chat.tracing import SHIELD, SLOT
-from lexel.definition import AddedToken, UnicodeForm
+from lexel.chat.render.markers import Markers
+from lexel.chat.render.notes import SHIELD, SLOT
+from lexel.definition import AddedToken
 from lexel.tokenizer import runtime_of
-
-if TYPE_CHECKING:
-    from lexel.tokenizer import Tokenizer
 
 # Unicode's White_Space, which markers strip. Python's `strip()` takes four more characters.
 _WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
 _WHITE_SPACE += "".join(map(chr, range(0x2000, 0x200B)))
-_SHORT = 200
+_MAX_HEADER = 200  # characters
 
 
 @dataclass(frozen=True)
@@ -32,44 +27,22 @@ class Prompt:
 
 
 @dataclass(frozen=True)
-class Layout:
-    """A template's output, with shields, and a slot for each of `samples`."""
+class Draft:
+    """A prompt before it is encoded: text with shields, and a slot for each of `samples`."""
 
     text: str
     spans: Sequence[Span] = ()  # what the assistant wrote
-    spans_inferred: bool = False  # and not marked by `{% generation %}`
+    spans_inferred: bool = False  # they were found by Lexel, not marked by `{% generation %}`
     samples: Sequence[list[int]] = ()
 
 
-class Markers:
-    """A vocabulary's markers, and how they are found in text."""
+class PromptEncoder(dict[str, list[int]]):
+    """Encodes drafts, and remembers the ids of each stretch of text between two markers."""
 
-    def __init__(self, tokenizer: "Tokenizer") -> None:
-        rules = runtime_of(tokenizer).rules
-        self.tokens = {token.content: token for token in rules.added if token.is_marker}
-        self.by_id = {token.id: token for token in self.tokens.values()}
-        self.longest = max(map(len, self.tokens), default=0)
-        self.strips = any(token.lstrip or token.rstrip for token in self.tokens.values())
-        rewrites = not all(isinstance(step, UnicodeForm) for step in rules.normalizers)
-        # Whether these match depends on their surroundings, so the tokenizer is left to decide.
-        self.unsure = {
-            text
-            for text, token in self.tokens.items()
-            if token.single_word or (token.normalized and rewrites)
-        }
-        self.regex = any_of(self.tokens)
-        self.any = re.compile(f"({self.regex})(?!{SHIELD})")
-        self.sure = re.compile(f"({any_of([SLOT, *self.tokens.keys() - self.unsure])})(?!{SHIELD})")
-        self.or_line_end = re.compile(f"({self.regex}|\n)")
-
-
-class Encoder(dict[str, list[int]]):
-    """Encodes layouts, and remembers the ids of each stretch of text between two markers."""
-
-    def __init__(self, tokenizer: "Tokenizer", markers: Markers) -> None:
-        self._tokenizer = tokenizer
+    def __init__(self, markers: Markers) -> None:
+        self._tokenizer = markers.tokenizer
         self._markers = markers
-        self._first: tuple[str, list[int]] = ("", [])
+        self._first: tuple[str, list[int]] = ("", [])  # a text's start can be encoded otherwise
         self._offsets: dict[str, list[Span]] = {}
         self._characters = 0
 
@@ -79,28 +52,28 @@ class Encoder(dict[str, list[int]]):
         self._characters += len(part)
         return ids
 
-    def fork(self) -> "Encoder":
-        other = Encoder(self._tokenizer, self._markers)
+    def fork(self) -> "PromptEncoder":
+        other = PromptEncoder(self._markers)
         other.update(self)
         other._first, other._characters = self._first, self._characters
         other._offsets = dict(self._offsets)
         return other
 
-    def forget_all_but(self, layout: Layout) -> None:
-        """Keep the memory in proportion to `layout`, where a template rewrites what it wrote."""
-        if self._characters > 4 * len(layout.text) + 100_000:
-            parts = set(self._parts(layout.text))
+    def forget_all_but(self, draft: Draft) -> None:
+        """Keep the memory in proportion to `draft`, where a template rewrites what it wrote."""
+        if self._characters > 4 * len(draft.text) + 100_000:
+            parts = set(self._parts(draft.text))
             for part in self.keys() - parts:
                 del self[part]
             self._offsets = {part: self._offsets[part] for part in self._offsets.keys() & parts}
             self._characters = sum(map(len, [*self, *self._offsets]))
 
-    def prompt(self, layout: Layout) -> Prompt:
-        parts = self._parts(layout.text)
-        slots = [n for n, part in enumerate(parts) if part == SLOT] if layout.samples else []
+    def prompt(self, draft: Draft) -> Prompt:
+        parts = self._parts(draft.text)
+        slots = [n for n, part in enumerate(parts) if part == SLOT] if draft.samples else []
         self[""] = self[SLOT] = []
         pieces = [self._start(parts[0]), *map(self.__getitem__, parts[1:])]
-        for slot, sample in zip(slots, layout.samples, strict=True):
+        for slot, sample in zip(slots, draft.samples, strict=True):
             pieces[slot] = sample
         ids: list[int] = []
         for piece in pieces:
@@ -116,11 +89,11 @@ class Encoder(dict[str, list[int]]):
                 return counts[n]
             if n % 2 == 0:
                 return counts[n] + self._tokens_before(parts[n], pieces[n], offset, n == 0, is_end)
-            swallowed = layout.spans_inferred and not parts[n][offset:].strip()
+            swallowed = draft.spans_inferred and not parts[n][offset:].strip()
             return counts[n + 1] if is_end or swallowed else counts[n]
 
         assistant, sampled = [0] * len(ids), [0] * len(ids)
-        for start, end in layout.spans:
+        for start, end in draft.spans:
             first, last = boundary(start, is_end=False), boundary(end, is_end=True)
             assistant[first:last] = [1] * (last - first)
         for n in slots:
@@ -177,8 +150,9 @@ class Encoder(dict[str, list[int]]):
     def _tokens_before(
         self, stretch: str, ids: list[int], offset: int, at_start: bool, is_end: bool
     ) -> int:
+        """How many of the `ids` of `stretch` come before its character at `offset`."""
         head = stretch[:offset]
-        if offset <= _SHORT:  # usually the rest of a header, which no token straddles
+        if offset <= _MAX_HEADER:  # usually the rest of a header, which no token straddles
             before = self._encode(head, at_start=True) if at_start else self[head]
             if ids[: len(before)] == before:
                 return len(before)

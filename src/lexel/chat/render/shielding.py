@@ -2,33 +2,22 @@
 
 import re
 from collections.abc import Iterable
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Any
 
-from lexel.chat.tracing import SHIELD, VEIL, map_texts, shared_start
+from lexel.chat.render.markers import any_of
+from lexel.chat.render.notes import SHIELD, VEIL, map_texts
 
-_NEVER = "(?!)"
 _FLAG_LITERAL = re.compile(r"""["'](/[a-z][a-z_]+)["']""")
+# Where literal text starts or ends in Jinja source.
 _LITERAL_EDGE = re.compile(r"""['"]|\s*\{\{-|-\}\}\s*|\{\{|\}\}""")
 # A template looks these up or compares with them, whatever markers they resemble.
 _SCHEMA_WORDS = """type function name description parameters properties required items enum default
     return arguments id content text title string number integer boolean array object null"""
 
 
-def any_of(texts: Iterable[str]) -> str:
-    """A regex for the longest of `texts`, shaped as a trie: `re` tries alternatives in turn."""
-    texts = sorted(set(texts))
-    if not texts:
-        return _NEVER
-    shared = texts[0][: shared_start(texts[0], texts[-1])]
-    rests = [text[len(shared) :] for text in texts if text != shared]
-    branches = [any_of(group) for _, group in groupby(rests, key=lambda rest: rest[0])]
-    optional = "?" if len(rests) < len(texts) else ""
-    return re.escape(shared) + (f"(?:{'|'.join(branches)}){optional}" if rests else "")
-
-
-class Guard:
-    """Shields the places where a text could give all or part of one of `markers`.
+class Shield:
+    """Puts a shield note wherever a text could give all or part of one of `markers`.
 
     `source` is the template that the text is for.
     """
@@ -54,6 +43,7 @@ class Guard:
         } - {"", *_SCHEMA_WORDS.split(), *_FLAG_LITERAL.findall(source)}
 
     def text(self, text: str, *, edges: bool = True) -> str:
+        """`text` with shields. With `edges`, also where its start or end is part of a marker."""
         places = self._edges(text) if edges else []
         match = self._whole.search(text)
         while match:  # one at a time, since markers can overlap
@@ -85,8 +75,8 @@ class Guard:
         return places
 
 
-class Flags:
-    """The words, such as `/no_think`, that a template looks for in messages."""
+class ModeFlags:
+    """The words, such as `/no_think`, that a template looks for in messages to set its mode."""
 
     def __init__(self, source: str) -> None:
         self.words = tuple(sorted(set(_FLAG_LITERAL.findall(source))))

@@ -60,6 +60,30 @@ def test_the_mask_covers_whole_turns(source, call, answer):
     assert both.runs(prompt) == [call, answer]
 
 
+@pytest.mark.parametrize("name", ["Kimi-K3", "thinkingmachines-Inkling-2-Small"])
+def test_a_turn_of_several_blocks_is_masked_whole(name):
+    both = pair(name)
+    call = {**calling({"a": "b"}, {"c": "d"}, content="Hm."), "reasoning_content": "Look."}
+    before = both.text([user("a")], add_generation_prompt=True)
+    turn = both.text([user("a"), call]).removeprefix(before)
+    assert both.runs(both.chat.encode([user("a"), call, result("wet"), user("b")])) == [turn]
+
+
+def test_a_message_that_is_written_on_both_sides_of_a_result_is_masked_on_both():
+    both = pair("google-gemma-4-31B-it")
+    prompt = both.chat.encode([user("a"), calling({"city": "Oslo"}, content="Hm."), result("wet")])
+    call, text = both.runs(prompt)
+    assert "Oslo" in call and "Hm." in text and "wet" not in call + text
+
+
+def test_without_a_generation_prompt_a_sampled_reply_brings_its_own_header():
+    both = pair("{% for m in messages %}<|go|>{{ m.role }}:{{ m.content }}<|stop|>{% endfor %}")
+    conversation = both.chat.conversation([user("a")])
+    reply = both.tok.encode("<|go|>assistant:b<|stop|>", add_special_tokens=False)
+    conversation.append_sampled(reply)
+    assert conversation.prompt().ids == both.ids([user("a"), assistant("b")])
+
+
 def test_a_reply_follows_a_generation_prompt_that_is_always_written():
     both = pair(WRAPPED)
     conversation = both.chat.conversation(TALK[:1])
