@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -13,6 +14,12 @@ from lexel.web.model_thread import ModelThread
 from lexel.web.refusals import Refusal
 from lexel.web.request_limits import MAX_WAITING
 from tests.assistant.scripted import said, scripted, user
+
+
+def run(coroutine):
+    """Not on the main thread, where Playwright may have its own event loop running."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
 
 
 def request():
@@ -36,7 +43,7 @@ def test_jobs_run_in_order_up_to_the_limit_and_a_cancelled_one_frees_its_place()
         for job in jobs:
             await job.results()
 
-    asyncio.run(serve())
+    run(serve())
     assert served == [0, 1, 2, *range(4, MAX_WAITING), "late"]
     assert thread.queue.load == 0
 
@@ -54,4 +61,4 @@ def test_suggestions_give_way_to_a_job_that_has_not_started(smollm3):
         queued.set()
         return await first.results(), await second.results()
 
-    assert asyncio.run(serve()) == ([], [" word" * 89])
+    assert run(serve()) == ([], [" word" * 89])
