@@ -18,7 +18,7 @@ from lexel.corpus.read.scanning import read_documents
 from lexel.pipeline.patterns import LLAMA3
 from lexel.tokenizer import from_definition, runtime_of
 from lexel.train import train
-from lexel.train.layout import with_phrases
+from lexel.train.id_layout import with_phrases
 from lexel.train.recipe import DOMAINS
 from lexel.train.scores import morpheme_scores, read_gold, usage_by_domain
 

@@ -21,7 +21,7 @@ def job(tmp_path, new):
 
     from lexel.adapt import networks
     from lexel.adapt.recipe import Network
-    from lexel.adapt.training import Job
+    from lexel.adapt.trainer import Job
 
     torch.manual_seed(0)
     new.save_pretrained(start := tmp_path / "start")

@@ -14,7 +14,7 @@ from lexel.chat import Chat
 from lexel.tokenizer import runtime_of
 from lexel.train import run_gate
 from lexel.train.gate_cases import ROUND_TRIPS
-from lexel.train.layout import foundation
+from lexel.train.id_layout import foundation
 from lexel.train.recipe import DOMAINS, OPERATORS, read_recipe
 from lexel.train.scores import morpheme_scores, read_gold
 from tests.material import ROOT, corpus_texts, shared

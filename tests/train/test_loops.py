@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from lexel import _trainer
-from lexel.train.pieces import UNBOUNDED, Counts, ends_of, total
+from lexel.train.piece_counts import UNBOUNDED, Counts, ends_of, total
 
 
 def as_dict(counts):

@@ -1,6 +1,7 @@
 """Checking settings against their types. msgspec does the work; this words its errors."""
 
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -10,11 +11,18 @@ T = TypeVar("T")
 
 
 def validated(
-    value: object, kind: type[T], place: object = "", error: type[DetailedError] = FormatError
+    value: object,
+    kind: type[T],
+    place: object = "",
+    error: type[DetailedError] = FormatError,
+    read_custom: Callable[[type, Any], Any] | None = None,
 ) -> T:
-    """`value`, which is made of JSON's types, as a `kind`. A mistake is named by its key."""
+    """`value`, which is made of JSON's types, as a `kind`. A mistake is named by its key.
+
+    `read_custom` makes the values whose type msgspec does not know.
+    """
     try:
-        return msgspec.convert(value, kind)
+        return msgspec.convert(value, kind, dec_hook=read_custom)
     except msgspec.ValidationError as mistake:
         cause, _, path = str(mistake).partition(" - at `$")
         key = path.removeprefix(".").removesuffix("`")

@@ -1,6 +1,6 @@
 """Moving a pretrained model onto a new vocabulary. Importing this loads no model library."""
 
 from lexel.adapt.gate import Check, Report
-from lexel.adapt.running import adapt
+from lexel.adapt.run import adapt
 
 __all__ = ["Check", "Report", "adapt"]

@@ -10,13 +10,13 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from lexel._support.files import read_json, write_json
-from lexel.adapt.journal import check_fingerprint
+from lexel._support.files import write_json
 from lexel.adapt.problems import Problem, ProblemSet
 from lexel.adapt.recipe import Sft
 from lexel.chat import Chat
 from lexel.corpus.load.dataset import Shards, Windows
-from lexel.errors import FormatError, InputError
+from lexel.errors import InputError
+from lexel.train.journal import check_fingerprint, read_stage_file
 
 Row = dict[str, list[int]]
 Item = TypeVar("Item")
@@ -37,6 +37,12 @@ class Rollout:
     right: bool
     well_tagged: bool
     finished: bool
+
+
+@dataclass(frozen=True)
+class _Rollouts:
+    fingerprint: str
+    rollouts: list[Rollout]
 
 
 @dataclass(frozen=True)
@@ -113,14 +119,10 @@ def write_rollouts(folder: Path, rollouts: Sequence[Rollout], fingerprint: str) 
 
 
 def read_rollouts(folder: Path, fingerprint: str) -> list[Rollout]:
-    stored = read_json(path := folder / ROLLOUTS, _MAX_ROLLOUT_BYTES)
-    try:
-        if stored["version"] != _ROLLOUTS_VERSION:
-            raise FormatError(f"{path}: this Lexel reads version {_ROLLOUTS_VERSION}")
-        check_fingerprint(path, stored["fingerprint"], fingerprint)
-        return [Rollout(**one) for one in stored["rollouts"]]
-    except (KeyError, TypeError):
-        raise FormatError(f"{path}: damaged; delete {folder} to sample again") from None
+    path = folder / ROLLOUTS
+    stored = read_stage_file(path, _ROLLOUTS_VERSION, _Rollouts, _MAX_ROLLOUT_BYTES)
+    check_fingerprint(path, stored.fingerprint, fingerprint)
+    return stored.rollouts
 
 
 def worth_imitating(rollouts: Sequence[Rollout]) -> list[Row]:

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from lexel.adapt.material import HeldOut
 from lexel.adapt.recipe import Thresholds
+from lexel.adapt.resources import HeldOut
 
 
 @dataclass(frozen=True)
@@ -22,11 +21,6 @@ class Answers:
 class Scores:
     bits_per_byte: dict[str, float]  # by domain
     answers: dict[str, Answers]  # by set of problems
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Scores":
-        answers = {name: Answers(**one) for name, one in stored["answers"].items()}
-        return cls(dict(stored["bits_per_byte"]), answers)
 
     @property
     def mean_bits(self) -> float:

@@ -10,12 +10,12 @@ import trl
 
 import lexel
 from lexel.adapt.examples import Rollout, write_rollouts
-from lexel.adapt.journal import Outcome
 from lexel.adapt.problems import Problem
 from lexel.adapt.recipe import Grpo
 from lexel.adapt.rewards import judge
-from lexel.adapt.training import Job
+from lexel.adapt.trainer import Job
 from lexel.chat import Chat
+from lexel.train.journal import Outcome
 
 
 def focal_weights(right: Sequence[bool], group: int, gamma: float) -> Any:

@@ -9,11 +9,11 @@ import transformers
 
 import lexel
 from lexel._support.hardware import has_bfloat16
-from lexel.adapt.journal import check_fingerprint
 from lexel.adapt.recipe import Network
 from lexel.assistant.backends.pytorch import device as device
 from lexel.assistant.backends.pytorch import load_network
 from lexel.errors import StorageError
+from lexel.train.journal import check_fingerprint
 
 _TINY_HEADS = 2
 

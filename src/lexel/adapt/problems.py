@@ -5,12 +5,13 @@ import re
 from dataclasses import dataclass
 from functools import partial
 
-from lexel.adapt.recipe import Files, Problems
+from lexel.adapt.recipe import Problems
 from lexel.corpus.read.inputs import find_sources
 from lexel.corpus.read.records import Record, string_of
 from lexel.corpus.read.scanning import scan
 from lexel.errors import InputError
 from lexel.tags import DCOT_TAGS
+from lexel.train.recipe_file import Files
 
 _FACTS, _STEPS, _ = DCOT_TAGS
 _CALCULATOR_NOTE = re.compile(r"<<[^<>]*>>")

@@ -2,237 +2,183 @@
 
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
 
 from lexel.assistant.conversion import quantizer
 from lexel.assistant.conversion.to_gguf import PRECISIONS
-from lexel.train.toml_table import Table, beside, read_table
-
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
+from lexel.errors import FormatError
+from lexel.train.recipe_file import Count, Files, Section, Text, one_of, open_recipe
 
 VERSION = 1
-Section = TypeVar("Section", bound="DataclassInstance")
-Files = tuple[str, ...]
+
+_NAME = r"[a-z0-9][a-z0-9_-]{0,39}"
+_MAX_OPERAND = 999
+_MAX_SEQUENCES = 50_000_000
+
+_Positive = Annotated[int, Meta(ge=1, le=1_000_000)]
+_Several = Annotated[int, Meta(ge=2, le=1_000_000)]
+_Factor = Annotated[float, Meta(ge=0, le=1000)]
+_Rate = Annotated[float, Meta(ge=1e-12, le=1)]
+_Share = Annotated[float, Meta(ge=0, le=1)]
 
 
-@dataclass(frozen=True)
-class Network:
+class Network(Section, frozen=True):
     source: str = ""
     precision: str = "auto"
-    lora_rank: int = 0  # 0 trains every weight
-    tiny_width: int = 0  # if set, a stand-in for the source: two layers of random weights
+    lora_rank: Count = 0  # 0 trains every weight
+    # If set, two layers of random weights stand in for the source. Quantized rows are blocks of 32.
+    tiny_width: Annotated[int, Meta(ge=0, le=1024, multiple_of=32)] = 0
 
 
-@dataclass(frozen=True)
-class Schedule:
-    steps: int = 100
-    learning_rate: float = 1e-4
-    batch: int = 8  # sequences in one pass
-    accumulate: int = 1  # passes in one step
+class Schedule(Section, frozen=True):
+    steps: Count = 100
+    learning_rate: _Rate = 1e-4
+    batch: _Positive = 8  # sequences in one pass
+    accumulate: _Positive = 1  # passes in one step
 
     @property
     def sequences(self) -> int:
         return self.steps * self.batch * self.accumulate
 
 
-@dataclass(frozen=True)
-class Cpt(Schedule):
-    corpus: Files = ()
-    field: str = "text"
+class Cpt(Schedule, frozen=True):
+    corpus: Files = Files()
+    field: Text = "text"
     shards: str = ""
-    length: int = 1024
-    embedding_steps: int = 100
-    embedding_learning_rate: float = 1e-3
+    length: _Several = 1024
+    embedding_steps: Count = 100
+    embedding_learning_rate: _Rate = 1e-3
 
 
-@dataclass(frozen=True)
-class Sft(Schedule):
-    length: int = 1024
-    conversations: Files = ()
-    conversations_weight: float = 1.0
+class Sft(Schedule, frozen=True):
+    length: _Several = 1024
+    conversations: Files = Files()
+    conversations_weight: _Factor = 1.0
 
 
-@dataclass(frozen=True)
-class Grpo(Schedule):
-    learning_rate: float = 1e-6
-    group: int = 8
-    gamma: float = 0.5
-    beta: float = 0.0
-    temperature: float = 1.0
-    max_tokens: int = 256
-    tags_reward: float = 0.2  # a right answer earns 1
+class Grpo(Schedule, frozen=True):
+    learning_rate: _Rate = 1e-6
+    group: _Several = 8
+    gamma: _Factor = 0.5
+    beta: _Factor = 0.0
+    temperature: Annotated[float, Meta(ge=0.01, le=10)] = 1.0
+    max_tokens: _Positive = 256
+    tags_reward: _Factor = 0.2  # a right answer earns 1
 
 
-@dataclass(frozen=True)
-class Problems:
+class Problems(Section, frozen=True):
     name: str = ""
-    sums: int = 0  # the largest operand; or else there are files
-    train: Files = ()
-    test: Files = ()
-    question_field: str = "question"
-    answer_field: str = "answer"
-    sft_weight: float = 1.0
-    grpo_weight: float = 1.0
-    questions: int = 200  # how many Gate 1 asks
-    max_tokens: int = 256  # in a reply to one of those
+    sums: Count = 0  # the largest operand; or else there are files
+    train: Files = Files()
+    test: Files = Files()
+    question_field: Text = "question"
+    answer_field: Text = "answer"
+    sft_weight: _Factor = 1.0
+    grpo_weight: _Factor = 1.0
+    questions: _Positive = 200  # how many Gate 1 asks
+    max_tokens: _Positive = 256  # in a reply to one of those
 
 
-@dataclass(frozen=True)
-class Domain:
+class Domain(Section, frozen=True):
     name: str = ""
-    files: Files = ()
-    field: str = "text"
-    passages: int = 32
-    passage_bytes: int = 2000
+    files: Files = Files()
+    field: Text = "text"
+    passages: _Positive = 32
+    passage_bytes: Annotated[int, Meta(ge=4, le=1_000_000)] = 2000
 
 
-@dataclass(frozen=True)
-class Quantize:
+class Quantize(Section, frozen=True):
     type: str = "Q4_K_M"
 
 
-@dataclass(frozen=True)
-class Thresholds:
-    max_bits_ratio: float = 1.05  # adapted to original, in each domain
-    max_quantized_ratio: float = 1.05  # quantized to adapted, in each domain
-    min_tokens_saved: float = 0.05
-    min_accuracy: float = 0.5
-    min_well_tagged: float = 0.95
+class Thresholds(Section, frozen=True):
+    max_bits_ratio: _Factor = 1.05  # adapted to original, in each domain
+    max_quantized_ratio: _Factor = 1.05  # quantized to adapted, in each domain
+    min_tokens_saved: Annotated[float, Meta(ge=-10, le=1)] = 0.05
+    min_accuracy: _Share = 0.5
+    min_well_tagged: _Share = 0.95
 
 
-@dataclass(frozen=True)
-class Recipe:
-    tokenizer: str
-    rounds: int
-    seed: int
-    model: Network
-    cpt: Cpt
-    sft: Sft
-    grpo: Grpo
-    rollout_sft: Schedule
-    problems: tuple[Problems, ...]
-    domains: tuple[Domain, ...]
-    quantize: Quantize
-    gate: Thresholds
-
-
-_NAME = r"[a-z0-9][a-z0-9_-]{0,39}"
-_LEAST = dict.fromkeys(["batch", "accumulate", "max_tokens", "questions", "passages"], 1)
-_LEAST |= {"group": 2, "length": 2, "passage_bytes": 4}
-_RANGES: Mapping[str, tuple[float, float]] = {
-    **dict.fromkeys(["learning_rate", "embedding_learning_rate"], (1e-12, 1)),
-    **dict.fromkeys(["min_accuracy", "min_well_tagged"], (0, 1)),
-    "min_tokens_saved": (-10, 1),
-    "temperature": (0.01, 10),
-}
-_CHOICES = {
-    "precision": ("auto", "float32", "bfloat16"),
-    "type": (*quantizer.TYPES, *PRECISIONS, "none"),
-}
-_MAX_OPERAND = 999
-_MAX_ROUNDS = 100
-_MAX_SEQUENCES = 50_000_000
-_TINY_WIDTHS = range(0, 1025, 32)  # quantized rows are blocks of 32
+class Recipe(Section, frozen=True):
+    tokenizer: Text = "lexel-52k"
+    rounds: Annotated[int, Meta(ge=0, le=100)] = 3
+    seed: Count = 0
+    model: Network = Network()
+    cpt: Cpt = Cpt()
+    sft: Sft = Sft()
+    grpo: Grpo = Grpo()
+    rollout_sft: Schedule = Schedule()
+    problems: tuple[Problems, ...] = ()
+    domains: tuple[Domain, ...] = ()
+    quantize: Quantize = Quantize()
+    gate: Thresholds = Thresholds()
 
 
 def read_recipe(path: Path) -> Recipe:
-    top = read_table(path, VERSION, _keys(Recipe))
     folder = path.resolve().parent
-
-    def one(key: str, kind: type[Section]) -> Section:
-        return _section(top.table(key, _keys(kind)), kind, folder)
-
-    def several(key: str, kind: type[Section]) -> tuple[Section, ...]:
-        return tuple(_section(table, kind, folder) for table in top.tables(key, _keys(kind)))
-
-    model, cpt = one("model", Network), one("cpt", Cpt)
-    recipe = Recipe(
-        _local_or_named(folder, top.text("tokenizer") or "lexel-52k"),
-        top.integer("rounds", 3),
-        top.integer("seed", 0),
-        replace(model, source=model.source and _local_or_named(folder, model.source)),
-        replace(cpt, shards=cpt.shards and _local_or_named(folder, cpt.shards, named=False)),
-        one("sft", Sft),
-        one("grpo", Grpo),
-        one("rollout_sft", Schedule),
-        several("problems", Problems),
-        several("domains", Domain),
-        one("quantize", Quantize),
-        one("gate", Thresholds),
-    )
-    _check_training(recipe, top)
-    _check_material(recipe, top)
-    return recipe
+    with open_recipe(path, VERSION, Recipe, folder) as recipe:
+        _check_training(recipe)
+        _check_gate(recipe)
+        model, cpt = recipe.model, recipe.cpt
+        precision = one_of("model.precision", model.precision, ("auto", "float32", "bfloat16"))
+        types = (*quantizer.TYPES, *PRECISIONS, "none")
+        return replace(
+            recipe,
+            tokenizer=_local_or_named(folder, recipe.tokenizer),
+            model=replace(model, source=_local_or_named(folder, model.source), precision=precision),
+            cpt=replace(cpt, shards=cpt.shards and str(folder / os.path.expanduser(cpt.shards))),
+            quantize=Quantize(one_of("quantize.type", recipe.quantize.type, types)),
+        )
 
 
-def _keys(kind: "type[DataclassInstance]") -> tuple[str, ...]:
-    return tuple(field.name for field in fields(kind))
-
-
-def _section(table: Table, kind: type[Section], folder: Path) -> Section:
-    """Each key is read as the type of its default."""
-
-    def value(key: str, default: object) -> object:
-        if isinstance(default, int):
-            if (number := table.integer(key, default)) < _LEAST.get(key, 0):
-                table.refuse(key, f"must be at least {_LEAST[key]}")
-            return number
-        if isinstance(default, float):
-            return table.number(key, default, *_RANGES.get(key, (0, 1000)))
-        if isinstance(default, tuple):
-            names = table.texts(key, (), r"[^\0]+", "a file, folder, glob or URL")
-            return tuple(beside(folder, name) for name in names)
-        text = table.text(key) or str(default)
-        choices = {choice.lower(): choice for choice in _CHOICES.get(key, [text])}
-        if text.lower() not in choices:
-            table.refuse(key, f"must be one of {', '.join(choices.values())}")
-        return choices[text.lower()]
-
-    return kind(**{field.name: value(field.name, field.default) for field in fields(kind)})
-
-
-def _local_or_named(folder: Path, name: str, *, named: bool = True) -> str:
+def _local_or_named(folder: Path, name: str) -> str:
     """A path beside the recipe, unless it can be a hub id or built-in name and no such path is."""
     path = folder / os.path.expanduser(name)
-    is_path = not named or name.startswith((".", "~")) or os.path.exists(path)
+    is_path = name.startswith((".", "~")) or os.path.exists(path)
     return str(path) if is_path else name
 
 
-def _check_training(recipe: Recipe, top: Table) -> None:
+def _check_training(recipe: Recipe) -> None:
     if not recipe.model.source:
-        top.refuse("model.source", "name the model to adapt: a hub id or a folder")
-    if recipe.model.tiny_width not in _TINY_WIDTHS:
-        top.refuse("model.tiny_width", f"must be a multiple of 32, up to {_TINY_WIDTHS[-1]:,}")
-    if recipe.rounds > _MAX_ROUNDS:
-        top.refuse("rounds", f"past the limit of {_MAX_ROUNDS}")
+        raise FormatError("name the model to adapt: a hub id or a folder", place="model.source")
     if bool(recipe.cpt.corpus) == bool(recipe.cpt.shards):
-        top.refuse("cpt", "give either corpus, or shards that lexel shard has written")
+        raise FormatError("give either corpus, or shards that lexel shard has written", place="cpt")
     whole_cpt = replace(recipe.cpt, steps=recipe.cpt.steps + recipe.cpt.embedding_steps)
     for key, schedule in {"cpt": whole_cpt, "sft": recipe.sft, "grpo": recipe.grpo}.items():
         if schedule.sequences > _MAX_SEQUENCES:
-            top.refuse(key, f"past the limit of {_MAX_SEQUENCES:,} sequences in one stage")
+            raise FormatError(
+                f"past the limit of {_MAX_SEQUENCES:,} sequences in one stage", place=key
+            )
     if recipe.grpo.batch * recipe.grpo.accumulate % recipe.grpo.group:
-        top.refuse("grpo.group", "must divide batch times accumulate, the rollouts in one step")
+        raise FormatError(
+            "must divide batch times accumulate, the rollouts in one step", place="grpo.group"
+        )
 
 
-def _check_material(recipe: Recipe, top: Table) -> None:
+def _check_gate(recipe: Recipe) -> None:
     for key, entries in (("problems", recipe.problems), ("domains", recipe.domains)):
         if not (names := [entry.name for entry in entries]):
-            top.refuse(key, f"Gate 1 needs at least one [[{key}]] table")
-        for number, name in enumerate(names, 1):
-            if not re.fullmatch(_NAME, name) or names.index(name) < number - 1:
-                top.refuse(f"{key}[{number}].name", "must be a name of its own, in lower case")
-    for number, domain in enumerate(recipe.domains, 1):
+            raise FormatError(f"Gate 1 needs at least one [[{key}]] table", place=key)
+        for number, name in enumerate(names):
+            if not re.fullmatch(_NAME, name) or names.index(name) < number:
+                raise FormatError(
+                    "must be a name of its own, in lower case", place=f"{key}[{number}].name"
+                )
+    for number, domain in enumerate(recipe.domains):
         if not domain.files:
-            top.refuse(f"domains[{number}].files", "name at least one file, folder, glob or URL")
-    for number, problems in enumerate(recipe.problems, 1):
+            raise FormatError(
+                "name at least one file, folder, glob or URL", place=f"domains[{number}].files"
+            )
+    for number, problems in enumerate(recipe.problems):
         if bool(problems.sums) == bool(problems.train or problems.test):
-            top.refuse(f"problems[{number}]", "give either sums, or train and test files")
+            raise FormatError(
+                "give either sums, or train and test files", place=f"problems[{number}]"
+            )
         if problems.sums and not 3 <= problems.sums <= _MAX_OPERAND:
-            top.refuse(f"problems[{number}].sums", f"must be from 3 to {_MAX_OPERAND}")
+            raise FormatError(f"must be from 3 to {_MAX_OPERAND}", place=f"problems[{number}].sums")
     if not any(problems.sums or problems.test for problems in recipe.problems):
-        top.refuse("problems", "Gate 1 needs one with sums or test files")
+        raise FormatError("Gate 1 needs one with sums or test files", place="problems")

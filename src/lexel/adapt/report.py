@@ -13,9 +13,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from lexel._support.files import write_bytes, write_json
 from lexel.adapt.gate import Report, Scores, checks, tokens_saved
-from lexel.adapt.journal import Journal
-from lexel.adapt.material import Material
 from lexel.adapt.recipe import Recipe
+from lexel.adapt.resources import Resources
+from lexel.train.journal import Journal
 
 VERSION = 1
 
@@ -26,7 +26,7 @@ _MODELS = {"original": "original", "adapted": "adapted", "quantized": "quantize"
 
 def write_report(
     recipe: Recipe,
-    material: Material,
+    resources: Resources,
     journal: Journal,
     scores: Mapping[str, Scores],
     model: Path,
@@ -34,7 +34,7 @@ def write_report(
 ) -> Report:
     """`scores` are by the name of a stage, and of the "random" and the "adapted" model."""
     models = {name: scores[key] for name, key in _MODELS.items() if key in scores}
-    saved = tokens_saved(material.domains)
+    saved = tokens_saved(resources.domains)
     report = Report(list(checks(models, saved, recipe.gate)), model, gguf)
     document = {
         "version": VERSION,

@@ -10,8 +10,8 @@ import transformers
 
 import lexel
 from lexel.adapt.gate import Answers, Scores
-from lexel.adapt.material import HeldOut, Material
 from lexel.adapt.problems import Problem, ProblemSet
+from lexel.adapt.resources import HeldOut, Resources
 from lexel.adapt.rewards import judge
 from lexel.chat import Chat
 from lexel.errors import InputError
@@ -72,12 +72,12 @@ class TorchSubject:
         return replies
 
 
-def measure(subject: Subject, tokenizer: "lexel.Tokenizer", material: Material) -> Scores:
-    asked = [problems for problems in material.problems if problems.test]
+def measure(subject: Subject, tokenizer: "lexel.Tokenizer", resources: Resources) -> Scores:
+    asked = [problems for problems in resources.problems if problems.test]
     # The original would spend its few tokens on thought, which the adapted model is not taught.
-    thinking = None if tokenizer is material.tokenizer else False
+    thinking = None if tokenizer is resources.tokenizer else False
     return Scores(
-        bits_per_byte(subject, tokenizer, material.domains),
+        bits_per_byte(subject, tokenizer, resources.domains),
         {some.settings.name: _answers(subject, tokenizer, some, thinking) for some in asked},
     )
 

@@ -38,7 +38,7 @@ def command(
     address: AddressOption = None,
 ) -> None:
     """Train a vocabulary, or extend one. Run it again to resume."""
-    from lexel.train.training import ShortRangeWarning, extend, train
+    from lexel.train.stages import ShortRangeWarning, extend, train
 
     if (base is None) != (add is None) or (plain and base is not None):
         raise InputError("--extend SOURCE and --add N go together, and without --plain")

@@ -13,7 +13,7 @@ from lexel.corpus.engines import Engine
 from lexel.corpus.read.inputs import Source
 from lexel.errors import InputError
 from lexel.train.documents import Document, map_documents
-from lexel.train.pieces import UNBOUNDED, Counts, Cutter
+from lexel.train.piece_counts import UNBOUNDED, Counts, Cutter
 from lexel.train.recipe import Corpus
 
 MAX_SOURCES = 64

@@ -15,9 +15,9 @@ from lexel import _trainer
 from lexel.definition import ByteLevel, Definition, Rules
 from lexel.models.spelling import spell
 from lexel.tokenizer import Tokenizer, from_definition
-from lexel.train.layout import grown
+from lexel.train.id_layout import grown
 from lexel.train.morphs import Cuts, boundaries
-from lexel.train.pieces import Counts, Cutter, Ends
+from lexel.train.piece_counts import Counts, Cutter, Ends
 from lexel.train.weights import UNIT
 
 MAX_LEARNED_BYTES = 64

@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from lexel.train.pieces import Counts
+from lexel.train.piece_counts import Counts
 
 Cuts = Mapping[str, Sequence[int]]  # a word in lower case -> the offsets of its boundaries
 

@@ -14,7 +14,7 @@ from lexel.definition import Definition
 from lexel.models.spelling import spell
 from lexel.pipeline import patterns
 from lexel.train.counts import Excerpt
-from lexel.train.pieces import UNBOUNDED, Counts, Cutter
+from lexel.train.piece_counts import UNBOUNDED, Counts, Cutter
 
 MAX_PIECE_BYTES = 13  # the kernel matches phrases of pieces that fit its table
 _LONG_LINE = 30  # bytes; a line so long does not recur by chance

@@ -3,11 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
+from msgspec import Meta
+
+from lexel._support.validation import validated
 from lexel.corpus.read.inputs import KINDS
 from lexel.definition import MAX_VOCAB_SIZE
+from lexel.errors import FormatError
 from lexel.tags import AGENTS, CHAIN_TAGS, DCOT_TAGS, skill_tags
-from lexel.train.toml_table import Table, beside, read_table
+from lexel.train.recipe_file import Count, Files, Section, Text, listed, one_of, open_recipe
 
 VERSION = 1
 MAX_PHRASES = 20_000
@@ -74,71 +79,93 @@ def recipe_for(corpus: Corpus, plain: bool) -> Recipe:
     return Recipe((corpus,), budgets, Morphemes(0, 0) if plain else Morphemes())
 
 
+class _CorpusTable(Section, frozen=True):
+    domain: str = ""
+    files: Files = Files()
+    weight: Annotated[float, Meta(ge=0.001, le=1000)] = 1.0
+    field: Text = "text"
+    source_field: Text | None = None
+    read_as: str | None = None
+
+
+class _MorphemesTable(Section, frozen=True):
+    strength: Annotated[float, Meta(ge=0, le=100)] = Morphemes.strength
+    exempt: Count | None = None  # by default, the usual share of the English range
+    words: Count = Morphemes.words
+
+
+class _RecipeFile(Section, frozen=True):
+    corpus: tuple[_CorpusTable, ...] = ()
+    budget: dict[str, object] = {}  # noqa: RUF012  (msgspec copies it)
+    morphemes: _MorphemesTable = _MorphemesTable()
+    skills: object = AGENTS
+    special_tokens: object = ()
+    operators: object = OPERATORS
+
+
 def read_recipe(path: Path) -> Recipe:
-    keys = ("skills", "special_tokens", "operators", "budget", "morphemes", "corpus")
-    top = read_table(path, VERSION, keys)
-    corpora = tuple(_corpus(table, path.parent) for table in top.tables("corpus", _CORPUS_KEYS))
-    budgets = _budgets(top, {corpus.domain for corpus in corpora})
-    recipe = Recipe(
-        corpora,
-        budgets,
-        _morphemes(top.table("morphemes", ("strength", "exempt", "words")), budgets["english"]),
-        top.texts("skills", AGENTS, _NAME, "a name in lower case"),
-        top.texts("special_tokens", (), _SPECIAL, "an ASCII tag such as <|name|>"),
-        top.texts("operators", OPERATORS, _OPERATOR, "2 to 8 ASCII punctuation marks"),
-    )
-    if not set(AGENTS) <= set(recipe.skills):
-        top.refuse("skills", f"must include {', '.join(AGENTS)}")
-    named = recipe.named_specials
-    for token in recipe.special_tokens:
-        if named.count(token) > 1 or token.startswith("<|reserved:"):
-            top.refuse("special_tokens", f"{token} is built in")
-    if len(named) > budgets["special"]:
-        top.refuse("budget.special", f"too small for the {len(named)} named special tokens")
-    return recipe
+    with open_recipe(path, VERSION, _RecipeFile, path.parent) as file:
+        corpora = tuple(_corpus(table, n, path) for n, table in enumerate(file.corpus))
+        budgets = _budgets(file.budget, {corpus.domain for corpus in corpora})
+        recipe = Recipe(
+            corpora,
+            budgets,
+            _morphemes(file.morphemes, budgets["english"]),
+            listed("skills", file.skills, _NAME, "a name in lower case"),
+            listed(
+                "special_tokens", file.special_tokens, _SPECIAL, "an ASCII tag such as <|name|>"
+            ),
+            listed("operators", file.operators, _OPERATOR, "2 to 8 ASCII punctuation marks"),
+        )
+        _check_special_tokens(recipe)
+        return recipe
 
 
-_CORPUS_KEYS = ("domain", "files", "weight", "field", "source_field", "read_as")
-
-
-def _corpus(table: Table, folder: Path) -> Corpus:
-    if (domain := table.text("domain")) not in DOMAINS:
-        table.refuse("domain", f"must be one of {', '.join(DOMAINS)}")
-    if not (files := table.texts("files", (), r"[^\0]+", "a file, folder, glob or URL")):
-        table.refuse("files", "name at least one file, folder, glob or URL")
-    if (read_as := table.text("read_as")) not in (None, *KINDS):
-        table.refuse("read_as", f"must be one of {', '.join(KINDS)}")
+def _corpus(table: _CorpusTable, index: int, path: Path) -> Corpus:
+    key = f"corpus[{index}]"
+    domain = one_of(f"{key}.domain", table.domain, DOMAINS)
+    if not table.files:
+        raise FormatError("name at least one file, folder, glob or URL", place=f"{key}.files")
+    read_as = None if table.read_as is None else one_of(f"{key}.read_as", table.read_as, KINDS)
+    place = f"{path}: corpus[{index + 1}]."
     return Corpus(
-        domain,
-        tuple(beside(folder, name) for name in files),
-        table.number("weight", 1, 0.001, 1000),
-        table.text("field") or "text",
-        table.text("source_field"),
-        read_as,
-        table.place,
+        domain, table.files, table.weight, table.field, table.source_field, read_as, place
     )
 
 
-def _budgets(top: Table, domains: set[str]) -> dict[str, int]:
+def _budgets(given: Mapping[str, object], domains: set[str]) -> dict[str, int]:
     if "english" not in domains:
-        top.refuse("corpus", 'needs a [[corpus]] with domain = "english"')
-    table = top.table("budget", tuple(BUDGETS))
+        raise FormatError('needs a [[corpus]] with domain = "english"', place="corpus")
     absent = [domain for domain in DOMAINS if domain not in domains]
-    defaults = BUDGETS | dict.fromkeys(absent, 0)
-    budgets = {name: table.integer(name, default) for name, default in defaults.items()}
-    for domain in filter(budgets.get, absent):
-        table.refuse(domain, f'no [[corpus]] has domain = "{domain}"')
+    budgets = BUDGETS | dict.fromkeys(absent, 0)
+    for name, size in given.items():
+        key = f"budget.{name:.60}"
+        if name not in BUDGETS:
+            raise FormatError(f"no such range; they are {', '.join(BUDGETS)}", place=key)
+        budgets[name] = validated(size, Count, key)
+        if budgets[name] and name in absent:
+            raise FormatError(f'no [[corpus]] has domain = "{name}"', place=key)
     if budgets["fgram"] > MAX_PHRASES:
-        table.refuse("fgram", f"past the limit of {MAX_PHRASES:,}")
+        raise FormatError(f"past the limit of {MAX_PHRASES:,}", place="budget.fgram")
     if 256 + INTEGER_COUNT + sum(budgets.values()) > MAX_VOCAB_SIZE:
-        top.refuse("budget", f"past the limit of {MAX_VOCAB_SIZE:,} ids in all")
+        raise FormatError(f"past the limit of {MAX_VOCAB_SIZE:,} ids in all", place="budget")
     return budgets
 
 
-def _morphemes(table: Table, english: int) -> Morphemes:
-    default = Morphemes()
-    exempt = table.integer("exempt", english * default.exempt // BUDGETS["english"])
+def _morphemes(table: _MorphemesTable, english: int) -> Morphemes:
+    usual = english * Morphemes.exempt // BUDGETS["english"]
+    exempt = usual if table.exempt is None else table.exempt
     if exempt > english:
-        table.refuse("exempt", f"more than budget.english, which is {english:,}")
-    strength = table.number("strength", default.strength, 0, 100)
-    return Morphemes(strength, exempt, table.integer("words", default.words))
+        raise FormatError(f"more than budget.english, {english:,}", place="morphemes.exempt")
+    return Morphemes(table.strength, exempt, table.words)
+
+
+def _check_special_tokens(recipe: Recipe) -> None:
+    if not set(AGENTS) <= set(recipe.skills):
+        raise FormatError(f"must include {', '.join(AGENTS)}", place="skills")
+    named = recipe.named_specials
+    for token in recipe.special_tokens:
+        if named.count(token) > 1 or token.startswith("<|reserved:"):
+            raise FormatError(f"{token} is built in", place="special_tokens")
+    if len(named) > recipe.budgets["special"]:
+        raise FormatError(f"too small for the {len(named)} named tokens", place="budget.special")

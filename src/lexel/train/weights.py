@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lexel.train.counts import Tally
-from lexel.train.pieces import Counts, total
+from lexel.train.piece_counts import Counts, total
 from lexel.train.recipe import DOMAINS, Corpus
 
 UNIT = 1024  # one occurrence, in the counts that this module gives

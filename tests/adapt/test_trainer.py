@@ -11,11 +11,11 @@ from lexel import LexelError
 from lexel.adapt import examples, networks
 from lexel.adapt.examples import UNSCORED, Rollout
 from lexel.adapt.grpo import focal_weights, make_trainer, reinforce
-from lexel.adapt.material import HeldOut
 from lexel.adapt.problems import Problem, ProblemSet
 from lexel.adapt.recipe import Grpo, Network, Problems, Schedule, Sft
+from lexel.adapt.resources import HeldOut
 from lexel.adapt.scores import TorchSubject, bits_per_byte
-from lexel.adapt.training import supervise
+from lexel.adapt.trainer import supervise
 from lexel.adapt.transplant import randomize, spell, transplant
 from lexel.chat import Chat
 from tests.material import SMOLLM2

@@ -1,4 +1,8 @@
-"""A run's folder: a stage appears there whole, with a record of what it was made from."""
+"""The journal of a run, for training and adapting: what each stage made, so that it can resume.
+
+A stage is a folder under `stages/`. It appears whole or not at all, and its `stage.json` records
+what it was made from.
+"""
 
 import json
 import os
@@ -8,24 +12,27 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import filelock
 
-from lexel._support.files import explained, read_json, write_json
+from lexel._support.files import MAX_FILE_BYTES, explained, read_json, write_json
+from lexel._support.validation import validated
 from lexel.errors import FormatError, InputError, LexelError, StorageError
 
 VERSION = 1
+FOLDER = "stages"
 RECORD = "stage.json"
 
+T = TypeVar("T")
 Progress = Callable[[str], object]
 
 
 @dataclass(frozen=True)
 class Outcome:
     summary: str
-    facts: Mapping[str, Any] = field(default_factory=dict)
-    curves: Mapping[str, list[float]] = field(default_factory=dict)  # a value for each step
+    facts: dict[str, Any] = field(default_factory=dict)
+    curves: dict[str, list[float]] = field(default_factory=dict)  # a value for each step
     changed: bool = True  # whether the stage's folder holds a new model
 
 
@@ -55,18 +62,19 @@ def check_fingerprint(what: Path, found: str, wanted: str) -> None:
         )
 
 
-def read_record(folder: Path) -> Record:
-    stored = read_json(path := folder / RECORD)
+def read_stage_file(path: Path, version: int, kind: type[T], limit: int = MAX_FILE_BYTES) -> T:
+    stored = read_json(path, limit)
+    if isinstance(stored, dict) and stored.get("version", version) != version:
+        raise FormatError(f"this Lexel reads stages of version {version}", place=str(path))
     try:
-        if stored.pop("version") != VERSION:
-            raise FormatError(f"{path}: this Lexel reads stages of version {VERSION}")
-        record = Record(**stored | {"outcome": Outcome(**stored["outcome"])})
-        parts = (record.settings, record.outcome.facts, record.outcome.curves)
-        if not all(isinstance(part, dict) for part in parts):
-            raise TypeError
-    except (AttributeError, KeyError, TypeError):
-        raise FormatError(f"{path}: damaged; delete {folder} to run that stage again") from None
-    return record
+        return validated(stored, kind)
+    except FormatError as error:
+        cure = f"delete {path.parent} to run that stage again"
+        raise FormatError(f"damaged ({error}); {cure}", place=str(path)) from None
+
+
+def read_record(folder: Path) -> Record:
+    return read_stage_file(folder / RECORD, VERSION, Record)
 
 
 class Journal:
@@ -75,8 +83,11 @@ class Journal:
         self.stages: list[Stage] = []
 
     def run(self, name: str, settings: Mapping[str, Any], work: Callable[[Path], Outcome]) -> Stage:
-        """The next stage, as an earlier run left it or as `work` now writes it into a folder."""
-        folder = self.out / "stages" / name
+        """The next stage, as an earlier run left it or as `work` now writes it into a folder.
+
+        It is made again if the stage before it was. Other `settings` than before are refused.
+        """
+        folder = self.out / FOLDER / name
         parent = self.stages[-1].record.id if self.stages else ""
         settings = json.loads(json.dumps(settings))
         record = read_record(folder) if folder.exists() else None
@@ -85,18 +96,19 @@ class Journal:
             self.progress(f"{name}: kept from an earlier run")
         else:
             self.progress(f"{name}: running")
-            record = self._make(folder, settings, parent, work)
+            record = self.make(folder, settings, parent, work)
             self.progress(f"  {record.outcome.summary}")
         self.stages.append(Stage(name, folder, record))
         return self.stages[-1]
 
-    def _make(
+    def make(
         self,
         folder: Path,
         settings: Mapping[str, Any],
         parent: str,
         work: Callable[[Path], Outcome],
     ) -> Record:
+        """Have `work` fill a new folder, which then replaces `folder`."""
         partial = folder.with_name(f".{folder.name}.partial")
         started, cpu_started = time.monotonic(), time.process_time()
         try:
@@ -119,18 +131,21 @@ class Journal:
 
 @contextmanager
 def open_journal(out: Path, fingerprint: str, progress: Progress) -> Iterator[Journal]:
-    """The run in `out`, held against other processes. It refuses another tokenizer's stages."""
+    """The run in `out`, held against other processes.
+
+    With a `fingerprint`, it refuses stages that were made with another tokenizer.
+    """
     if out.is_file():
         raise InputError(f"{out} is a file; name a folder for the run")
-    lock = filelock.FileLock(out / "stages" / ".lock")
+    lock = filelock.FileLock(out / FOLDER / ".lock")
     with explained(out, "write"):
-        (out / "stages").mkdir(parents=True, exist_ok=True)
+        (out / FOLDER).mkdir(parents=True, exist_ok=True)
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:
-            raise InputError(f"another process is adapting a model in {out}") from None
+            raise InputError(f"another process is running in {out}") from None
     try:
-        for path in sorted(out.glob(f"stages/[!.]*/{RECORD}")):
+        for path in sorted(out.glob(f"{FOLDER}/[!.]*/{RECORD}")) if fingerprint else []:
             check_fingerprint(path.parent, read_record(path.parent).fingerprint, fingerprint)
         yield Journal(out, fingerprint, progress)
     finally:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from lexel._support.extras import require
 from lexel.adapt.gate import Report
-from lexel.adapt.journal import Progress, open_journal
-from lexel.adapt.material import gather
 from lexel.adapt.recipe import read_recipe
+from lexel.adapt.resources import gather
+from lexel.train.journal import Progress, open_journal
 
 _LIBRARIES = ("torch", "transformers", "accelerate", "datasets", "peft", "trl", "math_verify")
 
@@ -24,8 +24,8 @@ def adapt(
     """
     plan = read_recipe(Path(recipe))
     require("adapt", *_LIBRARIES, "matplotlib")
-    material = gather(plan)
-    with open_journal(Path(out), material.tokenizer.fingerprint, progress) as journal:
-        from lexel.adapt.pipeline import Pipeline
+    resources = gather(plan)
+    with open_journal(Path(out), resources.tokenizer.fingerprint, progress) as journal:
+        from lexel.adapt.stages import Stages
 
-        return Pipeline(plan, material, journal).run()
+        return Stages(plan, resources, journal).run()

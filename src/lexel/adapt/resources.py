@@ -9,7 +9,7 @@ from typing import Any
 import lexel
 from lexel._support.files import find, read_json
 from lexel.adapt.problems import ProblemSet, read_problems
-from lexel.adapt.recipe import Domain, Files, Recipe
+from lexel.adapt.recipe import Domain, Recipe
 from lexel.assistant.conversion.architecture import read_architecture
 from lexel.assistant.model_files import find_folder
 from lexel.chat import Chat
@@ -17,9 +17,18 @@ from lexel.corpus.load.dataset import open_shards
 from lexel.corpus.read.inputs import find_sources
 from lexel.corpus.read.records import Field
 from lexel.corpus.read.scanning import read_documents, scan
-from lexel.errors import FormatError, InputError, LexelError, UnsupportedError
+from lexel.errors import (
+    FormatError,
+    InputError,
+    LexelError,
+    UnsupportedError,
+    located,
+    with_option_names,
+)
 from lexel.tokenizer import runtime_of
+from lexel.train.recipe_file import Files
 
+_OPTION_NAMES = {"field": "cpt.field = {}", "chat": "sft.conversations"}
 _SAMPLED_FILES = 16
 _SAMPLED_BYTES = 64 << 10
 
@@ -35,7 +44,7 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
-class Material:
+class Resources:
     source: Path  # the original model's folder; its weights may not have been fetched yet
     tokenizer: "lexel.Tokenizer"
     chat: Chat
@@ -43,7 +52,7 @@ class Material:
     domains: list[HeldOut]
 
 
-def gather(recipe: Recipe) -> Material:
+def gather(recipe: Recipe) -> Resources:
     tokenizer = lexel.load(recipe.tokenizer)
     if not runtime_of(tokenizer).settings.chat_templates or tokenizer.eos_id is None:
         raise InputError(f"{recipe.tokenizer} needs a chat template and an EOS token for training")
@@ -61,7 +70,7 @@ def gather(recipe: Recipe) -> Material:
             raise UnsupportedError(f'{error}; or else set quantize.type to "none"') from error
     original = lexel.load(source)
     domains = [_held_out(domain, original, tokenizer) for domain in recipe.domains]
-    return Material(source, tokenizer, Chat(tokenizer), problems, domains)
+    return Resources(source, tokenizer, Chat(tokenizer), problems, domains)
 
 
 def _sample(key: str, files: Files, field: Field) -> None:
@@ -70,9 +79,8 @@ def _sample(key: str, files: Files, field: Field) -> None:
         try:
             with closing(scan(len, [source], field=field, unit_bytes=_SAMPLED_BYTES)) as units:
                 next(units, None)
-        except (FormatError, InputError) as error:  # the readers' advice names an option
-            advice = str(error).replace("try --field ", "try cpt.field = ")
-            raise FormatError(f"{key}: {advice.replace('--chat', 'sft.conversations')}") from None
+        except (FormatError, InputError) as error:
+            raise located(with_option_names(error, **_OPTION_NAMES), key) from None
 
 
 def _require_messages(record: Mapping[str, Any]) -> bytes:

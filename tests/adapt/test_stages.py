@@ -75,9 +75,9 @@ def test_each_stage_learns(stages):
     assert stages["cpt"]["bits_per_byte"]["code"] < stages["transplant"]["bits_per_byte"]["code"]
     replies = [stages[name]["answers"]["sums"]["first_reply"] for name in ("cpt", "round-1-sft")]
     assert [reply.startswith("<TEMP_LOW>") for reply in replies] == [False, True]
-    assert stages["round-1-grpo"]["facts"]["mixed_groups"] > 0
+    assert stages["round-1-grpo"]["facts"]["mixed_groups"] >= 8  # of 16
     assert stages["round-1-grpo"]["facts"]["weight_change"] > 0
-    assert stages["round-1-rollout-sft"]["facts"]["rows"] > 0
+    assert stages["round-1-rollout-sft"]["facts"]["rows"] >= 2
 
 
 @needs_llama
@@ -120,7 +120,7 @@ def test_a_round_can_be_added_and_a_stage_with_nothing_to_learn_says_so(out, tmp
     shutil.copytree(out, moved := tmp_path / "moved", symlinks=True)
     shutil.rmtree(moved / "stages/round-1-sft")
     changes = [("rounds = 1", "rounds = 2"), ('"Q8_0"', '"none"'), ("[sft]", "[sft]\nlength = 2")]
-    report = adapt(edited(tmp_path, *changes, ("sums = 3", "sums = 3\ngrpo_weight = 0")), moved)
+    report = adapt(edited(tmp_path, *changes, ('"coin"', '"coin"\ngrpo_weight = 0')), moved)
     assert (report.model.resolve().name, report.gguf) == ("cpt", None)
     assert not (moved / "model.gguf").exists()
     later = json.loads((moved / "report.json").read_text())["stages"][4:]

@@ -1,29 +1,31 @@
-"""The stages, in order."""
+"""The stages of adapting, in order."""
 
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import torch
 import transformers
 import xxhash
+from msgspec.structs import replace
 
 import lexel
 from lexel._support.files import read_json, write_json
+from lexel._support.validation import validated
 from lexel.adapt import examples, networks
 from lexel.adapt.gate import Report, Scores
 from lexel.adapt.grpo import reinforce
-from lexel.adapt.journal import Journal, Outcome, Stage, check_fingerprint
-from lexel.adapt.material import Material
 from lexel.adapt.recipe import Recipe
 from lexel.adapt.report import write_report
+from lexel.adapt.resources import Resources
 from lexel.adapt.scores import Subject, TorchSubject, bits_per_byte, measure
-from lexel.adapt.training import Job, supervise
+from lexel.adapt.trainer import Job, supervise
 from lexel.adapt.transplant import randomize, spell, transplant
 from lexel.assistant import convert
 from lexel.assistant.backends.pytorch import quiet_transformers
@@ -32,20 +34,21 @@ from lexel.assistant.tokenizer_check import check_size
 from lexel.corpus import Shards, open_shards, shard
 from lexel.corpus.read.inputs import find_sources
 from lexel.errors import InputError, LexelError
+from lexel.train.journal import Journal, Outcome, Stage, check_fingerprint
 
 GGUF = "model.gguf"
 _NO_STEPS = Outcome("skipped, as the recipe gives it no steps", changed=False)
 
 
-class Pipeline:
-    def __init__(self, recipe: Recipe, material: Material, journal: Journal) -> None:
-        self._recipe, self._material, self._journal = recipe, material, journal
-        self._tokenizer = material.tokenizer
+class Stages:
+    def __init__(self, recipe: Recipe, resources: Resources, journal: Journal) -> None:
+        self._recipe, self._resources, self._journal = recipe, resources, journal
+        self._tokenizer = resources.tokenizer
         self._scores: dict[str, Scores] = {}
         self._model = Path()  # the folder of the latest model
-        tests = [(some.test, some.settings.max_tokens) for some in material.problems]
-        texts = [(domain.name, domain.passages) for domain in material.domains]
-        names = [some.settings.name for some in material.problems]
+        tests = [(some.test, some.settings.max_tokens) for some in resources.problems]
+        texts = [(domain.name, domain.passages) for domain in resources.domains]
+        names = [some.settings.name for some in resources.problems]
         self._exam = _digest((tests, texts, names, recipe.model.precision))
 
     def run(self) -> Report:
@@ -66,10 +69,10 @@ class Pipeline:
         out = self._journal.out
         model, gguf = _link(out / "model", self._model), _link(out / GGUF, gguf)
         assert model
-        return write_report(self._recipe, self._material, self._journal, self._scores, model, gguf)
+        return write_report(self._recipe, self._resources, self._journal, self._scores, model, gguf)
 
     def _transplant(self) -> None:
-        network, old = self._recipe.model, lexel.load(self._material.source)
+        network, old = self._recipe.model, lexel.load(self._resources.source)
         new, dtype = self._tokenizer, networks.dtype_of(network, training=True)
 
         def begin(folder: Path) -> Outcome:
@@ -77,7 +80,7 @@ class Pipeline:
                 return Outcome(network.source, changed=False)
             transformers.set_seed(self._recipe.seed)
             networks.save(
-                networks.tiny_model(self._material.source, network.tiny_width), old, folder
+                networks.tiny_model(self._resources.source, network.tiny_width), old, folder
             )
             return Outcome(
                 f"random weights, {network.tiny_width} wide, in place of {network.source}"
@@ -111,7 +114,7 @@ class Pipeline:
             subject = self._subject(stage.folder)
             transformers.set_seed(self._recipe.seed)
             randomize(subject.model)
-            return Scores(bits_per_byte(subject, new, self._material.domains), {})
+            return Scores(bits_per_byte(subject, new, self._resources.domains), {})
 
         self._scores["random"] = self._kept(stage.folder / "random.json", baseline)
         self._journal.progress(f"  with random embeddings instead: {self._scores['random']}")
@@ -126,7 +129,7 @@ class Pipeline:
             return self._shard("text", cpt.corpus, field=cpt.field)
 
         def embeddings(job: Job) -> Outcome:
-            spellings = spell(lexel.load(self._material.source), self._tokenizer)
+            spellings = spell(lexel.load(self._resources.source), self._tokenizer)
             built = [id for id, pieces in enumerate(spellings) if len(pieces) != 1]
             rows = examples.pretraining(shards(), cpt.length, 0, first.sequences, seed)
             return supervise(job, rows, first, only_ids=built)
@@ -143,12 +146,12 @@ class Pipeline:
         self._train("cpt", settings, cpt.steps, everything)
 
     def _tune(self, number: int) -> None:
-        recipe, problems = self._recipe, self._material.problems
+        recipe, problems = self._recipe, self._resources.problems
         sft, grpo, imitation = recipe.sft, recipe.grpo, recipe.rollout_sft
 
         def converse(job: Job) -> Outcome:
             talks = self._shard("chat", sft.conversations, chat=True) if sft.conversations else None
-            rows = examples.conversations(sft, talks, problems, self._material.chat, job.seed)
+            rows = examples.conversations(sft, talks, problems, self._resources.chat, job.seed)
             if not rows:
                 return _nothing("no conversation or worked problem has a reply within sft.length")
             return supervise(job, rows, sft)
@@ -242,15 +245,16 @@ class Pipeline:
         self, stage: Stage, subject: Callable[[], Subject], tokenizer: "lexel.Tokenizer"
     ) -> None:
         path = stage.folder / "scores.json"
-        scores = self._kept(path, lambda: measure(subject(), tokenizer, self._material))
+        scores = self._kept(path, lambda: measure(subject(), tokenizer, self._resources))
         self._scores[stage.name] = scores
         self._journal.progress(f"  {scores}")
 
     def _kept(self, path: Path, take: Callable[[], Scores]) -> Scores:
         """Scores are a cache: they are taken again if the passages or the questions change."""
-        with suppress(LexelError, AttributeError, KeyError, TypeError):
-            if (stored := read_json(path))["exam"] == self._exam:
-                return Scores.from_json(stored)
+        with suppress(LexelError):
+            stored = validated(read_json(path), dict[str, Any])
+            if stored.get("exam") == self._exam:
+                return validated(stored, Scores)
         scores = take()
         write_json(path, {"exam": self._exam, **asdict(scores)})
         return scores
@@ -269,7 +273,7 @@ def _digest(value: object) -> str:
 
 
 def _named(table: str, settings: Any) -> dict[str, Any]:
-    return {f"{table}.{key}": value for key, value in asdict(settings).items()}
+    return {f"{table}.{key}": value for key, value in msgspec.structs.asdict(settings).items()}
 
 
 def _sized(files: tuple[str, ...]) -> list[str]:

@@ -15,9 +15,9 @@ from trl.trainer.sft_trainer import DataCollatorForLanguageModeling
 import lexel
 from lexel.adapt import networks
 from lexel.adapt.examples import Pretraining, Row
-from lexel.adapt.journal import Outcome, Progress
 from lexel.adapt.recipe import Network, Schedule
 from lexel.errors import InputError
+from lexel.train.journal import Outcome, Progress
 
 _WARM_UP = 0.1
 _REPORT_SECONDS = 30

@@ -101,7 +101,7 @@ def test_a_stopped_run_resumes_and_a_change_redoes_only_what_follows(tmp_path, t
     with pytest.raises(KeyboardInterrupt):
         train(recipe, out, progress=stop)
     assert saved_files(out) == {}
-    [morphemes] = out.glob("stages/morphemes*")
+    [morphemes] = out.glob("stages/morphemes/value.zip")
     morphemes.write_bytes(morphemes.read_bytes().replace(b"[", b"(", 1))
     assert redone() == ["morphemes", "code range", "fgram range"]
     assert saved_files(out) == saved_files(trained_folder)
@@ -110,7 +110,7 @@ def test_a_stopped_run_resumes_and_a_change_redoes_only_what_follows(tmp_path, t
     assert redone() == ["fgram range"]
     jsonl(tmp_path / "code.jsonl", documents(code, 25))
     assert redone() == ["counts 2 code", "english range", "code range", "fgram range"]
-    assert len(list(out.glob("stages/*"))) == 6
+    assert len(list(out.glob("stages/[!.]*"))) == 6
 
 
 def test_a_small_corpus_says_so_and_keeps_the_layout(tmp_path):
