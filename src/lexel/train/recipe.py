@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 
@@ -96,11 +96,12 @@ class _MorphemesTable(Section, frozen=True):
 
 class _RecipeFile(Section, frozen=True):
     corpus: tuple[_CorpusTable, ...] = ()
-    budget: dict[str, object] = {}  # noqa: RUF012  (msgspec copies it)
+    budget: dict[str, Any] = {}  # noqa: RUF012  (msgspec copies it)
     morphemes: _MorphemesTable = _MorphemesTable()
-    skills: object = AGENTS
-    special_tokens: object = ()
-    operators: object = OPERATORS
+    # `listed` checks these three, and says in words what each item must be.
+    skills: Any = AGENTS
+    special_tokens: Any = ()
+    operators: Any = OPERATORS
 
 
 def read_recipe(path: Path) -> Recipe:
