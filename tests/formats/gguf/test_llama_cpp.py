@@ -1,6 +1,7 @@
 """GGUF files beside llama.cpp's own tokenizer. `make test-gguf` builds that and runs these."""
 
 import random
+import re
 import unicodedata
 from contextlib import closing
 from functools import cache
@@ -25,6 +26,15 @@ FRAGMENTS = [
     *(".", ",", "?!", "-", "_", "/", "(", "=", "+", "$", "<", "|", "…", "。", "！", "€", "🦊"),
     *(" ", " ", " ", "  ", "\t", "\n", "\n\n", "\r\n", "\xa0", "\u3000"),
 ]
+# Where llama.cpp does not split as the family's tokenizer.json does, which Lexel follows.
+DEPARTURES = {
+    # It leaves out the step that parts digits from the rest, among bytes spelled "²" or "¼" too.
+    "falcon": lambda text: re.search("Ġ[0-9]|[²³¹¼½¾]", spell(text.encode())),
+    # It hides an ideographic space from the range of CJK characters that holds it.
+    "deepseek-coder": lambda text: "\u3000" in text,
+    # That too, and it keeps digits together.
+    "deepseek-llm": lambda text: re.search(r"\u3000|[\d²]{2}", text),
+}
 
 
 @cache
@@ -68,8 +78,12 @@ def file_of(tmp_path):
 def test_each_family_splits_as_in_llama_cpp(name, file_of):
     path = file_of(name)
     ours = lexel.load(path).encode_batch(texts(), add_special_tokens=False).tolist()
-    for text, found, wanted in zip(texts(), ours, llama_cpp_ids(path, texts()), strict=True):
-        assert found == wanted, text
+    results = zip(texts(), ours, llama_cpp_ids(path, texts()), strict=True)
+    differing = [text for text, found, wanted in results if found != wanted]
+    departs = DEPARTURES.get(name, lambda text: False)
+    assert [text for text in differing if not departs(text)] == []
+    assert bool(differing) == (name in DEPARTURES)
+    assert sum(not departs(text) for text in texts()) > len(texts()) / 2
 
 
 def test_the_texts_tell_all_the_ways_of_splitting_apart(file_of):
