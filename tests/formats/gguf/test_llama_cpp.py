@@ -28,8 +28,8 @@ FRAGMENTS = [
 ]
 # Where llama.cpp does not split as the family's tokenizer.json does, which Lexel follows.
 DEPARTURES = {
-    # It leaves out the step that parts digits from the rest, among bytes spelled "²" or "¼" too.
-    "falcon": lambda text: re.search("Ġ[0-9]|[²³¹¼½¾]", spell(text.encode())),
+    # It leaves out the step that parts 0-9 from the rest, and bytes spelled "²" or "¼" too.
+    "falcon": lambda text: re.search("[Ġ£][0-9]|[0-9]Ù|[²³¹¼½¾]", spell(text.encode())),
     # It hides an ideographic space from the range of CJK characters that holds it.
     "deepseek-coder": lambda text: "\u3000" in text,
     # That too, and it keeps digits together.
