@@ -21,6 +21,7 @@ def test_sound_settings_get_their_types():
     ("value", "place", "cause"),
     [
         ({"sizes": [1, -2]}, "a.toml: sizes[1]", "expected `int` >= 0"),
+        ({"sizes": ["\ud800"]}, "a.toml", "holds half of a surrogate pair"),
         ({}, "a.toml", "object missing required field `sizes`"),
     ],
 )

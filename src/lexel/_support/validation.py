@@ -23,6 +23,8 @@ def validated(
     """
     try:
         return msgspec.convert(value, kind, dec_hook=read_custom)
+    except UnicodeEncodeError:
+        raise error("holds half of a surrogate pair", place=str(place)) from None
     except msgspec.ValidationError as mistake:
         cause, _, path = str(mistake).partition(" - at `$")
         key = path.removeprefix(".").removesuffix("`")
