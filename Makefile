@@ -65,7 +65,7 @@ test-packages: $(VENV)/.dev
 fuzz: $(VENV)/.dev
 	$(BIN)/python scripts/fuzz.py --rounds 10
 	LEXEL_FUZZ_ROUNDS=10 $(PYTEST) -q -n auto --timeout 0 tests/formats tests/chat tests/compat \
-		tests/corpus/test_shards.py tests/test_reference.py
+		tests/corpus/load/test_dataset.py tests/test_reference.py
 
 fuzz-short: $(VENV)/.dev
 	$(BIN)/python scripts/fuzz.py --rounds 1

@@ -21,7 +21,7 @@ RUNS = {
         [
             "tests/native",
             "tests/compiler/test_tokenizer_bin.py",
-            "tests/corpus/test_jsonl.py",
+            "tests/corpus/read/test_jsonl.py",
             "tests/test_exactness.py::test_random_text",
             "tests/test_exactness.py::test_long_runs",
             "tests/test_exactness.py::test_any_bytes_round_trip",
