@@ -57,7 +57,18 @@ def comparable(value):
 
 
 def assert_same(tokenizers, call, note=""):
-    """Both give the same result, or both refuse. Returns whether there was a result."""
+    """Both give a result, and the same."""
+    ours, theirs = tokenizers
+    expected = call(theirs)
+    assert comparable(call(ours)) == comparable(expected), note
+
+
+def assert_both_refuse(tokenizers, call, note=""):
+    assert not same_or_both_refuse(tokenizers, call, note), f"neither refuses {note}"
+
+
+def same_or_both_refuse(tokenizers, call, note=""):
+    """Whether there was a result. The caller must check that, or its test could not fail."""
     ours, theirs = tokenizers
     try:
         expected = call(theirs)

@@ -12,7 +12,15 @@ import transformers
 import lexel
 from lexel import LexelError
 from lexel.compat import AddedToken, AutoTokenizer
-from tests.compat.side_by_side import GPT2, MODELS, MODERNBERT, ROBERTA, assert_same, both
+from tests.compat.side_by_side import (
+    GPT2,
+    MODELS,
+    MODERNBERT,
+    ROBERTA,
+    assert_same,
+    both,
+    same_or_both_refuse,
+)
 from tests.formats.gguf.gguf_files import tiny_keys, write_gguf
 from tests.material import SMOLLM2, SMOLLM3, hub_folder
 from tests.random_text import random_text, random_texts
@@ -77,8 +85,8 @@ def test_random_calls(model, monkeypatch):
         for _ in range(rounds(150)):
             texts, options = random_call(rng)
             note = f"{texts!r} {options} {side}"
-            answered += assert_same(tokenizers, lambda t: t(*texts, **options), note)
-    assert answered > 180
+            answered += same_or_both_refuse(tokenizers, lambda t: t(*texts, **options), note)
+    assert answered > 0.6 * 2 * rounds(150)
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -115,11 +123,9 @@ def test_decode_takes_every_shape():
     shapes = [713, [], grid[0], grid, np.array(grid), torch.tensor(grid), torch.tensor(713)]
     shapes += [list(torch.tensor(grid)), list(torch.tensor(grid[0])), {"input_ids": grid[0]}]
     for ids in shapes:
-        assert assert_same(tokenizers, lambda t: t.decode(ids, skip_special_tokens=True))
+        assert_same(tokenizers, lambda t: t.decode(ids, skip_special_tokens=True))
     for ids in ([], grid[0], [[], [5]], torch.tensor(grid)):
-        assert assert_same(
-            tokenizers, lambda t: t.batch_decode(ids, clean_up_tokenization_spaces=True)
-        )
+        assert_same(tokenizers, lambda t: t.batch_decode(ids, clean_up_tokenization_spaces=True))
     with pytest.raises(LexelError, match="-100"):
         tokenizers[0].decode([5, -100])
 
@@ -143,19 +149,15 @@ def test_the_ways_back_to_the_text(model):
         ([texts, texts[::-1]], {"truncation": True, "max_length": 14}),
         ([[text.split() for text in texts]], {"is_split_into_words": True}),
     ]:
-        assert assert_same(both(model), lambda t: lookups(t, *arguments, **options))
+        assert_same(both(model), lambda t: lookups(t, *arguments, **options))
 
 
 def test_targets_and_special_tokens_as_text():
     tokenizers = both(ROBERTA)
-    assert assert_same(
-        tokenizers, lambda t: t(["a b", "c"], text_target=["d", "e f"], padding=True)
-    )
-    assert assert_same(
-        tokenizers, lambda t: t.encode("a", "b c d", max_length=6, return_tensors="pt")
-    )
-    assert assert_same(tokenizers, lambda t: t("a</s> <mask>", split_special_tokens=True))
-    assert assert_same(both(SMOLLM3), lambda t: t("<think><|im_end|>", split_special_tokens=True))
+    assert_same(tokenizers, lambda t: t(["a b", "c"], text_target=["d", "e f"], padding=True))
+    assert_same(tokenizers, lambda t: t.encode("a", "b c d", max_length=6, return_tensors="pt"))
+    assert_same(tokenizers, lambda t: t("a</s> <mask>", split_special_tokens=True))
+    assert_same(both(SMOLLM3), lambda t: t("<think><|im_end|>", split_special_tokens=True))
 
 
 @pytest.mark.filterwarnings("ignore:`max_length` is ignored")
@@ -180,7 +182,7 @@ def test_pad():
             given = {"list": examples, "batch": batch, "single": examples[0]}[shape]
             return tokenizer.pad(given, **options)
 
-        answered += assert_same(tokenizers, pad, f"{options} {columns} {kind} {shape}")
+        answered += same_or_both_refuse(tokenizers, pad, f"{options} {columns} {kind} {shape}")
     assert answered > 150
 
 
@@ -243,8 +245,8 @@ def test_options_at_loading(model, options):
     ]
     texts = ["one two three  four five six", "x"]
     call = {"padding": True, "truncation": True, "return_offsets_mapping": True}
-    assert assert_same(tokenizers, lambda t: t(texts, **call))
-    assert assert_same(tokenizers, lambda t: t(texts, texts, **call))
+    assert_same(tokenizers, lambda t: t(texts, **call))
+    assert_same(tokenizers, lambda t: t(texts, texts, **call))
 
 
 def test_other_sources(tmp_path):

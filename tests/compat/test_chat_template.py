@@ -1,6 +1,8 @@
 # ruff: noqa: B023 - each lambda is called before its loop goes on
 import enum
 from dataclasses import dataclass
+from itertools import product
+from statistics import fmean
 from types import SimpleNamespace
 from typing import Any, Literal
 
@@ -10,7 +12,7 @@ from transformers.utils import get_json_schema
 
 from lexel import LexelError
 from lexel.chat.tool_schema import tool_schema
-from tests.compat.side_by_side import assert_same, both
+from tests.compat.side_by_side import assert_both_refuse, assert_same, both, same_or_both_refuse
 from tests.material import SMOLLM2, SMOLLM3, shared
 
 
@@ -72,26 +74,28 @@ CALL = {
     "function": {"name": "weather", "arguments": {"city": "é"}},
 }
 TALK = [user("Hi 🦊"), assistant("Hello! "), user("a<|im_end|>b <tool_call>\n"), assistant("No.")]
-CHATS = [
+REASONED = [user("Why?"), assistant("Because", reasoning="Hm. ", tool_calls=None)]
+PLAIN_CHATS = [
     TALK,
     TALK[:3],
     [TALK, TALK[:2]],
     [SimpleNamespace(messages=TALK[:2])],
+    REASONED,
+    [Turn("user", np.str_("Hi")), Turn("assistant", "Yes")],
+]
+# Some templates refuse these.
+RICH_CHATS = [
     [{"role": "system", "content": "See docs/thinking.md /no_think"}, *TALK[:2]],
     [
         user("Rain?"),
         assistant("", tool_calls=[CALL]),
         {"role": "tool", "content": "No", "tool_call_id": "abcdefghi"},
     ],
-    [user("Why?"), assistant("Because", reasoning="Hm. ", tool_calls=None)],
     [
         user([{"type": "text", "text": "A"}]),
         assistant([{"type": "text", "text": "B "}, {"x": object()}]),
     ],
-    [Turn("user", np.str_("Hi")), Turn("assistant", "Yes")],
     [user("Hi"), assistant(None)],
-    [],
-    ["Hi"],
 ]
 OPTIONS = [
     {},
@@ -99,11 +103,8 @@ OPTIONS = [
     {"tokenize": False, "tools": [weather], "documents": [{"title": "T", "text": "x"}]},
     {"return_dict": False, "xml_tools": [get_json_schema(weather)]},
     {"continue_final_message": True, "tokenize": False},
-    {"continue_final_message": "reasoning_content"},
-    {"continue_final_message": True, "add_generation_prompt": True},
     {"return_assistant_tokens_mask": True},
     {"return_assistant_tokens_mask": True, "padding": True, "return_tensors": "pt"},
-    {"return_assistant_tokens_mask": True, "tokenize": False},
     {"truncation": True, "max_length": 30, "tokenizer_kwargs": {"return_offsets_mapping": True}},
     {"sanitize_control_tokens": True},
     {"sanitize_control_tokens": True, "padding": True, "return_tensors": "np"},
@@ -115,14 +116,17 @@ ECHO = (
 )
 
 
-def count_same(tokenizers, options_list):
-    return sum(
-        assert_same(
-            tokenizers, lambda t: t.apply_chat_template(chat, **options), f"{chat} {options}"
-        )
-        for chat in CHATS
-        for options in options_list
-    )
+def applying(chat, options):
+    """A call for the `assert_` functions, and a note that names it."""
+    return lambda t: t.apply_chat_template(chat, **options), f"{chat} {options}"
+
+
+def share_of_results(tokenizers, options_list):
+    """Compare every chat. The plain ones must give a result; this is the share of the rich."""
+    for chat, options in product(PLAIN_CHATS, options_list):
+        assert_same(tokenizers, *applying(chat, options))
+    cases = product(RICH_CHATS, options_list)
+    return fmean(same_or_both_refuse(tokenizers, *applying(*case)) for case in cases)
 
 
 @pytest.mark.parametrize(
@@ -135,19 +139,46 @@ def count_same(tokenizers, options_list):
     ],
 )
 def test_every_option_on_every_chat(model, attributes):
-    assert count_same(both(model, **attributes), OPTIONS) > 70
+    assert share_of_results(both(model, **attributes), OPTIONS) >= 0.5
 
 
 def test_published_templates():
+    shares, continued = [], 0
     for path in sorted(shared("templates").glob("*.jinja")):
         tokenizers = both(SMOLLM2, chat_template=path.read_text())
-        assert count_same(tokenizers, [OPTIONS[n] for n in (1, 2, 4, 5)]) > 3, path.name
+        needed = {"tools": [weather]} if path.stem.endswith("tool_use") else {}
+        shares.append(share_of_results(tokenizers, [OPTIONS[n] | needed for n in (1, 2, 4)]))
+        # Only a template that writes reasoning can continue it.
+        continuing = applying(REASONED, {"continue_final_message": "reasoning_content"} | needed)
+        continued += same_or_both_refuse(tokenizers, *continuing)
+    assert fmean(shares) > 0.5 and continued >= 5
+
+
+def test_reasoning_can_be_continued():
+    options = {"continue_final_message": "reasoning_content"}
+    assert_same(both(SMOLLM2, chat_template=ECHO), *applying(REASONED, options))
+
+
+@pytest.mark.parametrize(
+    ("chat", "options"),
+    [
+        ([], {}),
+        (["Hi"], {}),
+        (TALK, {"continue_final_message": "reasoning_content"}),
+        (REASONED, {"continue_final_message": "reasoning_content"}),
+        ([user("Hi"), assistant(None)], {"continue_final_message": True}),
+        (TALK, {"continue_final_message": True, "add_generation_prompt": True}),
+        (TALK, {"return_assistant_tokens_mask": True, "tokenize": False}),
+    ],
+)
+def test_what_both_refuse(chat, options):
+    assert_both_refuse(both(SMOLLM3), *applying(chat, options))
 
 
 def test_choosing_a_template():
     tokenizers = both(SMOLLM2, chat_template={"a": "A", "b": "B"})
     for choice in ("b", "{{ 1 + 1 }}"):
-        assert assert_same(tokenizers, lambda t: t.apply_chat_template(TALK, chat_template=choice))
+        assert_same(tokenizers, lambda t: t.apply_chat_template(TALK, chat_template=choice))
     with pytest.raises(LexelError, match=r"\['a', 'b'\]"):
         tokenizers[0].apply_chat_template(TALK)
     with pytest.raises(LexelError, match="no chat template"):

@@ -39,7 +39,7 @@ def test_data_collators(collator, options, labelled):
         examples = [tokenizer(text, text_target=text if labelled else None) for text in TEXTS]
         return dict(collator(tokenizer, **options)(examples))
 
-    assert assert_same(both(ROBERTA), collate)
+    assert_same(both(ROBERTA), collate)
 
 
 def tiny_model(vocab_size):
@@ -62,7 +62,7 @@ def test_generate():
         model.generate(**tokenizer("Hi", return_tensors="pt"), max_new_tokens=6, streamer=streamer)
         return tokenizer.batch_decode(ids, skip_special_tokens=True), list(streamer)
 
-    assert assert_same(tokenizers, generate)
+    assert_same(tokenizers, generate)
 
 
 def test_trainer_with_a_collator(tmp_path):

@@ -1,344 +1,99 @@
-"""`AutoTokenizer`: transformers' calls, with its argument names, defaults and results."""
+"""`AutoTokenizer`, and the options of `from_pretrained`. Its bases hold the other methods."""
 
-import operator
 import os
-from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from dataclasses import replace
 from typing import Any, Self
 
-from lexel.compat import chat_template as chats
-from lexel.compat import columns, pretrained
-from lexel.compat.batch_encoding import BatchEncoding, Origin
-from lexel.compat.rows import Padding, Request, Row, Sample, Side, Truncation, rows_of
-from lexel.compat.vocabulary import NO_MAX_LENGTH, Vocabulary, as_lists, warn_once
-from lexel.errors import InputError
+from lexel.compat.chat_methods import ChatMethods
+from lexel.compat.editable_vocabulary import NO_CLEAN_UP, SAVED_OPTIONS, warn_once
+from lexel.definition import ByteLevel
+from lexel.errors import UnsupportedError
+from lexel.formats.hf.config import TOKEN_LISTS
+from lexel.formats.hf.folder import HUB_FILES
+from lexel.formats.resolver import resolve
+from lexel.loading import BUILT_IN, load
 from lexel.tokenizer import Tokenizer
 
-_PADDINGS = {False: None, "do_not_pad": None, True: "longest"}
-_PADDINGS |= {name: name for name in ("longest", "max_length")}
-_TRUNCATIONS = {None: None, False: None, "do_not_truncate": None, True: "longest_first"}
-_TRUNCATIONS |= {name: name for name in ("longest_first", "only_first", "only_second")}
+_ADDING = ("add_bos_token", "add_eos_token")
+_ATTRIBUTES = {*SAVED_OPTIONS, *_ADDING, "model_max_length", "chat_template"} - {*TOKEN_LISTS}
+_HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "token")
 
 
-class AutoTokenizer(Vocabulary):
+class AutoTokenizer(ChatMethods):
     @classmethod
     def from_pretrained(
         cls, pretrained_model_name_or_path: str | os.PathLike[str], **options: Any
     ) -> Self:
         """Takes what `lexel.load` takes, and transformers' options for the hub and the settings."""
-        tokenizer, options = pretrained.load(pretrained_model_name_or_path, **options)
+        tokenizer, settings = _load(pretrained_model_name_or_path, **options)
         loaded = cls(tokenizer, os.fspath(pretrained_model_name_or_path))
-        pretrained.configure(loaded, options)
+        # Adding BOS or EOS comes last, since another option may name that token.
+        for name in sorted(settings, key=_ADDING.__contains__):
+            loaded._set_option(name, settings[name])
         return loaded
 
-    def __call__(
-        self,
-        text: Any = None,
-        text_pair: Any = None,
-        text_target: Any = None,
-        text_pair_target: Any = None,
-        add_special_tokens: bool = True,
-        padding: bool | str = False,
-        truncation: bool | str | None = None,
-        max_length: int | None = None,
-        stride: int = 0,
-        is_split_into_words: bool = False,
-        pad_to_multiple_of: int | None = None,
-        padding_side: str | None = None,
-        return_tensors: str | None = None,
-        return_token_type_ids: bool | None = None,
-        return_attention_mask: bool | None = None,
-        return_overflowing_tokens: bool = False,
-        return_special_tokens_mask: bool = False,
-        return_offsets_mapping: bool = False,
-        return_length: bool = False,
-        verbose: bool = True,
-        *,
-        split_special_tokens: bool | None = None,
-    ) -> BatchEncoding:
-        if text is None and text_target is None:
-            raise InputError("give text or text_target")
-        if max_length is not None and padding is False and truncation is None:
-            truncation = True
-        cut = self._truncation(truncation, max_length, stride)
-        if verbose and padding is True and max_length is not None and not cut:
-            warn_once('max_length does nothing with padding=True; use padding="max_length"')
-        fill = self._padding(padding, max_length, pad_to_multiple_of, padding_side)
-        if cut and fill and cut.length % (pad_to_multiple_of or 1):
-            raise InputError(f"max_length={cut.length} is not a multiple of {pad_to_multiple_of}")
-        if split_special_tokens is None:
-            split_special_tokens = self.split_special_tokens
-        request = Request(
-            self._cached_without_specials if split_special_tokens else self.tokenizer,
-            self._rules.post_processor,
-            add_special_tokens,
-            cut,
-            fill,
-            is_split_into_words,
-            return_overflowing_tokens,
-        )
-        wanted = {
-            "input_ids": True,
-            "token_type_ids": self._wants("token_type_ids", return_token_type_ids),
-            "attention_mask": self._wants("attention_mask", return_attention_mask),
-            "special_tokens_mask": return_special_tokens_mask,
-            "offset_mapping": return_offsets_mapping,
-            "length": return_length,
-            "overflow_to_sample_mapping": return_overflowing_tokens,
-        }
-        names = [name for name in wanted if wanted[name]]
-        warn = verbose and max_length is None
-        if text is None:
-            return self._encode(request, text_target, text_pair_target, names, return_tensors, warn)
-        found = self._encode(request, text, text_pair, names, return_tensors, warn)
-        if text_target is not None:
-            labels = self._encode(
-                request, text_target, text_pair_target, names, return_tensors, warn
-            )
-            found["labels"] = labels["input_ids"]
-        return found
-
-    def encode(
-        self,
-        text: Any,
-        text_pair: Any = None,
-        add_special_tokens: bool = True,
-        padding: bool | str = False,
-        truncation: bool | str | None = None,
-        max_length: int | None = None,
-        stride: int = 0,
-        padding_side: str | None = None,
-        return_tensors: str | None = None,
-        **options: Any,
-    ) -> Any:
-        has_options = (
-            text_pair or padding or truncation or padding_side or return_tensors or options
-        )
-        if type(text) is str and not (
-            has_options or max_length is not None or self.split_special_tokens
-        ):
-            ids = self.tokenizer.encode(text, add_special_tokens=add_special_tokens)
-            if len(ids) > self.model_max_length:
-                self._warn_of_length()
-            return ids
-        options |= {"padding_side": padding_side, "return_tensors": return_tensors}
-        lengths = (padding, truncation, max_length, stride)
-        return self(text, text_pair, None, None, add_special_tokens, *lengths, **options).input_ids
-
-    def tokenize(
-        self, text: Any, pair: Any = None, add_special_tokens: bool = False, **options: Any
-    ) -> list[str]:
-        return self(text, pair, add_special_tokens=add_special_tokens, **options).tokens()
-
-    def pad(
-        self,
-        encoded_inputs: Any,
-        padding: bool | str = True,
-        max_length: int | None = None,
-        pad_to_multiple_of: int | None = None,
-        padding_side: str | None = None,
-        return_attention_mask: bool | None = None,
-        return_tensors: str | None = None,
-        verbose: bool = True,
-    ) -> BatchEncoding:
-        """Pad one encoding, a batch, or a list of encodings, as a data collator does."""
-        given = encoded_inputs
-        if isinstance(given, list | tuple) and given and isinstance(given[0], Mapping):
-            given = {name: [example[name] for example in given] for name in given[0]}
-        if (main := self.model_input_names[0]) not in given:
-            raise InputError(f"pad() needs {main!r}, and got only {list(given)}")
-        if len(given[main]) and hasattr(given[main][0], "tolist"):
-            return_tensors = return_tensors or ("pt" if hasattr(given[main][0], "to") else "np")
-        found = {name: as_lists(column) for name, column in given.items()}
-        if not found[main]:
-            return BatchEncoding(found | ({"attention_mask": []} if return_attention_mask else {}))
-        if is_single := not isinstance(found[main][0], list):
-            found = {name: [column] for name, column in found.items()}
-        if any(len(column) != len(found[main]) for column in found.values()):
-            raise InputError("the columns given to pad() differ in their number of rows")
-        wants_mask = self._wants("attention_mask", return_attention_mask)
-        if wants_mask and "attention_mask" not in found:
-            found["attention_mask"] = [[1] * len(ids) for ids in found[main]]
-        if fill := self._padding(padding, max_length, pad_to_multiple_of, padding_side):
-            # A mask that is not wanted, or that has a row for each token, is left as it is.
-            masks = found.get("attention_mask")
-            is_square = masks and masks[0] and isinstance(masks[0][0], list)
-            kept = {"attention_mask": masks} if masks and (is_square or not wants_mask) else {}
-            found = columns.padded(found, fill, main) | kept
-        if is_single:
-            found = {name: column[0] for name, column in found.items()}
-        return BatchEncoding(found).convert_to_tensors(return_tensors)
-
-    def num_special_tokens_to_add(self, pair: bool = False) -> int:
-        post_processor = self._rules.post_processor
-        return (
-            len(post_processor.pair) - 2
-            if pair
-            else len(post_processor.prefix + post_processor.suffix)
-        )
-
-    @property
-    def max_len_single_sentence(self) -> int:
-        return self.model_max_length - self.num_special_tokens_to_add()
-
-    @property
-    def max_len_sentences_pair(self) -> int:
-        return self.model_max_length - self.num_special_tokens_to_add(pair=True)
-
-    def get_special_tokens_mask(
-        self, token_ids_0: Any, token_ids_1: None = None, already_has_special_tokens: bool = False
-    ) -> list[int]:
-        if token_ids_1 is not None or not already_has_special_tokens:
-            raise InputError("give one sequence, with already_has_special_tokens=True")
-        special = set(self.all_special_ids)
-        return [int(id in special) for id in as_lists(token_ids_0)]
-
-    @property
-    def add_bos_token(self) -> bool:
-        return self._rules.post_processor.prefix == (self.bos_token_id,)
-
-    @add_bos_token.setter
-    def add_bos_token(self, value: bool) -> None:
-        pretrained.reframe(self, value, self.add_eos_token)
-
-    @property
-    def add_eos_token(self) -> bool:
-        return self._rules.post_processor.suffix == (self.eos_token_id,)
-
-    @add_eos_token.setter
-    def add_eos_token(self, value: bool) -> None:
-        pretrained.reframe(self, self.add_bos_token, value)
-
-    apply_chat_template = chats.apply_chat_template
-    get_chat_template = chats.get_chat_template
-
-    def _encode(
-        self,
-        request: Request,
-        text: Any,
-        pair: Any,
-        names: list[str],
-        tensors: str | None,
-        warn: bool,
-    ) -> BatchEncoding:
-        is_batch = not isinstance(text, str)
-        if is_batch and not isinstance(text, list | tuple):
-            raise _wrong_text(text)
-        if request.split_into_words:
-            is_batch = is_batch and bool(text) and not isinstance(text[0], str)
-        items = list(text) if is_batch else [text]
-        if is_batch and pair is not None:
-            if not isinstance(pair, list | tuple) or len(pair) != len(text):
-                raise InputError(f"text_pair must be a list of {len(text)} texts, as text is")
-            items = list(zip(text, pair, strict=True))
-        elif pair:
-            items = [(text, pair)]
-        if (
-            not request.split_into_words
-            and {*map(type, items)} <= {str}
-            and columns.is_simple(request, names)
-        ):
-            found = columns.from_texts(request, items, names, arrays=tensors is not None)
-            origin = Origin(partial(_rows, request, items), self._tokens)
+    def _set_option(self, name: str, value: Any) -> None:
+        if name in _ATTRIBUTES:
+            setattr(self, name, value)
+        elif name == "add_prefix_space":
+            self._set_prefix_space(value)
+        elif name == "clean_up_tokenization_spaces":
+            if value:
+                warn_once(NO_CLEAN_UP)
+        elif name in TOKEN_LISTS and not isinstance(value, dict):
+            self.extra_special_tokens = list(map(str, value or ()))
+            self._add_missing(value or ())
+        elif name.endswith("_token") and name.removesuffix("_token") in self._named:
+            setattr(self, name, value)
+            self._add_missing([] if value is None else [value])
         else:
-            rows = _rows(request, items)
-            found, origin = columns.from_rows(rows, names), Origin(rows.copy, self._tokens)
-        if warn and max(map(len, found["input_ids"]), default=0) > self.model_max_length:
-            self._warn_of_length()
-        if not is_batch and tensors is None and not request.overflow:
-            found = {name: rows if name == "length" else rows[0] for name, rows in found.items()}
-        return BatchEncoding(found, origin).convert_to_tensors(tensors)
+            raise TypeError(f"Lexel's from_pretrained does not support the argument {name!r}")
 
-    def _truncation(self, choice: Any, max_length: int | None, stride: int) -> Truncation | None:
-        if not (strategy := _chosen("truncation", choice, _TRUNCATIONS)):
-            return None
-        length = self._length(max_length)
-        side = _side("truncation_side", self.truncation_side)
-        return (
-            None if length is None else Truncation(strategy, length, _count("stride", stride), side)
+    def _add_missing(self, tokens: Any) -> None:
+        known = self.get_added_vocab()
+        self.add_tokens([token for token in tokens if str(token) not in known], special_tokens=True)
+
+    def _set_prefix_space(self, value: bool | None) -> None:
+        steps = self._rules.pre_tokenizers
+        byte_levels = [step for step in steps if type(step) is ByteLevel]
+        if value is None or any(step.add_prefix_space == value for step in byte_levels):
+            return
+        if steps not in [(ByteLevel(prefix, use_regex=True),) for prefix in (True, False)]:
+            raise UnsupportedError("add_prefix_space works only for the GPT-2 and RoBERTa families")
+        self._change(
+            pre_tokenizers=(ByteLevel(value, use_regex=True),),
+            post_processor=replace(self._rules.post_processor, trim_keeps_prefix_space=value),
         )
 
-    def _padding(
-        self, choice: Any, max_length: int | None, multiple: int | None, side: str | None
-    ) -> Padding | None:
-        strategy = _chosen("padding", choice, _PADDINGS)
-        length = self._length(max_length) if strategy == "max_length" else None
-        if strategy != "longest" and length is None:
-            return None
-        if (id := self.pad_token_id) is None:
-            raise InputError(
-                "there is no padding token; set tokenizer.pad_token = tokenizer.eos_token, "
-                "or call add_special_tokens({'pad_token': '[PAD]'})"
-            )
-        multiple = _count("pad_to_multiple_of", multiple or 0)
-        return Padding(id, length, multiple, _side("padding_side", side or self.padding_side))
 
-    def _length(self, max_length: int | None) -> int | None:
-        if max_length is not None:
-            return _count("max_length", max_length)
-        return None if self.model_max_length >= NO_MAX_LENGTH else self.model_max_length
+def _load(
+    source: str | os.PathLike[str],
+    *,
+    revision: str | None = None,
+    subfolder: str | None = None,
+    gguf_file: str | None = None,
+    pattern: str | None = None,
+    special_tokens: dict[str, int] | None = None,
+    trust_remote_code: bool | None = None,
+    use_fast: bool = True,
+    **options: Any,
+) -> tuple[Tokenizer, dict[str, Any]]:
+    """The tokenizer, and the options that are left to set on it.
 
-    def _wants(self, column: str, choice: bool | None) -> bool:
-        return column in self.model_input_names if choice is None else choice
-
-    def _tokens(self, row: Row) -> list[str]:
-        tokens: list[str] = self.convert_ids_to_tokens(row.ids)
-        at = 0
-        for part in row.parts:
-            for place, id in enumerate(part.ids if part.text else ()):
-                added = self._cached_added.get(id)
-                if part.text and added and (added.lstrip or added.rstrip):
-                    tokens[at + place] = part.text.with_spaces(part.window[place], added)
-            at += len(part.ids)
-        return tokens
-
-    def _warn_of_length(self) -> None:
-        warn_once(f"a text has more tokens than the {self.model_max_length} that the model takes")
-
-    @cached_property
-    def _cached_without_specials(self) -> Tokenizer:
-        return pretrained.without_special_tokens(self)
-
-
-def _rows(request: Request, items: Sequence[Any]) -> list[Row]:
-    return rows_of(request, [_sample(item, request.split_into_words) for item in items])
-
-
-def _sample(item: Any, split_into_words: bool) -> Sample:
-    is_list = isinstance(item, list | tuple)
-    is_pair = is_list and len(item) == 2 and isinstance(item[0], str) != split_into_words
-    texts = [text if split_into_words else [text] for text in (item if is_pair else [item])]
-    for words in texts:
-        if not isinstance(words, list | tuple) or not all(isinstance(w, str) for w in words):
-            raise _wrong_text(item)
-    return [list(words) for words in texts]
-
-
-class _TextTypeError(InputError, TypeError):
-    """transformers raises either, depending on where in a batch the fault is."""
-
-
-def _wrong_text(item: Any) -> Exception:
-    return _TextTypeError(
-        "text must be a str, a list of str or a list of pairs (with is_split_into_words, "
-        f"lists of words in place of each str), not {repr(item)[:60]}"
-    )
-
-
-def _chosen(name: str, choice: Any, choices: Mapping[Any, str | None]) -> str | None:
-    choice = getattr(choice, "value", choice)  # transformers has enums for these
-    if choice not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {choice!r}")
-    return choices[choice]
-
-
-def _side(name: str, side: str) -> Side:
-    if side not in ("left", "right"):
-        raise InputError(f'{name} must be "left" or "right", not {side!r}')
-    return "left" if side == "left" else "right"
-
-
-def _count(name: str, value: int) -> int:
-    if (number := operator.index(value)) < 0:
-        raise InputError(f"{name} cannot be negative, and is {number}")
-    return number
+    `trust_remote_code` is accepted and unused, since Lexel reads files and runs no code.
+    """
+    if not use_fast:
+        raise UnsupportedError("use_fast=False asks for a slow tokenizer, and Lexel has none")
+    given = {name: options.pop(name, None) for name in _HUB_OPTIONS}
+    hub = {name: value for name, value in given.items() if value}
+    if given["token"] is False:
+        hub["token"] = False
+    inner = "/".join(filter(None, [subfolder, gguf_file]))
+    if source not in BUILT_IN or inner:
+        if revision == "main" and os.path.exists(os.path.expanduser(source)):
+            revision = None  # transformers' callers pass it for folders too
+        names = [gguf_file] if gguf_file else HUB_FILES
+        patterns = [f"{subfolder}/{name}" for name in names] if subfolder else names
+        source, revision = resolve(source, patterns, revision=revision, **hub) / inner, None
+    tokenizer = load(source, revision=revision, pattern=pattern, special_tokens=special_tokens)
+    return tokenizer, options

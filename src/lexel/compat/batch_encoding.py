@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 from lexel._support.extras import require
-from lexel.compat.rows import Row
+from lexel.compat.input_rows import Row
 from lexel.errors import InputError
 
 

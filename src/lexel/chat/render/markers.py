@@ -1,11 +1,9 @@
 """A vocabulary's markers: the tokens, such as `<|im_end|>`, that are found whole in text."""
 
 import re
-from collections.abc import Iterable
-from itertools import groupby
 
+from lexel.chat.render.any_of import any_of
 from lexel.chat.render.notes import SHIELD, SLOT
-from lexel.chat.render.text_edits import shared_start
 from lexel.definition import UnicodeForm
 from lexel.tokenizer import Tokenizer, runtime_of
 
@@ -45,15 +43,3 @@ class Markers:
 
     def _text(self, id: int) -> str:
         return self.by_id[id].content if id in self.by_id else self.tokenizer.decode([id])
-
-
-def any_of(texts: Iterable[str]) -> str:
-    """A regex for the longest of `texts`, shaped as a trie: `re` tries alternatives in turn."""
-    texts = sorted(set(texts))
-    if not texts:
-        return "(?!)"  # never matches
-    shared = texts[0][: shared_start(texts[0], texts[-1])]
-    rests = [text[len(shared) :] for text in texts if text != shared]
-    branches = [any_of(group) for _, group in groupby(rests, key=lambda rest: rest[0])]
-    optional = "?" if len(rests) < len(texts) else ""
-    return re.escape(shared) + (f"(?:{'|'.join(branches)}){optional}" if rests else "")

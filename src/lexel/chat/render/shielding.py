@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
-from lexel.chat.render.markers import any_of
+from lexel.chat.render.any_of import any_of
 from lexel.chat.render.notes import SHIELD, VEIL, map_texts
 
 _FLAG_LITERAL = re.compile(r"""["'](/[a-z][a-z_]+)["']""")

@@ -71,8 +71,8 @@ def run_template(
         turns = _turns(behaviour.turns, text, keys, positions, prepared, prompt)
         if inferred:
             spans = [(turn.start, turn.end) for turn in turns]
-        for turn in turns if samples else ():
-            if behaviour.turns and (sample := samples.pop(turn.message, None)):
+        for turn in turns:
+            if (sample := samples.pop(turn.message, None)) and behaviour.turns:
                 edits += _sample_edits(behaviour.turns, bound.markers, text, turn, sample)
                 sampled.append(sample.ids)
     if continued:
@@ -181,10 +181,9 @@ def _sample_edits(
         # The model has written the tag that opens the next turn.
         end = turn.closer + len(last.content)
     else:
-        spelled = tuple(c for c in closers if c not in markers.tokens)
-        if spelled and markers.tokenizer.decode(
-            sample.ids[-_SPELLED_CLOSER_IDS:]
-        ).rstrip().endswith(spelled):
+        spelled = tuple(closer for closer in closers if closer not in markers.tokens)
+        tail = markers.tokenizer.decode(sample.ids[-_SPELLED_CLOSER_IDS:]) if spelled else ""
+        if tail.rstrip().endswith(spelled):
             return [*edits, (turn.start, turn.end, SLOT)]
         if turn.closer == turn.end and closers:  # the template has left the turn open
             return [*edits, (turn.start, turn.end, SLOT + closers[0])]

@@ -58,13 +58,10 @@ def _paired(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _shared_ends(a: str, b: str) -> tuple[int, int]:
+    """The lengths of the common start and end. Bisection is far faster than a loop."""
     if a == b:
         return len(a), 0
-    head = shared_start(a, b)
-    lengths = range(1, min(len(a), len(b)) - head + 1)
-    return head, bisect_left(lengths, True, key=lambda n: not a.endswith(b[-n:]))
-
-
-def shared_start(a: str, b: str) -> int:
-    """The length of the common start. Bisection is far faster than a loop over characters."""
-    return bisect_left(range(1, min(len(a), len(b)) + 1), True, key=lambda n: a[:n] != b[:n])
+    shorter = min(len(a), len(b))
+    head = bisect_left(range(1, shorter + 1), True, key=lambda n: not a.startswith(b[:n]))
+    tail = bisect_left(range(1, shorter - head + 1), True, key=lambda n: not a.endswith(b[-n:]))
+    return head, tail

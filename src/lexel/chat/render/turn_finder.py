@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from lexel.chat.probing.turn_format import TurnFormat
-from lexel.chat.render.markers import any_of
+from lexel.chat.render.any_of import any_of
 from lexel.chat.render.notes import SHIELD
 
 

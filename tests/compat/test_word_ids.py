@@ -1,7 +1,7 @@
 import pytest
 
 import lexel
-from lexel.compat.words import words_of
+from lexel.compat.word_ids import words_of
 from tests.compat.side_by_side import MODELS, both
 from tests.random_text import random_texts
 from tests.random_tokenizers import random_tokenizer, save, texts_for

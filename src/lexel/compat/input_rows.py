@@ -1,4 +1,4 @@
-"""Texts and pairs of texts as rows of model input: cut to length, framed and padded."""
+"""Texts and pairs of texts as rows of model input: cut, given special tokens, and padded."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
-from lexel.compat.words import words_of
+from lexel.compat.word_ids import words_of
 from lexel.definition import AddedToken, PostProcessor
 from lexel.errors import InputError
 from lexel.pipeline.alignment import Span
@@ -36,6 +36,8 @@ class Truncation(NamedTuple):
 
 
 class Request(NamedTuple):
+    """The options of one call, checked."""
+
     tokenizer: Tokenizer
     post_processor: PostProcessor
     add_special_tokens: bool
@@ -73,21 +75,14 @@ class Text:
         before, after = word[:start], word[end:]
         left = before[len(before.rstrip()) :] if token.lstrip else ""
         right = after[: len(after) - len(after.lstrip())] if token.rstrip else ""
-        return (
-            left + word[start:end] + right
-            if self.request.post_processor.trim_offsets
-            else word[start:end]
-        )
+        is_trimmed = self.request.post_processor.trim_offsets
+        return left + word[start:end] + right if is_trimmed else word[start:end]
 
     def spans_in(self, window: range) -> list[Span]:
         spans = self.spans[window.start : window.stop]
         post_processor = self.request.post_processor
-        if (
-            spans
-            and spans[0][0]
-            and post_processor.trim_offsets
-            and post_processor.trim_keeps_prefix_space
-        ):
+        keeps_prefix = post_processor.trim_offsets and post_processor.trim_keeps_prefix_space
+        if keeps_prefix and spans and spans[0][0]:
             # The reference trims after it cuts, and takes a window's first space for a prefix.
             token = self.request.tokenizer.id_to_token(self.ids[window.start]) or b""
             is_trimmed = self._word_at(window.start)[spans[0][0] - 1] == " "
@@ -100,7 +95,7 @@ class Text:
 
 
 class Part(NamedTuple):
-    """A stretch of a row: a window on a text, or ids that post_processor or pad the texts."""
+    """A stretch of a row: a window on a text, or special tokens, or padding."""
 
     ids: list[int]
     type_id: int = 0
@@ -179,17 +174,18 @@ def rows_of(request: Request, samples: Sequence[Sample]) -> list[Row]:
     return [_padded(row, request.padding, width) for row in rows]
 
 
-def room_for_text(truncation: Truncation, frame_length: int) -> int:
-    room = truncation.length - frame_length
+def room_for_text(truncation: Truncation, special_count: int) -> int:
+    room = truncation.length - special_count
     if room < truncation.stride:
         raise InputError(
-            f"max_length={truncation.length} cannot hold {frame_length} special tokens "
+            f"max_length={truncation.length} cannot hold {special_count} special tokens "
             f"and a stride of {truncation.stride}"
         )
     return room
 
 
 def _layouts(request: Request, texts: list[Text]) -> Iterator[list[Part]]:
+    """The parts of each row. In the post-processor's layout, "A" and "B" stand for the texts."""
     post_processor = request.post_processor
     single: list[int | str] = [*post_processor.prefix, "A", *post_processor.suffix]
     layout = post_processor.pair if len(texts) == 2 else [(item, 0) for item in single]
@@ -206,12 +202,12 @@ def _layouts(request: Request, texts: list[Text]) -> Iterator[list[Part]]:
         yield parts
 
 
-def _choices(request: Request, lengths: list[int], frame_length: int) -> list[tuple[range, ...]]:
+def _choices(request: Request, lengths: list[int], special_count: int) -> list[tuple[range, ...]]:
     """The window of each text in each row, in the reference's order."""
     truncation = request.truncation
     if truncation is None:
         return [tuple(map(range, lengths))]
-    kept = _kept_lengths(lengths, room_for_text(truncation, frame_length), truncation.strategy)
+    kept = _kept_lengths(lengths, room_for_text(truncation, special_count), truncation.strategy)
     windows = [_windows(n, keep, truncation) for n, keep in zip(lengths, kept, strict=True)]
     first = tuple(map(next, windows))
     if not request.overflow:
@@ -241,6 +237,7 @@ def _kept_lengths(lengths: list[int], room: int, strategy: str) -> list[int]:
 
 
 def _windows(length: int, keep: int, truncation: Truncation) -> Iterator[range]:
+    """The tokens that are kept, and then each window of those that overflow."""
     if keep >= length or keep == 0:
         yield range(min(keep, length))
         if keep < length:
@@ -250,11 +247,9 @@ def _windows(length: int, keep: int, truncation: Truncation) -> Iterator[range]:
         raise InputError(f"stride={truncation.stride} must be below the {keep} tokens of a window")
     for start in range(0, length - truncation.stride, keep - truncation.stride):
         stop = min(start + keep, length)
-        yield (
-            range(start, stop)
-            if truncation.side == "right"
-            else range(length - stop, length - start)
-        )
+        if truncation.side == "left":
+            start, stop = length - stop, length - start
+        yield range(start, stop)
 
 
 def _padded(row: Row, padding: Padding, width: int) -> Row:

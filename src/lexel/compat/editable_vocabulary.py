@@ -1,4 +1,4 @@
-"""The half of `AutoTokenizer` that needs no text: its tokens, their names, and saving."""
+"""The part of `AutoTokenizer` that needs no text: its tokens, their names, and saving."""
 
 import logging
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lexel import definition
-from lexel.definition import Definition, Rules
+from lexel.definition import Definition, PostProcessor, Rules
 from lexel.errors import InputError
 from lexel.formats.hf.config import NAMES, TOKEN_LISTS
 from lexel.models import Model
@@ -49,7 +49,7 @@ class AddedToken:
         return self.content
 
 
-class Vocabulary:
+class EditableVocabulary:
     """Unlike a `Tokenizer`, this changes: it compiles a new one when a change needs it."""
 
     is_fast = True
@@ -65,11 +65,13 @@ class Vocabulary:
             self._named[name] = self._convert_id_to_token(id)
         config = dict(settings.config)
         extras: Any = next(filter(None, map(config.get, TOKEN_LISTS)), [])
-        self.extra_special_tokens = list(map(_stored, extras)) if isinstance(extras, list) else []
+        self.extra_special_tokens = (
+            list(map(_saved_text, extras)) if isinstance(extras, list) else []
+        )
         # A model can name tokens of its own, such as "image_token".
         for key, token in (config | (extras if isinstance(extras, dict) else {})).items():
             if key.endswith("_token") and isinstance(token, str | dict):
-                self._named[key.removesuffix("_token")] = _stored(token)
+                self._named[key.removesuffix("_token")] = _saved_text(token)
         self.name_or_path = name_or_path
         self.model_max_length: int = settings.max_length or NO_MAX_LENGTH
         self.model_input_names = list(config.get("model_input_names") or _INPUT_NAMES)
@@ -229,7 +231,7 @@ class Vocabulary:
             if not (content := _content(given)):
                 continue
             id = added[content].id if content in added else self._model.ids.get(content, next_id)
-            token = _record(id, given, special_tokens)
+            token = _added_token(id, given, special_tokens)
             next_id = max(next_id, id + 1)
             changes += added.get(content) != token
             added[content] = token
@@ -279,6 +281,31 @@ class Vocabulary:
         return tuple(str(path) for path, _ in sorted(_stamps(folder) - before))
 
     @property
+    def add_bos_token(self) -> bool:
+        return self._rules.post_processor.prefix == (self.bos_token_id,)
+
+    @add_bos_token.setter
+    def add_bos_token(self, value: bool) -> None:
+        self._add_around_texts(bos=value, eos=self.add_eos_token)
+
+    @property
+    def add_eos_token(self) -> bool:
+        return self._rules.post_processor.suffix == (self.eos_token_id,)
+
+    @add_eos_token.setter
+    def add_eos_token(self, value: bool) -> None:
+        self._add_around_texts(bos=self.add_bos_token, eos=value)
+
+    def _add_around_texts(self, *, bos: bool, eos: bool) -> None:
+        prefix = (self.bos_token_id,) if bos else ()
+        suffix = (self.eos_token_id,) if eos else ()
+        if None in prefix + suffix:
+            raise InputError(f"there is no {'BOS' if None in prefix else 'EOS'} token to add")
+        current = self._rules.post_processor
+        if (prefix, suffix) != (current.prefix, current.suffix):
+            self._change(post_processor=PostProcessor.around(prefix, suffix))
+
+    @property
     def _model(self) -> Model:
         return runtime_of(self._compiled).definition.model
 
@@ -301,6 +328,7 @@ class Vocabulary:
         return self._model.tokens[index] if 0 <= index < len(self._model.tokens) else None
 
     def _change(self, **fields: Any) -> None:
+        """Change the rules. They are compiled at their next use, and every cache is dropped."""
         self._rules = replace(self._rules, **fields)
         self._is_stale = True
         for name in [name for name in self.__dict__ if name.startswith("_cached")]:
@@ -331,11 +359,11 @@ def _content(token: Any) -> str:
     return content
 
 
-def _stored(token: Any) -> str:
+def _saved_text(token: Any) -> str:
     return str(token.get("content") if isinstance(token, dict) else token)
 
 
-def _record(id: int, given: Any, special: bool) -> definition.AddedToken:
+def _added_token(id: int, given: Any, special: bool) -> definition.AddedToken:
     token = AddedToken(given) if isinstance(given, str) else given
     if special and not isinstance(token, AddedToken):
         token.special = True  # as transformers does; its `normalized` follows unless it was set
@@ -346,6 +374,6 @@ def _record(id: int, given: Any, special: bool) -> definition.AddedToken:
 
 
 def _stamps(folder: Path) -> set[tuple[Path, int]]:
-    """Each file that is written is a new one, moved into place."""
+    """Each file with its inode, which changes when saving moves a new file into its place."""
     files = [*folder.glob("*"), *folder.glob("*/*.jinja")]
     return {(path, path.stat().st_ino) for path in files if path.is_file()}

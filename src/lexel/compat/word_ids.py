@@ -15,8 +15,9 @@ _ADDED: WeakKeyDictionary[Tokenizer, dict[int, AddedToken]] = WeakKeyDictionary(
 
 
 def words_of(tokenizer: Tokenizer, text: str, ids: list[int]) -> list[int]:
-    """A word is a piece that the pre_tokenizers make, or an added token."""
-    if not (runtime_of(tokenizer).kernel.is_native and (tokens := _spelling(tokenizer, text, ids))):
+    """A word is a piece that the pre-tokenizers make, or an added token."""
+    kernel = runtime_of(tokenizer).kernel
+    if not (kernel.is_native and (tokens := _spelling(tokenizer, text, ids))):
         return _traced_words(tokenizer, text)
     added = _added(tokenizer)
     ends_word: list[bool] = []
@@ -25,9 +26,7 @@ def words_of(tokenizer: Tokenizer, text: str, ids: list[int]) -> list[int]:
         if is_added:
             ends_word += [True] * len(parts)
         else:
-            ends = set(
-                memoryview(runtime_of(tokenizer).kernel.piece_ends(b"".join(parts))).cast("I")
-            )
+            ends = set(memoryview(kernel.piece_ends(b"".join(parts))).cast("I"))
             ends_word += map(ends.__contains__, accumulate(map(len, parts)))
     return list(accumulate(ends_word[:-1], initial=0))
 
@@ -48,7 +47,7 @@ def _spelling(tokenizer: Tokenizer, text: str, ids: list[int]) -> list[bytes] | 
         t.lstrip or t.rstrip or t.single_word for t in map(added.__getitem__, added.keys() & ids)
     ):
         return None
-    tokens = [runtime_of(tokenizer).kernel.spelling(id) or b"" for id in ids]
+    tokens = [token or b"" for token in map(runtime_of(tokenizer).kernel.spelling, ids)]
     return tokens if b"".join(tokens) == text.encode(errors="surrogatepass") else None
 
 

@@ -1,10 +1,10 @@
-"""The columns of a call's result, by the quickest road that the request allows."""
+"""The columns of a call's result, from rows or, faster, straight from simple texts."""
 
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
-from lexel.compat.rows import Padding, Request, Row, room_for_text
+from lexel.compat.input_rows import Padding, Request, Row, room_for_text
 
 Columns = dict[str, Any]
 
@@ -39,19 +39,17 @@ def from_texts(
     request: Request, texts: Sequence[str], names: Sequence[str], arrays: bool
 ) -> Columns:
     """Ids and mask, with no Python object for a token if the caller wants padded `arrays`."""
-    tokenizer, post_processor, framed, truncation, padding = request[:5]
+    tokenizer, post_processor, specials, truncation, padding = request[:5]
     suffix: tuple[int, ...] = ()
     limit = None
     if truncation is not None:
-        room_for_text(
-            truncation, len(post_processor.prefix + post_processor.suffix) if framed else 0
-        )
-        suffix = post_processor.suffix if framed else ()
+        prefix, suffix = (post_processor.prefix, post_processor.suffix) if specials else ((), ())
+        room_for_text(truncation, len(prefix + suffix))  # refuses a length that cannot hold these
         limit = truncation.length
     if len(texts) == 1:
-        rows = [tokenizer.encode(texts[0], add_special_tokens=framed, max_tokens=limit)]
+        rows = [tokenizer.encode(texts[0], add_special_tokens=specials, max_tokens=limit)]
     else:
-        batch = tokenizer.encode_batch(texts, add_special_tokens=framed, max_tokens=limit)
+        batch = tokenizer.encode_batch(texts, add_special_tokens=specials, max_tokens=limit)
         if arrays and padding is not None and texts:
             lengths = batch.row_offsets[1:] - batch.row_offsets[:-1]
             longest = int(lengths.max())
