@@ -29,12 +29,13 @@ T = TypeVar("T")
 class Budget:
     def __init__(self) -> None:
         self._spent = 0
-        self._large: dict[int, tuple[object, int]] = {}
+        self._large: dict[int, tuple[object, int]] = {}  # by id, to be refunded when they die
         self._weights: dict[int, tuple[object, int]] = {}
         self._next_look = monotonic() + 0.05
         self._deadline: float | None = None
 
     def spend(self, size: int) -> None:
+        """Count `size` characters, and stop the template if it has used too much memory or time."""
         self._spent += size
         if self._spent > MAX_HELD:
             self._refund_dead_values()
@@ -110,6 +111,9 @@ def allow_operator(operator: str, left: Any, right: Any) -> None:
             allow(count * BUDGET.get().weight(repeated))
     elif operator == "%" and isinstance(left, str | bytes):
         allow(_formatted(left, right))
+
+
+# The functions below estimate the size of an operation's result; `ESTIMATES` says whose.
 
 
 def _weight(*values: object) -> int:

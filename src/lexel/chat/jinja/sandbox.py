@@ -29,7 +29,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
             name: function if name in _FREE_FILTERS else _metered(name, function)
             for name, function in {**self.filters, **filters}.items()
         }
-        # No template can spell a name with a space.
+        # `_Meter` inserts these filters. No template can spell a name with a space.
         self.filters |= {"pay step": _step, "pay value": _made}
         self.filters |= {"pay sum": _added, "pay concat": _concatenated}
 

@@ -8,7 +8,17 @@ from itertools import product
 from typing import Any
 
 from lexel.chat.messages import Call
-from lexel.chat.probing.probe import ARGUMENTS, ASKED, NAME, THOUGHT, VALUE, Probe, after, calling
+from lexel.chat.probing.probe import (
+    ARGUMENTS,
+    ASKED,
+    NAME,
+    RESULT,
+    THOUGHT,
+    VALUE,
+    Probe,
+    after,
+    calling,
+)
 from lexel.chat.syntaxes import CALL_SYNTAXES
 from lexel.chat.syntaxes.call_syntax import CallSyntax
 
@@ -18,7 +28,7 @@ class CallHandling:
     syntaxes: Mapping[str, CallSyntax]  # by style, those that the template writes or teaches
     is_foreign: bool = False  # it writes calls in a syntax that is not in the registry
     opening_tag: str = ""  # of the calls that it writes
-    most_calls: int = 0  # that it writes for one message
+    most_calls: int = 0  # that it writes for one message, before their results
     takes_calls: bool = False  # it writes them, or fails on them and must be left to say why
     takes_json_text: bool = False  # arguments given as JSON text are written as they are
     no_content: Mapping[str, Any] = field(default_factory=dict)  # for a call with no text beside it
@@ -58,7 +68,8 @@ def learn_calls(probe: Probe) -> CallHandling:
     own_tags = (tag for tag in probe.tags(written.partition(NAME)[0]) if tag not in without_call)
     json_text = f'{{"x":"{VALUE}"}}'
     from_text = probe.text(probe.asked, calling(json_text, **no_content), tools=True)
-    two = probe.text(probe.asked, calling(ARGUMENTS, {"x": THOUGHT}, **no_content), tools=True)
+    twice = [probe.asked, calling(ARGUMENTS, {"x": THOUGHT}, **no_content), *[probe.result] * 2]
+    two = probe.text(*twice, tools=True).partition(RESULT)[0]
     talking = [probe.asked, calling(ARGUMENTS, content=THOUGHT), probe.result]
     return CallHandling(
         syntaxes,

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from lexel.chat.messages import plain_data, read_arguments
-from lexel.errors import InputError
+from lexel.errors import InputError, located
 
 NamedCall = tuple[str, dict[str, Any]]
 Parameters = Mapping[str, Mapping[str, Any]]  # by tool, the JSON schema of each of its parameters
+
+_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 
 
 class EndFinder:
@@ -46,7 +48,7 @@ class CallSyntax(ABC):
 
     @abstractmethod
     def write(self, name: str, arguments: dict[str, Any]) -> str:
-        """The body of one call. `arguments` are in JSON's types."""
+        """The body of one call; an InputError says why it cannot be written."""
 
     @abstractmethod
     def read(self, body: str, parameters: Parameters) -> list[NamedCall]:
@@ -90,19 +92,25 @@ class CallSyntax(ABC):
         place = f"the call to {name!r:.60}"
         arguments = read_arguments(arguments, place)
         try:
-            json.dumps(arguments, allow_nan=False)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"the arguments are not JSON ({error})", place=place) from None
-        return self.write(name, arguments)
+            return self.write(name, arguments)
+        except InputError as error:
+            raise located(error, place) from None
 
     def __str__(self) -> str:
         return f"{self.language} in {self.opening}"
 
 
+def json_text(value: object) -> str:
+    try:
+        return _JSON.encode(value)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the arguments are not JSON ({error})") from None
+
+
 def as_json(arguments: dict[str, Any]) -> Any:
     """Arguments that were read from a reply, in JSON's types and with no lone surrogate."""
     try:
-        text = json.dumps(plain_data(arguments, "the call"), allow_nan=False, ensure_ascii=False)
+        text = json_text(plain_data(arguments, "the call"))
         return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16"))
     except (TypeError, ValueError):
         raise ValueError("an argument has no JSON form") from None

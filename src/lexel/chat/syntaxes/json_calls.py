@@ -7,7 +7,7 @@ import json
 from typing import Any, NoReturn
 
 from lexel.chat.messages import read_arguments
-from lexel.chat.syntaxes.call_syntax import NamedCall, Parameters, as_json
+from lexel.chat.syntaxes.call_syntax import NamedCall, Parameters, as_json, json_text
 from lexel.chat.syntaxes.quoted import QuotedSyntax
 
 
@@ -17,7 +17,7 @@ class JsonCalls(QuotedSyntax):
     quotes = ('"',)
 
     def write(self, name: str, arguments: dict[str, Any]) -> str:
-        return json.dumps({"name": name, "arguments": arguments}, ensure_ascii=False)
+        return json_text({"name": name, "arguments": arguments})
 
     def start(self, name: str | None) -> str:
         named = "" if name is None else f' {json.dumps(name)}, "arguments":'

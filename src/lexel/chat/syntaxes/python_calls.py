@@ -10,7 +10,7 @@ import threading
 import warnings
 from typing import Any
 
-from lexel.chat.syntaxes.call_syntax import NamedCall, Parameters, as_json
+from lexel.chat.syntaxes.call_syntax import NamedCall, Parameters, as_json, json_text
 from lexel.chat.syntaxes.quoted import QuotedSyntax
 from lexel.errors import InputError
 
@@ -29,11 +29,10 @@ class PythonCalls(QuotedSyntax):
 
     def write(self, name: str, arguments: dict[str, Any]) -> str:
         if not all(map(_is_name, name.split("."))):
-            cause = 'that is not a Python name; use the "xml" style'
-            raise InputError(cause, place=f"the call to {name!r:.60}")
+            raise InputError('that is not a Python name; use the "xml" style')
         written = [
             f"{key}={value!r}" if _is_name(key) else f"**{ {key: value}!r}"
-            for key, value in json.loads(json.dumps(arguments, ensure_ascii=False)).items()
+            for key, value in json.loads(json_text(arguments)).items()
         ]
         return f"{name}({', '.join(written)})"
 

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Collection
+from functools import cache
 from typing import ClassVar
 
 from lexel.chat.syntaxes.call_syntax import CallSyntax, EndFinder
 
 
 class QuotedSyntax(CallSyntax):
+    """A syntax with a closing tag, and with strings in which a backslash escapes."""
+
     quotes: ClassVar[tuple[str, ...]]  # what opens and closes a string, longest first
-    comment: ClassVar[str] = ""  # what starts a comment, in which quotes mean nothing
+    comment: ClassVar[str] = ""  # the character that starts a comment, if any
 
     def end_finder(self) -> EndFinder:
         return _OutsideStrings(self)
@@ -22,25 +25,30 @@ class QuotedSyntax(CallSyntax):
         return body
 
 
+@cache
+def _signs(syntax: QuotedSyntax) -> tuple[re.Pattern[str], set[str], int]:
+    """A regex for the start of any sign that matters, their unfinished forms, and the longest."""
+    signs = [syntax.closing, *syntax.quotes, *syntax.comment, "\n", "\\\\"]
+    start = re.compile(f"[{re.escape(''.join(sign[0] for sign in signs))}]")
+    return start, {sign[:n] for sign in signs for n in range(1, len(sign))}, max(map(len, signs))
+
+
 class _OutsideStrings(EndFinder):
     """Stops at the first closing tag that is in no string."""
 
     def __init__(self, syntax: QuotedSyntax) -> None:
         super().__init__(syntax.closing)
         self._syntax = syntax
-        firsts = {sign[:1] for sign in (syntax.closing, syntax.comment, *syntax.quotes)}
-        self._next_sign = re.compile(f"[\\\\\n{re.escape(''.join(sorted(firsts)))}]")
+        self._next_sign, self._unfinished, self._longest = _signs(syntax)
         self._quote = ""  # that opened the string which is being read
         self._in_comment = False
 
     def scan(self, text: str, start: int, *, final: bool) -> tuple[int, bool]:
-        signs = (self.closing, "\\\\", *self._syntax.quotes)
-        longest, at = max(map(len, signs)), start
+        at = start
         while match := self._next_sign.search(text, at):
             at = match.start()
-            ahead = text[at : at + longest]
-            is_near_end = not final and len(ahead) < longest
-            if is_near_end and any(sign != ahead and sign.startswith(ahead) for sign in signs):
+            ahead = text[at : at + self._longest]
+            if not final and ahead in self._unfinished:
                 return at, False  # what comes next decides
             if not self._quote and ahead.startswith(self.closing):
                 return at, True
