@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from lexel._support.files import MAX_FILE_BYTES, explained
 from lexel.errors import FormatError, UnsupportedError
@@ -16,7 +16,6 @@ MAX_KEYS = 65_536
 MAX_ARRAY_ITEMS = 6_000_000  # in all arrays together
 
 Metadata = dict[str, Any]
-_T = TypeVar("_T")
 
 _HEADER_BYTES = 24
 _STRING, _ARRAY = 8, 9
@@ -34,21 +33,6 @@ def metadata_digest(path: Path) -> str:
     with _opened(path) as cursor:
         cursor.entries(keep_arrays=False)
         return hashlib.sha256(cursor.data[: cursor.at]).hexdigest()
-
-
-def value_of(metadata: Metadata, key: str, kind: type[_T], default: _T) -> _T:
-    value = metadata.get(key, default)
-    if type(value) is not kind:
-        raise FormatError(f"{key} must be of type {kind.__name__}, not {type(value).__name__}")
-    return value
-
-
-def list_of(metadata: Metadata, key: str, *kinds: type) -> list[Any]:
-    """The array at `key`, empty if there is none. All items of an array have one type."""
-    items: list[Any] = value_of(metadata, key, list, [])
-    if items and type(items[0]) not in kinds:
-        raise FormatError(f"{key} must hold {kinds[0].__name__}, not {type(items[0]).__name__}")
-    return items
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from lexel.compiler.serialization import dump_record, load_record
 from lexel.definition import Definition, Rules, Settings
 from lexel.errors import FormatError, LexelError, UnsupportedError
 from lexel.formats.gguf.families import FAMILIES, NFC, Family, sentencepiece
-from lexel.formats.gguf.metadata import Metadata, value_of
+from lexel.formats.gguf.metadata import Metadata
 from lexel.formats.gguf.standard_keys import (
     GGML,
     ID_KEYS,
@@ -22,6 +22,7 @@ from lexel.formats.gguf.standard_keys import (
     listed_tokens,
     named_ids,
     padding_token,
+    value_of,
 )
 from lexel.formats.ranks import check_size, cuts
 from lexel.models.bpe import Bpe, require_bpe

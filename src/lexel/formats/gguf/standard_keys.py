@@ -2,15 +2,19 @@
 
 from dataclasses import replace
 from enum import IntEnum
+from typing import TypeVar
 
+from lexel._support.validation import validated
 from lexel.definition import AddedToken, Definition, PostProcessor, Rules, Settings
 from lexel.errors import FormatError, InputError, UnsupportedError
 from lexel.formats.gguf.families import FAMILIES, NFC, SMOLLM3, Family, sentencepiece
-from lexel.formats.gguf.metadata import Metadata, list_of, value_of
+from lexel.formats.gguf.metadata import Metadata
 from lexel.formats.ranks import check_size, cuts
 from lexel.formats.tiktoken.rust_regex import pre_tokenizers_for
 from lexel.models.bpe import Bpe
 from lexel.models.spelling import SPACE_MARK
+
+T = TypeVar("T")
 
 GGML = "tokenizer.ggml."
 TEMPLATE = "tokenizer.chat_template"
@@ -42,13 +46,17 @@ _STOPS |= {"<|end|>", "<|return|>", "<|call|>", "<end_of_turn>", "<turn|>", "<eo
 _SMOLLM3_MARKERS = {128002: "<think>", 128012: "<|im_end|>", 128015: "<tool_call>"}
 
 
+def value_of(metadata: Metadata, key: str, kind: type[T], default: T) -> T:
+    return validated(metadata.get(key, default), kind, key)
+
+
 def padding_token(id: int) -> str:
     """What converters write for a row of the embedding that no token has."""
     return f"[PAD{id}]"
 
 
 def listed_tokens(metadata: Metadata) -> list[str]:
-    tokens: list[str] = list_of(metadata, GGML + "tokens", str)
+    tokens = value_of(metadata, GGML + "tokens", list[str], [])
     if not tokens:
         raise FormatError(
             "the file holds no tokenizer; of a model split into parts, open the first part"
@@ -59,7 +67,7 @@ def listed_tokens(metadata: Metadata) -> list[str]:
 
 def listed_merges(metadata: Metadata, ids: dict[str, int]) -> tuple[tuple[int, int], ...]:
     pairs = []
-    for merge in list_of(metadata, GGML + "merges", str):
+    for merge in value_of(metadata, GGML + "merges", list[str], []):
         left, _, right = merge.partition(" ")
         if left not in ids or right not in ids or left + right not in ids:
             raise FormatError(f"the merge {merge[:80]!r} does not join two tokens into a third")
@@ -139,7 +147,7 @@ def _family(metadata: Metadata, tokens: list[str], pattern: str | None) -> Famil
             option="pattern",
         )
     # Only a vocabulary made from ranks has more merges than tokens, and it takes tokens whole.
-    from_ranks = len(list_of(metadata, GGML + "merges", str)) > len(tokens)
+    from_ranks = len(value_of(metadata, GGML + "merges", list[str], [])) > len(tokens)
     family = FAMILIES.get(name, Family(ignore_merges=from_ranks))
     if _is_smollm3(tokens):
         family = SMOLLM3
@@ -173,7 +181,7 @@ def _with_declared_steps(family: Family, metadata: Metadata) -> Family:
 
 
 def _kinds(metadata: Metadata, tokens: list[str], named: dict[str, int]) -> list[int]:
-    kinds = list(_per_token(metadata, "token_type", tokens, int)) or [Kind.NORMAL] * len(tokens)
+    kinds = _per_token(metadata, "token_type", tokens, list[int]) or [Kind.NORMAL] * len(tokens)
     for id in named.values():
         # Old converters left even EOS a normal token.
         if id < len(kinds) and kinds[id] == Kind.NORMAL and AddedToken(id, tokens[id]).is_marker:
@@ -181,8 +189,8 @@ def _kinds(metadata: Metadata, tokens: list[str], named: dict[str, int]) -> list
     return kinds
 
 
-def _per_token(metadata: Metadata, key: str, tokens: list[str], *kinds: type) -> list[int]:
-    values = list_of(metadata, GGML + key, *kinds)
+def _per_token(metadata: Metadata, key: str, tokens: list[str], kind: type[list[T]]) -> list[T]:
+    values = value_of(metadata, GGML + key, kind, [])
     if values and len(values) != len(tokens):
         raise FormatError(f"{GGML}{key} has {len(values):,} items for {len(tokens):,} tokens")
     return values
@@ -224,7 +232,7 @@ def _model(
 def _scored_merges(
     metadata: Metadata, tokens: list[str], kinds: list[int], size: int
 ) -> tuple[tuple[int, int], ...]:
-    scores = _per_token(metadata, "scores", tokens, float, int)
+    scores = _per_token(metadata, "scores", tokens, list[float])
     normal = [score for score, kind in zip(scores, kinds, strict=False) if kind == Kind.NORMAL]
     if len(set(normal)) < 2:
         raise UnsupportedError(
@@ -232,7 +240,7 @@ def _scored_merges(
             "load the model's tokenizer.json"
         )
     # BPE's scores are ranks, and Unigram's are logarithms. GGUF gives both the same model name.
-    if not all(float(score).is_integer() for score in normal):
+    if not all(score.is_integer() for score in normal):
         raise UnsupportedError("the scores are those of a Unigram model; Lexel runs only BPE")
     ids = {tokens[id]: id for id in range(size) if kinds[id] in (Kind.NORMAL, Kind.USER_DEFINED)}
 
