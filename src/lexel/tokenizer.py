@@ -271,7 +271,7 @@ class Tokenizer:
 
 def runtime_of(tokenizer: Tokenizer) -> Runtime:
     """The way in for Lexel's own code, which keeps `Tokenizer`'s public names few."""
-    return tokenizer._runtime
+    return tokenizer._runtime  # noqa: SLF001
 
 
 def from_definition(definition: Definition) -> Tokenizer:

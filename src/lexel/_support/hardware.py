@@ -21,4 +21,4 @@ def has_bfloat16() -> bool:
 
     if on_gpu():
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    return bool(torch.cpu._is_avx512_bf16_supported())  # noqa: SLF001

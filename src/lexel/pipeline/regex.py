@@ -43,7 +43,7 @@ def _search(compiled: Any, pattern: str, text: str) -> Iterator[Span]:
     data = text.encode(errors="surrogatepass")
     size, narrow = len(data), len(data) == len(text)
     region = ffi.gc(lib.onig_region_new(), lib.onigcffi_region_free)  # one a search, for threads
-    search, regex = lib.onigcffi_search, compiled._regex_t
+    search, regex = lib.onigcffi_search, compiled._regex_t  # noqa: SLF001
     position, last_end, characters = 0, -1, 0
     while position <= size:
         status = search(regex, data, size, position, region, lib.ONIG_OPTION_NONE)

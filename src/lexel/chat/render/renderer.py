@@ -72,7 +72,7 @@ class TemplateOwner:
 
 def renderer_of(chat: TemplateOwner, options: Options) -> Renderer:
     """The way in for Lexel's own code, which keeps `Chat`'s public names few."""
-    return Renderer(chat._templates[0 if options.tools is None else -1], options)
+    return Renderer(chat._templates[0 if options.tools is None else -1], options)  # noqa: SLF001
 
 
 def _sources(own: Mapping[str, str], given: object) -> list[str]:
