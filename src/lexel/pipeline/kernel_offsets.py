@@ -15,7 +15,7 @@ from operator import itemgetter
 from lexel._kernel import NO_LIMIT, Kernel
 from lexel.definition import ByteLevel, Definition, Metaspace, PreTokenizer
 from lexel.models.spelling import SPACE_MARK
-from lexel.pipeline.offsets import Measure, Tokens, by_piece, encode_with_offsets
+from lexel.pipeline.offsets import Measure, Measured, Tokens, by_piece, encode_with_offsets
 from lexel.pipeline.pieces import Pipeline
 
 _SPACE = re.compile(r"\s")
@@ -57,14 +57,13 @@ class KernelOffsets:
         """`spans` are those of all the text's `ids`, laid side by side."""
         byte_level = self._pipeline.rules.byte_level
 
-        def measure(segment: str, first: int) -> Tokens:
+        def measure(segment: str, first: int) -> Measured:
             base = spans[first - 1][1] if 0 < first <= len(ids) else 0
             last = bisect_right(spans, base + len(segment), first, key=itemgetter(1))
             wanted = segment if byte_level else segment.replace(SPACE_MARK, " ")
             if self._kernel.decode(ids[first:last], False, False, False) != wanted.encode():
                 raise _NotSpelledError
-            own = spans[first:last]
-            return ids[first:last], [(a - base, b - base) for a, b in own] if base else own
+            return ids[first:last], spans[first:last], base
 
         return measure
 

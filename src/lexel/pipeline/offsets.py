@@ -16,8 +16,9 @@ from lexel.pipeline.alignment import Span, as_characters
 from lexel.pipeline.pieces import Pipeline
 
 Tokens = tuple[list[int], list[Span]]
-# From a segment, and the number of ids before it, to its ids and their spans within it.
-Measure = Callable[[str, int], Tokens]
+# A segment's ids, their spans, and the position that those spans give to its first character.
+Measured = tuple[list[int], list[Span], int]
+Measure = Callable[[str, int], Measured]  # takes a segment, and the number of ids before it
 
 
 def encode_with_offsets(
@@ -35,12 +36,14 @@ def encode_with_offsets(
     for token, (segment, origins) in pipeline.aligned_pieces(characters, plain):
         if token:
             taken[len(ids)] = segment
-        new, within = ([token.id], [(0, len(segment))]) if token else measure(segment, len(ids))
+            ids.append(token.id)
+            spans.append((origins[0], origins[-1] + 1))
+            continue
+        new, own, base = measure(segment, len(ids))
+        if origins != range(base, base + len(segment)):
+            own = [(origins[start - base], origins[end - base - 1] + 1) for start, end in own]
         ids += new
-        if origins == range(len(segment)):
-            spans += within
-        else:
-            spans += [(origins[start], origins[end - 1] + 1) for start, end in within]
+        spans += own
     if pipeline.rules.post_processor.trim_offsets:
         spans = _trimmed(definition(), ids, spans, taken)
     if isinstance(text, bytes) and len(text) != len(characters):
@@ -55,12 +58,12 @@ def by_piece(pipeline: Pipeline, model: Model, encode: Callable[[bytes], list[in
     """
 
     @cache
-    def measure(piece: str) -> Tokens:
+    def measure(piece: str) -> Measured:
         ids = encode(pipeline.bytes_of(piece))
         word, sources = pipeline.word_of((piece, range(len(piece))))
         of_byte = [source for c, source in zip(word, sources, strict=True) for _ in as_bytes(c)]
         edges = pairwise(accumulate(model.widths(word, ids), initial=0))
-        return ids, [(of_byte[start], of_byte[end - 1] + 1) for start, end in edges]
+        return ids, [(of_byte[start], of_byte[end - 1] + 1) for start, end in edges], 0
 
     return lambda piece, _: measure(piece)
 
