@@ -11,7 +11,7 @@
 #endif
 
 #define LEXEL_INLINE inline __attribute__((always_inline))
-// A loop in a function of its own has all the registers, and a line in a profile.
+// Keeps a hot loop out of its caller, so that it has all the registers and shows in a profile.
 #define LEXEL_APART __attribute__((noinline))
 
 namespace lexel {

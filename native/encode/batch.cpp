@@ -216,7 +216,7 @@ void encode_part(const Request& request, Worker& worker, const Text& text, size_
                            : next_cut(request.tables, text, from + 4 * wanted, worker.interrupt);
     check_block_size(cut - from);
     worker.text.size = 0;
-    worker.text.push(0), worker.text.push(0);  // for a space from each phase
+    worker.text.push(0), worker.text.push(0);  // room for the spaces that may be put in front
     for (size_t at = from; at < cut; at += Interrupt::kStep) {
       append_utf8(text, at, std::min(cut, at + Interrupt::kStep), worker.text);
       worker.interrupt.count(std::min(cut - at, Interrupt::kStep));

@@ -32,7 +32,7 @@ class BlockEncoder {
     if (done < end) (this->*encode_between)({done, size_t(end - done)}, place);
   }
 
-  // Lends the byte before a text to a space.
+  // Puts a space before a text without copying it, by overwriting the byte there for a while.
   class SpaceInFront {
    public:
     SpaceInFront(Span<u8>& text, bool wanted)
@@ -58,7 +58,7 @@ class BlockEncoder {
     if (!marks_spaces && !tables_.options.nfc) return text;
     Buffer<u8>& out = worker_.normalized;
     out.size = 0;
-    out.push(0), out.push(0);  // for a space from each phase
+    out.push(0), out.push(0);  // room for two `SpaceInFront`s
     const bool changed =
         marks_spaces ? unmark_spaces(text, out) : Nfc(tables_).normalize(text, out);
     return changed ? Span<u8>{out.data() + 2, out.size - 2} : text;

@@ -1,8 +1,8 @@
 // From a run of pieces to their ids: the word table, then the cache, then the model.
 //
-// Each stage is a loop over the whole run that hands on what it could not settle. A mispredicted
-// branch costs as much as two look-ups, so the loops select by arithmetic; a read from main memory
-// costs as much as fifty, so one loop asks for each entry and the next one reads it.
+// Each stage is a loop over the whole run, and leaves the pieces that it lacks to the next. A
+// mispredicted branch costs as much as two look-ups, so the loops select by arithmetic; a read from
+// main memory costs as much as fifty, so one loop asks for each entry and the next one reads it.
 // Included once per instruction set; see simd/loops.hpp.
 
 namespace lexel {

@@ -49,7 +49,7 @@ def _chunk_end(text: str, start: int, done: int, count: Count, limit: int) -> in
     )
     if furthest == len(text):
         return furthest
-    # A better kind of end is worth at most half of the chunk, but a word is never cut needlessly.
+    # To end at a paragraph, sentence or line, give up half of the chunk at most; for a word, any.
     half = max(done, (start + furthest) // 2)
     for ends, earliest in ((_PARAGRAPH, half), (_SENTENCE, half), (_LINE, half), (_WORD, done)):
         matches = ends.finditer(text, max(done, earliest - 2), furthest + 1)

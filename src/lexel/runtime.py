@@ -1,6 +1,6 @@
 """A compiled tokenizer at work: what Lexel's own code may use of a `Tokenizer`.
 
-This is on the way to a first id, so whatever is slow to import is imported where it is used.
+`import lexel` loads this module, so slow imports are made where they are used.
 """
 
 from __future__ import annotations

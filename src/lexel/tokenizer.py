@@ -1,4 +1,4 @@
-"""The one class to learn. What would slow the way to a first id is imported where it is used."""
+"""The public `Tokenizer`. Slow imports are made where they are used, to keep start-up short."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ class Tokenizer:
         `plain` reads markers as ordinary text. `max_tokens` gives only the first ids, and stops
         the work early. A long text is shared among `threads`, by default one for each core.
         """
-        if max_tokens is None and threads is None:  # the checks below are a tenth of a short call
+        if max_tokens is None and threads is None:  # checking them costs a tenth of a short call
             return self._encoder.encode(
                 text, bool(add_special_tokens), bool(plain), NO_LIMIT, 0, True
             )
@@ -264,7 +264,7 @@ class Tokenizer:
 
     @lazy
     def _ids(self) -> dict[bytes, int]:
-        # A byte's stand-in has a lower id than the token that is really used for that text.
+        # If a byte token such as <0x61> and a real token have one text, the real one is later.
         ids = {token: id for id, token in enumerate(self.vocabulary()) if token}
         return ids | {token.content.encode(): token.id for token in self._runtime.rules.added}
 

@@ -50,8 +50,9 @@ struct Links {
   }
 };
 
-// A piece of fewer than N symbols, merged a step at a time without a branch. A step sets `best` to
-// the least offer, then calls `take_best` and `update_offers`.
+// A piece of fewer than N symbols, merged a step at a time without a branch. An offer is a merge
+// that is possible now. A step sets `best` to the least, then calls `take_best` and
+// `update_offers`.
 template <size_t N>
 struct alignas(64) Merger {
   static constexpr u32 kNoOffer = kNoSymbol << 8;

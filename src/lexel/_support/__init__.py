@@ -1,1 +1,1 @@
-"""Plumbing that the rest of the package shares. Nothing here knows what a tokenizer is."""
+"""Plumbing that the rest of the package shares."""

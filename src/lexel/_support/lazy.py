@@ -1,4 +1,4 @@
-"""Putting work off until its first use, with none of the imports that would slow a first id."""
+"""Lazy attributes and lazy imports, written so that `import lexel` stays fast."""
 
 import os
 import sys
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 else:
 
     class lazy:
-        """`functools.cached_property`, whose import would double the time to a first id."""
+        """`functools.cached_property`, whose import would double Lexel's start-up time."""
 
         def __init__(self, compute):
             self._compute = compute
@@ -41,7 +41,7 @@ def lazy_names(package: str, homes: "Mapping[str, str | None]") -> "Callable[[st
 
 
 def _await_imports() -> None:
-    """A child would wait for ever on a module that another thread was importing at the fork."""
+    """Before a fork, let other threads finish importing, or the child would wait for them."""
     for name, module in sys.modules.copy().items():
         if module and (name == "numpy" or name.startswith("lexel.")):
             __import__(name)

@@ -1,4 +1,7 @@
-"""Which of the kernel's scanners, if any, splits a vocabulary's text exactly as its rules do."""
+"""Choosing the kernel's scanner: the hand-written loop that splits text as a vocabulary's rules do.
+
+Where there is none, the vocabulary takes the general path of `pipeline/general.py`.
+"""
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -40,7 +43,7 @@ class Prefix(IntEnum):
 
 @dataclass(frozen=True)
 class Plan:
-    """The first fields are explained at `Options` in native/tables/tables.hpp."""
+    """How the kernel is to split text. See `Options` in native/tables/tables.hpp."""
 
     style: Style = Style.GENERAL
     digit_group: int = 0
@@ -145,14 +148,15 @@ def _phrase_plan(pattern: str, definition: Definition) -> Plan | None:
 
 def _sentencepiece_plan(definition: Definition) -> Plan:
     model, rules = definition.model, definition.rules
-    # The kernel cuts the text into words, which these would notice.
+    # The reference merges a whole segment, and the kernel a word at a time. In these cases the two
+    # would give different ids.
     if model.missing_bytes(byte_level=False):
         return Plan(obstacle="its byte fallback does not cover every byte")
     if model.takes_whole_words:
         return Plan(obstacle="it sets ignore_merges without being byte-level")
     if SPACE_MARK not in model.ids:
         return Plan(obstacle=f"it has no {SPACE_MARK} token")
-    # The kernel writes a space and its mark alike, which these could tell apart.
+    # The kernel keeps a space in place of its mark, so no added token may depend on the difference.
     for token in rules.added:
         has_spaces = " " in token.content or SPACE_MARK in token.content
         marks_late = not rules.normalizers and has_spaces
@@ -161,7 +165,7 @@ def _sentencepiece_plan(definition: Definition) -> Plan:
     match rules.normalizers, rules.pre_tokenizers:
         case (Prepend("\u2581"), marking), () if marking == _MARK_SPACES:
             return Plan(Style.SENTENCEPIECE, prefix=Prefix.EVERY_SEGMENT)
-        # Gemma splits at spaces when none are left.
+        # Gemma's file splits at spaces after it has replaced them all, which does nothing.
         case (marking,), () | (Split(" ", _, invert=False),) if marking == _MARK_SPACES:
             return Plan(Style.SENTENCEPIECE)
         case (), (Metaspace("\u2581", prepend, split),):

@@ -60,7 +60,7 @@ def fingerprint(definition: Definition, model_json: bytes) -> str:
 
 
 def _without_idle_markers(definition: Definition) -> Model:
-    """Files differ in whether they list a marker in the vocabulary too, where it does nothing."""
+    """The model without the markers that it lists but never uses, since files differ in that."""
     model = definition.model
     tokens = list(model.tokens)
     listed = {t.id for t in definition.rules.added if t.is_marker and t.id < len(tokens)}

@@ -125,7 +125,10 @@ def _bridged(words: Sequence[bytes], plan: Plan) -> set[int]:
 
 
 def _held_by_added_tokens(tokens: Iterable[tuple[bytes, AddedToken]], plan: Plan) -> set[int]:
-    """The pairs of bytes within an added token, and at an end of one that looks beyond it."""
+    """The pairs of bytes that must not be cut apart for the added tokens' sake.
+
+    They are those inside a token, and those at its ends if its match depends on its neighbours.
+    """
     texts, firsts, lasts = [], set(), set()
     for text, token in tokens:
         texts.append(text)

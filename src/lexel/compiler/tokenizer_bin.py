@@ -1,7 +1,7 @@
 """`tokenizer.bin`: a definition that is kept for good, and the kernel's tables, used in place.
 
-docs/tokenizer-bin.md has the layout. Opening a file is on the way to a first id, so this module
-imports little until the definition is asked for.
+docs/tokenizer-bin.md has the layout. To keep start-up short, this module imports little until
+the definition is asked for.
 """
 
 from __future__ import annotations

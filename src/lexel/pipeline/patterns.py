@@ -34,6 +34,7 @@ TEKKEN = _cased_style("", r"\p{N}")
 # Lexel's own: each run of ASCII digits splits into integers below 10,000 in their usual spelling.
 INTEGERS = _llama_style(r"[1-9][0-9]{0,3}|\p{N}")
 
+# A phrase is one token that spans several pieces, such as " of the".
 MAX_PHRASE_PIECES = 5
 
 # INTEGERS, for ASCII without digits.

@@ -1,4 +1,4 @@
-"""Unicode as each part of the reference knows it, whatever Python's own version is.
+"""The Unicode tables that the reference uses, which differ from Python's and from each other.
 
 `scripts/unicode_tables.py` writes the tables. Hangul syllables follow a formula and are in none.
 """

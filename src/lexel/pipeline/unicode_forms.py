@@ -1,4 +1,4 @@
-"""NFC, NFD, NFKC and NFKD on the reference's tables, with its way of tracing origins."""
+"""NFC, NFD, NFKC and NFKD, with the reference's Unicode tables and its alignment."""
 
 import re
 from collections.abc import Callable, Sequence

@@ -29,7 +29,7 @@ class Family:
     normalizers: tuple[Normalizer, ...] = ()
     decoding: Decoding = field(default_factory=Decoding)
     ignore_merges: bool = False
-    # These two hold where the file does not say.
+    # The defaults, for a file that does not say.
     adds_bos: bool = False
     adds_eos: bool = False
     lstrip: str | None = None  # the token that swallows the spaces before it

@@ -157,7 +157,7 @@ def _family(metadata: Metadata, tokens: list[str], pattern: str | None) -> Famil
 
 
 def _is_smollm3(tokens: list[str]) -> bool:
-    """Its files carry the names of relatives that add BOS or do not take tokens whole."""
+    """SmolLM3's files name other families, which add BOS or lack its `ignore_merges`."""
     return len(tokens) == 128256 and all(tokens[id] == t for id, t in _SMOLLM3_MARKERS.items())
 
 

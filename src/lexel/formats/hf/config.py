@@ -84,7 +84,7 @@ def read_config(folder: Path, *, family_matters: bool) -> Config:
             model = optional_node(folder, MODEL_CONFIG)
             family = model["tokenizer_class"].get(str, "") or model["model_type"].get(str, "")
         except FormatError:
-            if family_matters:  # otherwise a file of so common a name may be anyone's
+            if family_matters:  # if not, this config.json may be another program's
                 raise
     family = family.removesuffix("Fast").removesuffix("Tokenizer").replace("_", "").lower()
     return Config(folder, main, optional_node(folder, TOKEN_MAP), family)

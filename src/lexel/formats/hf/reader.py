@@ -70,7 +70,7 @@ def _read_tokenizer(file: Node) -> Definition:
 
 
 def _undoing(rules: Rules, model: Model) -> Decoding:
-    """For a file without a decoder, where the reference would join the tokens with spaces."""
+    """The decoding for a file that has none. The reference would join the tokens with spaces."""
     if rules.byte_level:
         return Decoding()
     marks = [step.replacement for step in rules.pre_tokenizers if isinstance(step, Metaspace)]
@@ -120,7 +120,7 @@ def _growth(rules: Rules) -> float:
 
 
 def _check_normalizers(node: Node, rules: Rules) -> None:
-    """Refuse now what the reference would garble, or decide by chance, later."""
+    """Refuse normalizers under which the reference garbles text or has no fixed result."""
     if _growth(rules) > MAX_GROWTH:
         raise node.error(f"could make text longer than the limit of {MAX_GROWTH:,} times")
     seen: dict[str, str] = {}

@@ -147,7 +147,7 @@ def _pre_tokenizer(step: PreTokenizer) -> Json:
 
 
 def _processor(post_processor: PostProcessor, names: Mapping[int, str | None]) -> Json | None:
-    """Always with a template: transformers makes up its own for a file that has none."""
+    """A template is always written: transformers makes up its own for a file that has none."""
 
     def item(part: int | str, type_id: int) -> Json:
         if isinstance(part, str):
@@ -187,7 +187,7 @@ def _decoder(decoding: Decoding) -> Json | None:
 
 
 def _named_tokens(definition: Definition) -> dict[str, str]:
-    """Only added tokens: transformers would add any other that is named, and so change ids."""
+    """BOS, EOS and the like, if they are added tokens. transformers would add any other."""
     added = {token.id: token.content for token in definition.rules.added}
     named = definition.settings.named_ids.items()
     return {f"{name}_token": added[id] for name, id in named if name in NAMES and id in added}
