@@ -20,7 +20,7 @@ from lexel.train.documents import map_documents
 from lexel.train.recipe import Corpus, recipe_for
 
 ROOT = Path(__file__).resolve().parent.parent
-SIZE = 256 + recipe_for(Corpus("english", ()), plain=True).budgets["english"]
+SIZE = 256 + recipe_for(Corpus("english"), plain=True).budgets["english"]
 
 # Each is given the text file and a folder to save in.
 PROGRAMS = {

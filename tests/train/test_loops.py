@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from lexel import _trainer
-from lexel.train.piece_counts import UNBOUNDED, Counts, ends_of, total
+from lexel.train.counts import UNBOUNDED, Counts, ends_of, total
 
 
 def as_dict(counts):
@@ -28,7 +28,7 @@ def test_counts_are_exact():
 
 
 def test_counts_have_64_bits():
-    part = Counts.of([b"ab"], [2**32 + 1])
+    part = Counts(b"ab", ends_of([b"ab"]), np.array([2**32 + 1]))
     assert as_dict(total([part, part])) == {b"ab": 2**33 + 2}
 
 

@@ -102,7 +102,7 @@ def test_a_stopped_run_resumes_and_a_change_redoes_only_what_follows(tmp_path, t
         train(recipe, out, progress=stop)
     assert saved_files(out) == {}
     [morphemes] = out.glob("stages/morphemes/value.zip")
-    morphemes.write_bytes(morphemes.read_bytes().replace(b"[", b"(", 1))
+    morphemes.write_bytes(morphemes.read_bytes().replace(b"ing", b"ong", 1))
     assert redone() == ["morphemes", "code range", "fgram range"]
     assert saved_files(out) == saved_files(trained_folder)
 

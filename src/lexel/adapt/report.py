@@ -49,14 +49,14 @@ def write_report(
         "random_embeddings": {"bits_per_byte": scores["random"].bits_per_byte},
         "stages": [
             {
-                "name": stage.name,
-                "fingerprint": stage.record.fingerprint,
-                "seconds": round(stage.record.seconds, 1),
-                "cpu_seconds": round(stage.record.cpu_seconds, 1),
-                **asdict(stage.record.outcome),
-                **asdict(scores[stage.name]),
+                "name": name,
+                "fingerprint": record.fingerprint,
+                "seconds": round(record.seconds, 1),
+                "cpu_seconds": round(record.cpu_seconds, 1),
+                **asdict(record.outcome),
+                **asdict(scores[name]),
             }
-            for stage in journal.stages
+            for name, record in journal.records.items()
         ],
     }
     write_json(journal.out / "report.json", document)

@@ -34,7 +34,7 @@ from lexel.assistant.tokenizer_check import check_size
 from lexel.corpus import Shards, open_shards, shard
 from lexel.corpus.read.inputs import find_sources
 from lexel.errors import InputError, LexelError
-from lexel.train.journal import Journal, Outcome, Stage, check_fingerprint
+from lexel.train.journal import Journal, Outcome, check_fingerprint
 
 GGUF = "model.gguf"
 _NO_STEPS = Outcome("skipped, as the recipe gives it no steps", changed=False)
@@ -91,7 +91,7 @@ class Stages:
 
         def original(dtype: Any) -> Any:
             model = networks.load(
-                first.folder if network.tiny_width else find_folder(network.source), dtype
+                first if network.tiny_width else find_folder(network.source), dtype
             )
             check_size(old, model.config.vocab_size, network.source)
             return model
@@ -111,12 +111,12 @@ class Stages:
         stage = self._step("transplant", {}, work)
 
         def baseline() -> Scores:
-            subject = self._subject(stage.folder)
+            subject = self._subject(stage)
             transformers.set_seed(self._recipe.seed)
             randomize(subject.model)
             return Scores(bits_per_byte(subject, new, self._resources.domains), {})
 
-        self._scores["random"] = self._kept(stage.folder / "random.json", baseline)
+        self._scores["random"] = self._kept(stage / "random.json", baseline)
         self._journal.progress(f"  with random embeddings instead: {self._scores['random']}")
 
     def _pretrain(self) -> None:
@@ -163,8 +163,8 @@ class Stages:
 
         def imitate(job: Job) -> Outcome:
             rollouts = []
-            if explored.record.outcome.facts:
-                rollouts = examples.read_rollouts(explored.folder, self._tokenizer.fingerprint)
+            if self._journal.records[explored.name].outcome.facts:
+                rollouts = examples.read_rollouts(explored, self._tokenizer.fingerprint)
             if not (rows := examples.worth_imitating(rollouts)):
                 return _nothing("no rollout was right, well tagged and finished")
             one_pass = -(-len(rows) // (imitation.batch * imitation.accumulate))
@@ -203,14 +203,14 @@ class Stages:
 
         networks.make_room()
         stage = self._journal.run("quantize", {"quantize.type": kind}, work)
-        self._score(stage, partial(LlamaSubject, stage.folder / GGUF), self._tokenizer)
-        return stage.folder / GGUF
+        self._score(stage, partial(LlamaSubject, stage / GGUF), self._tokenizer)
+        return stage / GGUF
 
     def _train(
         self, name: str, settings: Mapping[str, Any], steps: int, train: Callable[[Job], Outcome]
-    ) -> Stage:
+    ) -> Path:
         recipe, progress = self._recipe, self._journal.progress
-        seed = recipe.seed * 1000 + len(self._journal.stages)
+        seed = recipe.seed * 1000 + len(self._journal.records)
 
         def work(folder: Path) -> Outcome:
             job = Job(self._model, folder, self._tokenizer, recipe.model, seed, progress)
@@ -225,12 +225,12 @@ class Stages:
 
     def _step(
         self, name: str, settings: Mapping[str, Any], work: Callable[[Path], Outcome]
-    ) -> Stage:
+    ) -> Path:
         """Run a stage, and measure the model that it leaves."""
         stage = self._journal.run(name, settings, work)
-        if stage.record.outcome.changed:
-            self._model = stage.folder
-            self._score(stage, partial(self._subject, stage.folder), self._tokenizer)
+        if self._journal.records[name].outcome.changed:
+            self._model = stage
+            self._score(stage, partial(self._subject, stage), self._tokenizer)
         else:
             self._scores[name] = self._scores[self._model.name]
         self._scores["adapted"] = self._scores[name]
@@ -242,9 +242,9 @@ class Stages:
         return TorchSubject(model, self._tokenizer.vocab_size)
 
     def _score(
-        self, stage: Stage, subject: Callable[[], Subject], tokenizer: "lexel.Tokenizer"
+        self, stage: Path, subject: Callable[[], Subject], tokenizer: "lexel.Tokenizer"
     ) -> None:
-        path = stage.folder / "scores.json"
+        path = stage / "scores.json"
         scores = self._kept(path, lambda: measure(subject(), tokenizer, self._resources))
         self._scores[stage.name] = scores
         self._journal.progress(f"  {scores}")

@@ -1,85 +1,137 @@
-"""Stage 1: one pass over a corpus counts its pieces and draws a sample of its text."""
+"""Stage 1: one pass over a corpus counts its pieces and draws a sample of its text.
+
+A piece is what the pre-tokenizer cuts text into, such as " word". No merge joins two pieces.
+"""
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lexel import _trainer
 from lexel.corpus.engines import Engine
 from lexel.corpus.read.inputs import Source
+from lexel.definition import ByteLevel
 from lexel.errors import InputError
+from lexel.tokenizer import Tokenizer, runtime_of
 from lexel.train.documents import Document, map_documents
-from lexel.train.piece_counts import UNBOUNDED, Counts, Cutter
 from lexel.train.recipe import Corpus
 
-MAX_SOURCES = 64
-COUNTER_BYTES = 128 << 20  # past this, the rarest pieces are forgotten
-NAMED_COUNTER_BYTES = 16 << 20  # the same for each of a corpus's named sources
+MAX_SOURCES = 64  # a source is a value of the corpus's `source_field`: a book, site or project
+COUNTER_BYTES = 128 << 20  # a counter that grows past this forgets its rarest pieces
+NAMED_COUNTER_BYTES = 16 << 20  # the same limit where each source has its own counter
+UNBOUNDED = 0xFFFF0000  # the limit for input that is bounded already, so nothing is forgotten
 EXCERPT_BYTES = 2048
-WINDOW = 8192  # pieces of one document
-_STRETCH_BYTES = 1 << 18  # cut at a time, so that the work stays in the cache
-_GROUPS = 16  # documents of no named source are dealt into so many
+WINDOW = 8192  # a piece's count can be capped within each run of this many pieces
+_STRETCH_BYTES = 1 << 18  # this much text is cut at a time, to stay in the processor's cache
+_GROUPS = 16  # without a `source_field`, the sample's documents are dealt into so many sources
 
-# A hash of the text, the source or group, and the text. Those of lowest hash are the sample,
-# so it depends neither on the order of the documents nor on who read them.
+Ends = NDArray[np.uint32]
+# Some text, as (its hash, its source, the text). The sample is the excerpts of lowest hash, so it
+# depends neither on the order of the documents nor on which worker read them.
 Excerpt = tuple[int, bytes, bytes]
 
 
 @dataclass(frozen=True)
-class Method:
-    """How a corpus is counted."""
+class Counts:
+    """Piece i is `data[ends[i - 1]:ends[i]]` and occurs `counts[i]` times. Flat, to save memory."""
 
-    sample_bytes: int = 0
-    most_in_window: int = WINDOW  # a low limit keeps one file's own names from looking common
+    data: bytes
+    ends: Ends
+    counts: NDArray[np.int64]
+
+    def pieces(self) -> list[bytes]:
+        return [self.data[start:end] for start, end in pairwise([0, *self.ends.tolist()])]
+
+    def with_counts(self, counts: NDArray[np.number]) -> "Counts":
+        return Counts(self.data, self.ends, np.rint(counts).astype(np.int64))
 
 
 @dataclass(frozen=True)
 class Tally:
-    """What is kept of a corpus."""
+    """All that the later stages know of a corpus."""
 
-    by_source: Sequence[Counts]
-    sample: Sequence[Excerpt]
+    by_source: list[Counts]
+    sample: list[Excerpt]
 
     @property
     def size(self) -> int:
         return sum(int(part.counts.sum()) for part in self.by_source)
 
 
+class Cutter:
+    """Cuts text into pieces as a tokenizer does."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer  # not its runtime, which could not be sent to Ray's workers
+        rules = runtime_of(tokenizer).rules
+        changes_text = rules.normalizers or ByteLevel(True, True) in rules.pre_tokenizers
+        all_markers = all(token.is_marker for token in rules.added)
+        self.is_native = runtime_of(tokenizer).kernel.is_native and all_markers and not changes_text
+
+    def cut(self, text: bytes) -> tuple[bytes, Ends]:
+        """The text once it is normalized, and where its pieces end."""
+        runtime = runtime_of(self._tokenizer)
+        if self.is_native:
+            return text, np.frombuffer(runtime.kernel.piece_ends(text), np.uint32)
+        found = runtime.pipeline.pieces(text, plain=True)
+        pieces = [piece for piece in found if isinstance(piece, bytes)]
+        return b"".join(pieces), ends_of(pieces)
+
+    def is_piece(self, text: bytes) -> bool:
+        data, ends = self.cut(text)
+        return len(ends) == 1 and data == text
+
+
+def ends_of(pieces: Sequence[bytes]) -> Ends:
+    return np.cumsum([len(piece) for piece in pieces], dtype=np.uint32)
+
+
+def total(parts: Iterable[Counts]) -> Counts:
+    """The sum of `parts`, with the pieces in the order in which they first appear."""
+    counter = _trainer.Counter(UNBOUNDED)
+    for part in parts:
+        counter.add(part.data, part.ends, part.counts)
+    return Counts(*counter.pieces())
+
+
 def tally(
-    cutter: Cutter, corpus: Corpus, files: Sequence[Source], engine: Engine, method: Method
+    cutter: Cutter, corpus: Corpus, files: list[Source], engine: Engine, sample_bytes: int, cap: int
 ) -> Tally:
+    """Count a corpus. A piece counts at most `cap` times in each `WINDOW` of a document."""
     limit = NAMED_COUNTER_BYTES if corpus.source_field else COUNTER_BYTES
     counters: dict[bytes, _trainer.Counter] = defaultdict(lambda: _trainer.Counter(limit))
-    # Workers send a few times what is needed, rather than everything.
-    rate = 4 * method.sample_bytes / max(1, sum(file.size for file in files))
-    work = partial(_tally_unit, cutter, method, rate)
+    # Workers send back only this share of the text: a few times what the sample needs.
+    rate = 4 * sample_bytes / max(1, sum(file.size for file in files))
+    work = partial(_tally_unit, cutter, cap, rate)
     sample: list[Excerpt] = []
     for parts, excerpts in map_documents(work, files, engine, corpus.field, corpus.source_field):
         for source, part in parts.items():
             counters[source].add(part.data, part.ends, part.counts)
-        if len(counters) > MAX_SOURCES:
-            raise _too_many_sources()
+        _check_sources(len(counters))
         if excerpts:
-            sample = _lowest(sample + excerpts, method.sample_bytes)
+            sample = sorted(sample + excerpts)
+            ends = np.cumsum([len(text) for _, _, text in sample])
+            del sample[np.searchsorted(ends, sample_bytes) + 1 :]
     by_source = [Counts(*counters.pop(source).pieces()) for source in sorted(counters)]
     _trainer.release_freed_memory()
     return Tally(by_source, sample)
 
 
 def _tally_unit(
-    cutter: Cutter, method: Method, rate: float, documents: Iterator[Document]
+    cutter: Cutter, cap: int, rate: float, documents: Iterator[Document]
 ) -> tuple[dict[bytes, Counts], list[Excerpt]]:
     counters: dict[bytes, _trainer.Counter] = defaultdict(lambda: _trainer.Counter(UNBOUNDED))
     excerpts = []
     for source, text in documents:
         for stretch in _stretches(text, _STRETCH_BYTES):
-            counters[source].count(*cutter.cut(stretch), method.most_in_window, WINDOW)
-        if len(counters) > MAX_SOURCES:
-            raise _too_many_sources()
+            counters[source].count(*cutter.cut(stretch), cap, WINDOW)
+        _check_sources(len(counters))
         if rate:
             group = source or b"%d" % (zlib.crc32(text) % _GROUPS)
             hashed = ((zlib.crc32(one), group, one) for one in _stretches(text, EXCERPT_BYTES))
@@ -87,8 +139,9 @@ def _tally_unit(
     return {source: Counts(*counter.pieces()) for source, counter in counters.items()}, excerpts
 
 
-def _too_many_sources() -> InputError:
-    return InputError(f"source_field has more than {MAX_SOURCES} values; name a coarser field")
+def _check_sources(count: int) -> None:
+    if count > MAX_SOURCES:
+        raise InputError(f"source_field has more than {MAX_SOURCES} values; name a coarser field")
 
 
 def _stretches(text: bytes, size: int) -> Iterator[bytes]:
@@ -97,9 +150,3 @@ def _stretches(text: bytes, size: int) -> Iterator[bytes]:
     while start < len(text):
         end = text.find(b"\n", start + size // 2, start + size) + 1
         yield text[start : (start := end or start + size)]
-
-
-def _lowest(excerpts: list[Excerpt], size: int) -> list[Excerpt]:
-    excerpts.sort()
-    ends = np.cumsum([len(text) for _, _, text in excerpts])
-    return excerpts[: np.searchsorted(ends, size) + 1]

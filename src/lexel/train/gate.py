@@ -19,9 +19,9 @@ from lexel.train.gate_cases import BADLY_TAGGED, OPERATORS_IN_USE, ROUND_TRIPS, 
 from lexel.train.recipe import INTEGER_COUNT, OPERATORS
 
 MAX_LOAD_MS = 50
-_LOADS = 5  # the best counts, so that a busy machine does not fail a sound vocabulary
+_LOADS = 5  # only the fastest counts, so that a busy machine does not fail a sound vocabulary
 
-Outcome = tuple[bool, str]
+_Result = tuple[bool, str]  # `passed` and `detail`
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Check:
 def run_gate(source: str | os.PathLike[str] = "lexel-52k") -> list[Check]:
     """Gate 0's checks on whatever `lexel.load(source)` gives."""
     tok = load(source)
-    checks: dict[str, Callable[[], Outcome]] = {
+    checks: dict[str, Callable[[], _Result]] = {
         f"loads in under {MAX_LOAD_MS} ms": partial(_loads_quickly, source),
         "tags are single tokens": partial(_tags_are_whole, tok),
         "integers are single tokens": partial(_are_whole, tok, map(str, range(INTEGER_COUNT))),
@@ -43,17 +43,16 @@ def run_gate(source: str | os.PathLike[str] = "lexel-52k") -> list[Check]:
         "D-CoT check accepts and rejects": partial(_judges_tags, tok),
         "exported files give the same ids": partial(_exports_alike, tok),
     }
-    return [Check(name, *_outcome(check)) for name, check in checks.items()]
+    results = []
+    for name, check in checks.items():
+        try:
+            results.append(Check(name, *check()))
+        except LexelError as error:
+            results.append(Check(name, False, str(error)))
+    return results
 
 
-def _outcome(check: Callable[[], Outcome]) -> Outcome:
-    try:
-        return check()
-    except LexelError as error:
-        return False, str(error)
-
-
-def _verdict(failures: list[str], count: int) -> Outcome:
+def _verdict(failures: list[str], count: int) -> _Result:
     if not failures:
         return True, f"all {count:,}"
     more = ", ..." if len(failures) > 3 else ""
@@ -64,7 +63,7 @@ def _ids(tok: Tokenizer, text: str) -> list[int]:
     return tok.encode(text, add_special_tokens=False)
 
 
-def _loads_quickly(source: str | os.PathLike[str]) -> Outcome:
+def _loads_quickly(source: str | os.PathLike[str]) -> _Result:
     times = []
     for _ in range(_LOADS):
         start = time.perf_counter()
@@ -77,17 +76,17 @@ def _is_whole(tok: Tokenizer, text: str) -> bool:
     return [tok.id_to_token(id) for id in _ids(tok, text)] == [text.encode()]
 
 
-def _are_whole(tok: Tokenizer, texts: Iterable[str]) -> Outcome:
+def _are_whole(tok: Tokenizer, texts: Iterable[str]) -> _Result:
     texts = list(texts)
     return _verdict([text for text in texts if not _is_whole(tok, text)], len(texts))
 
 
-def _tags_are_whole(tok: Tokenizer) -> Outcome:
+def _tags_are_whole(tok: Tokenizer) -> _Result:
     own = [marker for marker in tok.markers if marker.startswith(("<|skill:", "<|chain:"))]
     return _are_whole(tok, dict.fromkeys([*DCOT_TAGS, *skill_tags(), *CHAIN_TAGS, *own]))
 
 
-def _operators_are_atomic(tok: Tokenizer) -> Outcome:
+def _operators_are_atomic(tok: Tokenizer) -> _Result:
     def is_cut(code: str) -> bool:
         ends = set(accumulate(len(tok.id_to_token(id) or b"") for id in _ids(tok, code)))
         found = re.finditer("|".join(map(re.escape, OPERATORS)), code)
@@ -98,12 +97,12 @@ def _operators_are_atomic(tok: Tokenizer) -> Outcome:
     return _verdict(failures, len(OPERATORS) + len(OPERATORS_IN_USE))
 
 
-def _round_trips(tok: Tokenizer) -> Outcome:
+def _round_trips(tok: Tokenizer) -> _Result:
     failures = [name for name, text in ROUND_TRIPS.items() if tok.decode(_ids(tok, text)) != text]
     return _verdict(failures, len(ROUND_TRIPS))
 
 
-def _judges_tags(tok: Tokenizer) -> Outcome:
+def _judges_tags(tok: Tokenizer) -> _Result:
     def is_accepted(text: str) -> bool:
         return bool(check_dcot_tags(tok.decode(_ids(tok, text)), tokenizer=tok))
 
@@ -112,7 +111,7 @@ def _judges_tags(tok: Tokenizer) -> Outcome:
     return _verdict(failures, len(WELL_TAGGED) + len(BADLY_TAGGED))
 
 
-def _exports_alike(tok: Tokenizer) -> Outcome:
+def _exports_alike(tok: Tokenizer) -> _Result:
     every_token = b"".join(tok.vocabulary()).decode(errors="ignore")
     texts = [*ROUND_TRIPS.values(), *OPERATORS_IN_USE, every_token]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:

@@ -18,13 +18,14 @@ _ROLES = {"pad": "<|pad|>", "bos": "<|bos|>", "eos": "<|eos|>"}
 
 
 def foundation(recipe: Recipe) -> Definition:
-    """The ranges that no corpus decides, and the operators, which open the English range."""
+    """The tokens that no corpus decides: bytes, integers, special tokens and operators."""
+    # A digit's byte gets a placeholder, because the digit itself is among the integers.
     tokens = [byte_placeholder(b) if b in b"0123456789" else spell(bytes([b])) for b in range(256)]
     tokens += map(str, range(INTEGER_COUNT))
     named = recipe.named_specials
     places = range(len(named), recipe.budgets["special"])
     reserved = [f"<|reserved:{place - len(BUILT_IN_SPECIALS)}|>" for place in places]
-    # Tags such as <answer> are not special, so that `skip_special_tokens` leaves them to a reward.
+    # Tags such as <answer> are not special, so `skip_special_tokens` keeps them for a parser.
     added = tuple(
         AddedToken(id, text, special=text.startswith("<|"))
         for id, text in enumerate(named + reserved, len(tokens))
@@ -39,7 +40,7 @@ def foundation(recipe: Recipe) -> Definition:
     model = Bpe(tuple(tokens), (), ignore_merges=True)
     rules = Rules(added, pre_tokenizers=(Split(patterns.INTEGERS), ByteLevel()))
     definition = _with_operators(Definition(model, rules, settings), recipe.operators)
-    # Windows line ends and the chat template's longest role are common in use, if not in a corpus.
+    # Windows line ends and the role "assistant" are common in use, even if a corpus lacks them.
     definition = grown(_made_whole(_made_whole(definition, "\r\n"), "\r\n\r\n"), ["assistant"])
     english = ranges(recipe)["english"]
     if (taken := definition.vocab_size - english.start) > len(english):
@@ -65,9 +66,9 @@ def bpe_of(definition: Definition) -> Bpe:
 
 
 def grown(
-    definition: Definition, tokens: Iterable[str], merges: Iterable[tuple[int, int]] = ()
+    definition: Definition, tokens: Iterable[str | None], merges: Iterable[tuple[int, int]] = ()
 ) -> Definition:
-    """`definition` with spelled `tokens` after its last id, and `merges` after its own."""
+    """`definition` with `tokens`, in byte-level spelling, and `merges` added after its own."""
     model = bpe_of(definition)
     gap = [None] * (definition.vocab_size - len(model.tokens))
     model = replace(model, tokens=(*model.tokens, *gap, *tokens), merges=(*model.merges, *merges))
@@ -75,7 +76,7 @@ def grown(
 
 
 def padded(definition: Definition, size: int) -> Definition:
-    """`definition` with `size` ids. A filler holds a raw space, so it is never emitted."""
+    """Fill `definition` up to `size` ids. No text gives a filler, as its space is not spelled Ġ."""
     return grown(definition, (f"<unused {id}>" for id in range(definition.vocab_size, size)))
 
 
@@ -90,8 +91,10 @@ def _with_operators(definition: Definition, operators: Sequence[str]) -> Definit
     by_length = sorted(operators, key=len, reverse=True)
     for operator in by_length:
         definition = _made_whole(definition, operator)
-    # An operator, or the end of one, may take the start of another: ".=" does so in ".=>".
-    made = [unspell(token or "") or b"" for token in _merged_tokens(bpe_of(definition))]
+    # One merge can steal the start of another operator, as ".=" does in ".=>". So join those too.
+    model = bpe_of(definition)
+    merged = model.tokens[len(model.tokens) - len(model.merges) :]
+    made = [unspell(token or "") or b"" for token in merged]
     for token, operator in product(map(bytes.decode, made), by_length):
         for shared in range(1, min(len(token), len(operator))):
             if token.endswith(operator[:shared]):
@@ -99,11 +102,8 @@ def _with_operators(definition: Definition, operators: Sequence[str]) -> Definit
     return definition
 
 
-def _merged_tokens(model: Bpe) -> Sequence[str | None]:
-    return model.tokens[len(model.tokens) - len(model.merges) :]
-
-
 def _made_whole(definition: Definition, text: str) -> Definition:
+    """Add merges until `text` is one token."""
     while len(ids := definition.model.tokenize(spell(text.encode()))) > 1:
         left, right = (definition.model.tokens[id] for id in ids[-2:])
         definition = grown(definition, [f"{left}{right}"], [(ids[-2], ids[-1])])

@@ -4,17 +4,21 @@ A stage is a folder under `stages/`. It appears whole or not at all, and its `st
 what it was made from.
 """
 
+import hashlib
 import json
 import os
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
+from zipfile import ZipFile
 
 import filelock
+import msgspec
+import numpy as np
 
 from lexel._support.files import MAX_FILE_BYTES, explained, read_json, write_json
 from lexel._support.validation import validated
@@ -23,6 +27,7 @@ from lexel.errors import FormatError, InputError, LexelError, StorageError
 VERSION = 1
 FOLDER = "stages"
 RECORD = "stage.json"
+_CACHE_VERSION = 3  # raise it when a cached value's form, or the algorithm that makes it, changes
 
 T = TypeVar("T")
 Progress = Callable[[str], object]
@@ -30,7 +35,7 @@ Progress = Callable[[str], object]
 
 @dataclass(frozen=True)
 class Outcome:
-    summary: str
+    summary: str  # one line for the user
     facts: dict[str, Any] = field(default_factory=dict)
     curves: dict[str, list[float]] = field(default_factory=dict)  # a value for each step
     changed: bool = True  # whether the stage's folder holds a new model
@@ -38,20 +43,15 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Record:
-    fingerprint: str
+    """A stage's `stage.json`."""
+
+    fingerprint: str  # of the run's tokenizer
     settings: Mapping[str, Any]
     id: str  # new each time the stage is run
     parent: str  # the id of the stage before
     seconds: float
     cpu_seconds: float
     outcome: Outcome
-
-
-@dataclass(frozen=True)
-class Stage:
-    name: str
-    folder: Path
-    record: Record
 
 
 def check_fingerprint(what: Path, found: str, wanted: str) -> None:
@@ -80,33 +80,56 @@ def read_record(folder: Path) -> Record:
 class Journal:
     def __init__(self, out: Path, fingerprint: str, progress: Progress) -> None:
         self.out, self.fingerprint, self.progress = out, fingerprint, progress
-        self.stages: list[Stage] = []
+        self.records: dict[str, Record] = {}  # by name, in the order of the stages
 
-    def run(self, name: str, settings: Mapping[str, Any], work: Callable[[Path], Outcome]) -> Stage:
-        """The next stage, as an earlier run left it or as `work` now writes it into a folder.
+    def run(self, name: str, settings: Mapping[str, Any], work: Callable[[Path], Outcome]) -> Path:
+        """The folder of the next stage, which `work` fills unless an earlier run has done so.
 
-        It is made again if the stage before it was. Other `settings` than before are refused.
+        It runs again if the stage before it did. Other `settings` than last time are refused.
         """
         folder = self.out / FOLDER / name
-        parent = self.stages[-1].record.id if self.stages else ""
-        settings = json.loads(json.dumps(settings))
+        parent = next(reversed(self.records.values())).id if self.records else ""
+        settings = json.loads(json.dumps(settings))  # as they are once stored: a tuple is a list
         record = read_record(folder) if folder.exists() else None
         if record and record.parent == parent:
             _check_settings(folder, record.settings, settings)
             self.progress(f"{name}: kept from an earlier run")
         else:
             self.progress(f"{name}: running")
-            record = self.make(folder, settings, parent, work)
+            record = self._make(folder, settings, parent, work)
             self.progress(f"  {record.outcome.summary}")
-        self.stages.append(Stage(name, folder, record))
-        return self.stages[-1]
+        self.records[name] = record
+        return folder
 
-    def make(
-        self,
-        folder: Path,
-        settings: Mapping[str, Any],
-        parent: str,
-        work: Callable[[Path], Outcome],
+    def cached(self, name: str, inputs: object, make: Callable[[], T], kind: Any) -> T:
+        """What `make` gives, or gave to an earlier run with the same `inputs` if that is undamaged.
+
+        `kind` is the value's type. `inputs` are compared by their repr, which must be stable.
+        """
+        folder = self.out / FOLDER / name.replace(" ", "-")
+        settings = {"inputs": hashlib.sha256(repr((_CACHE_VERSION, inputs)).encode()).hexdigest()}
+        kept: T | None = None
+        with suppress(Exception):  # zipfile has a kind of error for each kind of damage
+            if read_record(folder).settings == settings:
+                with ZipFile(folder / "value.zip") as archive:  # a zip file has a checksum
+                    kept = msgspec.msgpack.decode(archive.read("value"), type=kind, dec_hook=_array)
+        if kept is not None:
+            self.progress(f"{name} (kept from an earlier run)")
+            return kept
+        self.progress(name)
+        value = make()
+
+        def store(partial: Path) -> Outcome:
+            packed = msgspec.msgpack.encode(value, enc_hook=lambda a: (a.dtype.str, a.data))
+            with ZipFile(partial / "value.zip", "w") as archive:
+                archive.writestr("value", packed)
+            return Outcome(name)
+
+        self._make(folder, settings, "", store)
+        return value
+
+    def _make(
+        self, folder: Path, settings: dict[str, Any], parent: str, work: Callable[[Path], Outcome]
     ) -> Record:
         """Have `work` fill a new folder, which then replaces `folder`."""
         partial = folder.with_name(f".{folder.name}.partial")
@@ -115,13 +138,15 @@ class Journal:
             with explained(folder, "write"):
                 shutil.rmtree(partial, ignore_errors=True)
                 partial.mkdir(parents=True)
-                with _blaming(folder.name):
-                    outcome = work(partial)
+                outcome = _attempt(work, partial, folder.name)
                 times = time.monotonic() - started, time.process_time() - cpu_started
                 id = os.urandom(8).hex()
                 record = Record(self.fingerprint, settings, id, parent, *times, outcome)
                 write_json(partial / RECORD, {"version": VERSION, **asdict(record)})
-                _sync(partial)
+                # After a power cut, a stage that looks finished must have its weights.
+                for path in filter(Path.is_file, partial.iterdir()):
+                    with path.open("rb+") as file:
+                        os.fsync(file.fileno())
                 shutil.rmtree(folder, ignore_errors=True)
                 partial.rename(folder)
         finally:
@@ -131,7 +156,7 @@ class Journal:
 
 @contextmanager
 def open_journal(out: Path, fingerprint: str, progress: Progress) -> Iterator[Journal]:
-    """The run in `out`, held against other processes.
+    """The run in `out`, locked so that no other process can use it.
 
     With a `fingerprint`, it refuses stages that were made with another tokenizer.
     """
@@ -152,11 +177,10 @@ def open_journal(out: Path, fingerprint: str, progress: Progress) -> Iterator[Jo
         lock.release()
 
 
-@contextmanager
-def _blaming(stage: str) -> Iterator[None]:
-    """A stage reads models and caches too, so the system's error keeps the file that it names."""
+def _attempt(work: Callable[[Path], Outcome], folder: Path, stage: str) -> Outcome:
+    """A stage also reads files, so a system error must not be reported as a failure to write."""
     try:
-        yield
+        return work(folder)
     except (LexelError, BrokenPipeError):
         raise
     except OSError as error:
@@ -172,9 +196,6 @@ def _check_settings(folder: Path, then: Mapping[str, Any], now: Mapping[str, Any
             )
 
 
-def _sync(folder: Path) -> None:
-    """After a power cut, a stage that looks finished must have its weights."""
-    for path in folder.iterdir():
-        if path.is_file():
-            with path.open("rb+") as file:
-                os.fsync(file.fileno())
+def _array(_: type, packed: tuple[str, bytes]) -> Any:
+    dtype, data = packed
+    return np.frombuffer(data, dtype)

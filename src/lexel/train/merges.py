@@ -1,11 +1,12 @@
 """Stages 3 and 4: adding one range of tokens to a vocabulary.
 
-Merges build the parts of words. The rest of the range is whole pieces: with `ignore_merges` they
-need no merge, so they cost no ids for steps on the way, and never swallow part of a rarer word.
+Merges build the parts of words. The rest of the range is whole pieces, which `ignore_merges` looks
+up directly. Those need no ids for the merges on the way, and never match inside a longer word.
 """
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -15,23 +16,23 @@ from lexel import _trainer
 from lexel.definition import ByteLevel, Definition, Rules
 from lexel.models.spelling import spell
 from lexel.tokenizer import Tokenizer, from_definition
+from lexel.train.counts import Counts, Cutter, Ends
 from lexel.train.id_layout import grown
 from lexel.train.morphs import Cuts, boundaries
-from lexel.train.piece_counts import Counts, Cutter, Ends
 from lexel.train.weights import UNIT
 
 MAX_LEARNED_BYTES = 64
 _MIN_SCORE = UNIT * 5 // 4  # a pair that was seen once is noise
-_MOST_SAVED = 3  # or a long name that one project uses twice would outrank a common word
+_MOST_SAVED = 3  # tokens for each use; otherwise a long, rare name would outrank a common word
 _START_OF_CHARACTER = re.compile(rb"[\xe0-\xf4][\x80-\xbf]{1,2}")
 
 
 @dataclass(frozen=True)
 class MorphemeRule:
-    """What it costs a merge to join two morphemes in one of `words`."""
+    """A merge loses a word's count from its score if it joins two morphemes of that word."""
 
     cuts: Cuts
-    words: Counts  # their counts are the costs
+    words: Counts
 
 
 def add_range(
@@ -51,9 +52,9 @@ def add_range(
 
 
 def damped(counts: Counts, whole: int) -> Counts:
-    """`counts` under a soft ceiling, if the `whole` commonest pieces will be tokens anyway.
+    """`counts` with the high ones flattened, as the `whole` commonest pieces are tokens anyway.
 
-    Merges then serve rare and unseen words, which resemble the many rather than the frequent.
+    The merges then serve the rare and unseen words, which are the ones that need them.
     """
     if not whole or not len(counts.counts):
         return counts
@@ -78,7 +79,7 @@ def _add_merges(
             merges.append(pair)
             tokens.append(token)
             known.add(token)
-    del merger
+    del merger  # it is large, so free it first
     return grown(definition, map(spell, tokens[definition.vocab_size :]), merges)
 
 
@@ -86,7 +87,7 @@ def _merger(encoder: Tokenizer, gains: Counts, rule: MorphemeRule | None) -> _tr
     symbols, ends = _encode(encoder, gains)
     if rule is None:
         return _trainer.Merger(symbols, ends, gains.counts, _MIN_SCORE)
-    # The rule's words come with negative weights, which count only at boundaries.
+    # The merger counts a negative weight only across a boundary, and a positive one elsewhere.
     more_symbols, more_ends = _encode(encoder, rule.words)
     sizes = np.array([len(token) for token in encoder.vocabulary()])
     for words, ids in ((gains, symbols), (rule.words, more_symbols)):
@@ -108,11 +109,11 @@ def _add_whole_pieces(
     savings = counts.counts * np.minimum(np.diff(ends, prepend=0) - 1.0, _MOST_SAVED)
     ranked = sorted(zip((-savings).tolist(), counts.pieces(), strict=True))
     useful = (piece for loss, piece in ranked if loss < 0 and _may_be_token(piece, cutter))
-    return grown(definition, (spell(piece) for _, piece in zip(range(size), useful, strict=False)))
+    return grown(definition, map(spell, islice(useful, size)))
 
 
 def _may_be_token(token: bytes, cutter: Cutter) -> bool:
-    """Whether `token` is text that encodes to itself alone, or the start of one character."""
+    """Whether `token` can be learned: it is one piece of text, or the start of one character."""
     try:
         text = token.decode()
     except UnicodeDecodeError as error:
@@ -123,10 +124,10 @@ def _may_be_token(token: bytes, cutter: Cutter) -> bool:
 
 def _piece_encoder(definition: Definition, cutter: Cutter) -> Tokenizer:
     """A tokenizer for texts that are one piece each."""
-    # A native pattern leaves its own pieces whole, and is much faster than having no pattern.
+    # Splitting a piece again changes nothing, but only a known pattern runs in the fast kernel.
     pre_tokenizers = definition.rules.pre_tokenizers if cutter.is_native else (ByteLevel(),)
     encoder = from_definition(Definition(definition.model, Rules(pre_tokenizers=pre_tokenizers)))
-    encoder.resize_cache(0)  # no piece comes twice
+    encoder.resize_cache(0)  # a cache would be no use, as no piece comes twice
     return encoder
 
 

@@ -2,17 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lexel.train.piece_counts import Counts
+from lexel.train.counts import Counts
 
-Cuts = Mapping[str, Sequence[int]]  # a word in lower case -> the offsets of its boundaries
+Cuts = dict[str, list[int]]  # for a word in lower case, where each of its later morphemes starts
 
-_RUNNING_WORD = re.compile(rb" [A-Za-z][a-z]{1,23}")
+_RUNNING_WORD = re.compile(rb" [A-Za-z][a-z]{1,23}")  # a word inside a sentence
 _WORD = re.compile("[A-Z]?[a-z]+")
 
 
@@ -28,8 +27,8 @@ def segment(counts: Counts, limit: int) -> Cuts:
         return {}
     morfessor.utils.show_progress_bar = False
     model = morfessor.BaselineModel()
-    # One pass from the commonest word down meets stems before what is built on them. Unlike batch
-    # training it draws no random numbers. Each word counts once, or common ones would stay whole.
+    # Online training draws no random numbers, and meets a stem before the rarer words built on it.
+    # Each word counts once, because Morfessor would leave a frequent word whole.
     model.train_online((1, word) for word in words)
     cuts = {word: list(accumulate(map(len, model.segment(word)[:-1]))) for word in words}
     return {word: offsets for word, offsets in cuts.items() if offsets}

@@ -1,4 +1,7 @@
-"""Stage 5: the f-grams that save the most tokens, after overlaps, in many sources."""
+"""Stage 5: choosing the f-grams, which are phrases of several pieces that become one token.
+
+The best save many tokens in the sample, once overlaps are allowed for, and do so in many sources.
+"""
 
 import heapq
 import re
@@ -13,17 +16,16 @@ from lexel import _trainer
 from lexel.definition import Definition
 from lexel.models.spelling import spell
 from lexel.pipeline import patterns
-from lexel.train.counts import Excerpt
-from lexel.train.piece_counts import UNBOUNDED, Counts, Cutter
+from lexel.train.counts import UNBOUNDED, Counts, Cutter, Excerpt
 
 MAX_PIECE_BYTES = 13  # the kernel matches phrases of pieces that fit its table
-_LONG_LINE = 30  # bytes; a line so long does not recur by chance
-_CANDIDATES = 40  # for each place in the range, and each length
+_LONG_LINE = 30  # bytes; a line this long that comes twice is boilerplate
+_CANDIDATES = 40  # how many phrases of each length are tried for each id to fill
 _SPREAD = 0.9  # how much of a phrase's worth depends on being spread over the sources
-_LEAD = 3  # no source counts for more than this many times the next
+_LEAD = 3  # the source that gains most counts for at most this many times the runner-up
 
 Floats = NDArray[np.float64]
-Places = NDArray[np.uint32]
+Places = NDArray[np.uint32]  # where a phrase starts in `_Text.run`
 Sample = tuple[Sequence[Excerpt], float]  # a corpus's excerpts and its weight
 
 
@@ -36,11 +38,11 @@ class _Text:
     ends: NDArray[np.int64]  # where each source ends
     corpora: NDArray[np.int64]  # each source's corpus
     shares: Floats  # each source's share of its corpus
-    sizes: Floats
+    sizes: Floats  # each source's length in pieces
     weights: Floats  # by corpus
 
     def worth(self, places: Places, saved: NDArray[np.int32]) -> float:
-        """The weighted share of all tokens that is saved, less for a phrase of few sources."""
+        """The share of all tokens that a phrase saves, discounted if few sources use it."""
         sources = np.searchsorted(self.ends, places, "right")
         rates = np.maximum(np.bincount(sources, saved, len(self.ends)), 0) / self.sizes
         if len(rates) > 1:
@@ -50,13 +52,6 @@ class _Text:
         return float((((1 - _SPREAD) * mean + _SPREAD * spread) * self.weights).sum())
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    text: str
-    length: int  # in pieces
-    places: Places
-
-
 def choose_phrases(
     definition: Definition, cutter: Cutter, samples: Sequence[Sample], size: int
 ) -> list[str]:
@@ -64,21 +59,22 @@ def choose_phrases(
     if not (samples := [sample for sample in samples if sample[0]]):
         return []
     text = _read(cutter, samples)
-    candidates = {one.text: one for one in _candidates(definition, text, size * _CANDIDATES)}
+    candidates = _candidates(definition, text, size * _CANDIDATES)
     cover = _trainer.Cover(len(text.run))
 
     def toggle(phrase: str) -> float:
-        one = candidates[phrase]
-        return text.worth(one.places, cover.toggle(one.places, one.length))
+        """Add `phrase` to those in use or take it out, and give the worth of that change."""
+        length, places = candidates[phrase]
+        return text.worth(places, cover.toggle(places, length))
 
     def worth_kept(phrase: str) -> float:
         toggle(phrase)
         return toggle(phrase)
 
-    # Greedy, and lazy: a phrase's worth is measured again only when it comes to the top.
+    # Take the best phrase each time. Its worth is measured again only when it reaches the top.
     queue = [
-        (-text.worth(one.places, np.full(len(one.places), one.length - 1, np.int32)), phrase)
-        for phrase, one in candidates.items()
+        (-text.worth(places, np.full(len(places), length - 1, np.int32)), phrase)
+        for phrase, (length, places) in candidates.items()
     ]
     heapq.heapify(queue)
     chosen: list[str] = []
@@ -92,8 +88,7 @@ def choose_phrases(
         if worth > 0:
             heapq.heappush(queue, (-worth, phrase))
 
-    # Too many were chosen, so that those made idle by later ones can go: " as well as" idles
-    # " as well".
+    # A sixth too many were chosen. Drop the least useful, such as " as well" after " as well as".
     kept = sorted((worth_kept(phrase), phrase) for phrase in chosen)
     while len(kept) > size:
         phrase = heapq.heappop(kept)[1]
@@ -129,7 +124,7 @@ def _read(cutter: Cutter, samples: Sequence[Sample]) -> _Text:
 
 
 def _without_repeats(excerpt: bytes, seen: set[bytes]) -> Iterator[bytes]:
-    """The stretches between long lines that were seen before, such as those of a licence."""
+    """The parts of `excerpt` that are left once boilerplate, such as a licence, is cut out."""
     start = at = 0
     for line in excerpt.splitlines(keepends=True):
         core = line.strip(b" \t\r\n#/*")
@@ -142,15 +137,14 @@ def _without_repeats(excerpt: bytes, seen: set[bytes]) -> Iterator[bytes]:
     yield excerpt[start:]
 
 
-def _candidates(definition: Definition, text: _Text, limit: int) -> Iterator[_Candidate]:
-    """For each length, about the `limit` commonest runs of pieces, if they can be phrases."""
-    ids, run = definition.model.ids, text.run
-    usable = np.array(
-        [_may_be_part(piece) and spell(piece) in ids for piece in text.pieces] + [False]
-    )
+def _candidates(definition: Definition, text: _Text, limit: int) -> dict[str, tuple[int, Places]]:
+    """About the `limit` commonest phrases of each length, with that length and their places."""
+    ids, run, found = definition.model.ids, text.run, {}
+    parts = [_may_be_part(piece) and spell(piece) in ids for piece in text.pieces]
+    usable = np.array([*parts, False])  # the last is for the -1 between excerpts
     markers = re.compile("|".join(re.escape(token.content) for token in definition.rules.added))
     places = np.flatnonzero(usable[run]).astype(np.uint32)
-    keys = run[places].astype(np.int64)
+    keys = run[places].astype(np.int64)  # equal wherever the same pieces start
     for length in range(2, patterns.MAX_PHRASE_PIECES + 1):
         following = run[places + (length - 1)]
         goes_on = usable[following]
@@ -165,9 +159,10 @@ def _candidates(definition: Definition, text: _Text, limit: int) -> Iterator[_Ca
             pieces = [text.pieces[number].decode() for number in numbers]
             phrase = "".join(pieces)
             if _may_be_phrase(pieces) and not markers.search(phrase):
-                yield _Candidate(phrase, length, places[first : first + count].copy())
-        stays = np.repeat(is_common, counts)
+                found[phrase] = length, places[first : first + count].copy()
+        stays = np.repeat(is_common, counts)  # only a common run can start a common longer one
         keys, places = np.repeat(np.arange(len(counts)), counts)[stays], places[stays]
+    return found
 
 
 def _may_be_part(piece: bytes) -> bool:

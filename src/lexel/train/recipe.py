@@ -1,11 +1,10 @@
-"""What to train, as a TOML file says it. A mistake is named by its key."""
+"""The recipe of a vocabulary: a TOML file, whose keys docs/training.md describes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, field
+from msgspec.structs import replace
 
 from lexel._support.validation import validated
 from lexel.corpus.read.inputs import KINDS
@@ -30,40 +29,45 @@ BUILT_IN_SPECIALS = (
     *skill_tags(),
     *("<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>"),
 )
+# How many ids each range of lexel-52k has. An f-gram is a phrase that is one token.
 BUDGETS = {"special": 256, "english": 32_000, "math": 500, "code": 6_400, "debug": 600}
 BUDGETS |= {"finance": 500, "fgram": 1_488}
 
 _NAME = r"[a-z][a-z0-9_-]{0,39}"
-_SPECIAL = r"(?=.*[A-Za-z])(<[!-;=?-~]{1,62}>|\[[!-Z^-~]{1,62}\])"
+_TAG = r"(?=.*[A-Za-z])(<[!-;=?-~]{1,62}>|\[[!-Z^-~]{1,62}\])"
 _OPERATOR = r"[!-&(-/:-@\[-`{-~]{2,8}"  # no apostrophe, which could start a contraction
 
 
-@dataclass(frozen=True)
-class Corpus:
-    domain: str
-    files: tuple[str, ...]
-    weight: float = 1.0  # its importance beside the other corpora, whatever their sizes
-    field: str = "text"
-    source_field: str | None = None  # the field that says where a document came from
+class Corpus(Section, frozen=True):
+    domain: str = ""
+    files: Files = Files()
+    weight: Annotated[float, Meta(ge=0.001, le=1000)] = 1.0  # beside the others, whatever its size
+    field: Text = "text"
+    source_field: Text | None = None  # the field that says where a document came from
     read_as: str | None = None
-    place: str = ""  # where a recipe names it, for messages
 
 
-@dataclass(frozen=True)
-class Morphemes:
-    strength: float = 5.0  # what crossing a boundary costs a merge; a use inside a morpheme gains 1
-    exempt: int = 8_000  # how many English tokens are whole words, whatever their morphemes
-    words: int = 80_000  # how many of the commonest words Morfessor segments
+class Morphemes(Section, frozen=True):
+    # What crossing a morpheme boundary costs a merge, where a use inside a morpheme gains it 1.
+    strength: Annotated[float, Meta(ge=0, le=100)] = 5.0
+    exempt: Count | None = None  # see `Recipe.whole_words`
+    words: Count = 80_000  # how many of the commonest words Morfessor segments
 
 
-@dataclass(frozen=True)
-class Recipe:
-    corpora: tuple[Corpus, ...]
-    budgets: Mapping[str, int] = field(default_factory=lambda: BUDGETS)
+class Recipe(Section, frozen=True):
+    corpora: tuple[Corpus, ...] = field(default=(), name="corpus")
     morphemes: Morphemes = Morphemes()
-    skills: tuple[str, ...] = AGENTS
-    special_tokens: tuple[str, ...] = ()  # after the built-in ones
-    operators: tuple[str, ...] = OPERATORS
+    # `read_recipe` checks the rest, because it can word their mistakes better than msgspec.
+    budgets: dict[str, Any] = field(default_factory=dict, name="budget")
+    skills: Any = AGENTS
+    special_tokens: Any = ()  # they follow the built-in ones
+    operators: Any = OPERATORS
+
+    @property
+    def whole_words(self) -> int:
+        """How many of the commonest English words are one token, whatever their morphemes."""
+        exempt = self.morphemes.exempt
+        return int(self.budgets["english"]) // 4 if exempt is None else exempt
 
     @property
     def named_specials(self) -> list[str]:
@@ -76,65 +80,35 @@ def recipe_for(corpus: Corpus, plain: bool) -> Recipe:
     spare = [*DOMAINS[1:], *["fgram"] * plain]
     budgets = BUDGETS | dict.fromkeys(spare, 0)
     budgets["english"] += sum(BUDGETS[name] for name in spare)
-    return Recipe((corpus,), budgets, Morphemes(0, 0) if plain else Morphemes())
-
-
-class _CorpusTable(Section, frozen=True):
-    domain: str = ""
-    files: Files = Files()
-    weight: Annotated[float, Meta(ge=0.001, le=1000)] = 1.0
-    field: Text = "text"
-    source_field: Text | None = None
-    read_as: str | None = None
-
-
-class _MorphemesTable(Section, frozen=True):
-    strength: Annotated[float, Meta(ge=0, le=100)] = Morphemes.strength
-    exempt: Count | None = None  # by default, the usual share of the English range
-    words: Count = Morphemes.words
-
-
-class _RecipeFile(Section, frozen=True):
-    corpus: tuple[_CorpusTable, ...] = ()
-    budget: dict[str, Any] = {}  # noqa: RUF012  (msgspec copies it)
-    morphemes: _MorphemesTable = _MorphemesTable()
-    # `listed` checks these three, and says in words what each item must be.
-    skills: Any = AGENTS
-    special_tokens: Any = ()
-    operators: Any = OPERATORS
+    return Recipe((corpus,), Morphemes(0, 0) if plain else Morphemes(exempt=8_000), budgets)
 
 
 def read_recipe(path: Path) -> Recipe:
-    with open_recipe(path, VERSION, _RecipeFile, path.parent) as file:
-        corpora = tuple(_corpus(table, n, path) for n, table in enumerate(file.corpus))
-        budgets = _budgets(file.budget, {corpus.domain for corpus in corpora})
+    with open_recipe(path, VERSION, Recipe, path.parent) as given:
+        corpora = tuple(_checked(corpus, f"corpus[{n}]") for n, corpus in enumerate(given.corpora))
         recipe = Recipe(
             corpora,
-            budgets,
-            _morphemes(file.morphemes, budgets["english"]),
-            listed("skills", file.skills, _NAME, "a name in lower case"),
-            listed(
-                "special_tokens", file.special_tokens, _SPECIAL, "an ASCII tag such as <|name|>"
-            ),
-            listed("operators", file.operators, _OPERATOR, "2 to 8 ASCII punctuation marks"),
+            given.morphemes,
+            _budgets(given.budgets, {corpus.domain for corpus in corpora}),
+            listed("skills", given.skills, _NAME, "a name in lower case"),
+            listed("special_tokens", given.special_tokens, _TAG, "an ASCII tag such as <|name|>"),
+            listed("operators", given.operators, _OPERATOR, "2 to 8 ASCII punctuation marks"),
         )
+        if recipe.whole_words > (english := recipe.budgets["english"]):
+            raise FormatError(f"more than budget.english, {english:,}", place="morphemes.exempt")
         _check_special_tokens(recipe)
         return recipe
 
 
-def _corpus(table: _CorpusTable, index: int, path: Path) -> Corpus:
-    key = f"corpus[{index}]"
-    domain = one_of(f"{key}.domain", table.domain, DOMAINS)
-    if not table.files:
+def _checked(corpus: Corpus, key: str) -> Corpus:
+    domain = one_of(f"{key}.domain", corpus.domain, DOMAINS)
+    if not corpus.files:
         raise FormatError("name at least one file, folder, glob or URL", place=f"{key}.files")
-    read_as = None if table.read_as is None else one_of(f"{key}.read_as", table.read_as, KINDS)
-    place = f"{path}: corpus[{index + 1}]."
-    return Corpus(
-        domain, table.files, table.weight, table.field, table.source_field, read_as, place
-    )
+    read_as = None if corpus.read_as is None else one_of(f"{key}.read_as", corpus.read_as, KINDS)
+    return replace(corpus, domain=domain, read_as=read_as)
 
 
-def _budgets(given: Mapping[str, object], domains: set[str]) -> dict[str, int]:
+def _budgets(given: dict[str, Any], domains: set[str]) -> dict[str, int]:
     if "english" not in domains:
         raise FormatError('needs a [[corpus]] with domain = "english"', place="corpus")
     absent = [domain for domain in DOMAINS if domain not in domains]
@@ -151,14 +125,6 @@ def _budgets(given: Mapping[str, object], domains: set[str]) -> dict[str, int]:
     if 256 + INTEGER_COUNT + sum(budgets.values()) > MAX_VOCAB_SIZE:
         raise FormatError(f"past the limit of {MAX_VOCAB_SIZE:,} ids in all", place="budget")
     return budgets
-
-
-def _morphemes(table: _MorphemesTable, english: int) -> Morphemes:
-    usual = english * Morphemes.exempt // BUDGETS["english"]
-    exempt = usual if table.exempt is None else table.exempt
-    if exempt > english:
-        raise FormatError(f"more than budget.english, {english:,}", place="morphemes.exempt")
-    return Morphemes(table.strength, exempt, table.words)
 
 
 def _check_special_tokens(recipe: Recipe) -> None:

@@ -35,7 +35,7 @@ Top = TypeVar("Top", bound=Section)
 
 @contextmanager
 def open_recipe(path: Path, version: int, kind: type[Top], folder: Path) -> Iterator[Top]:
-    """The recipe at `path`, whose files are in `folder`. An error in the block gets its name."""
+    """The recipe at `path`, whose files are in `folder`. An error in the block names `path`."""
     text = read_text(path, MAX_RECIPE_BYTES)
 
     def read_files(_: type, value: Any) -> Files:
@@ -51,7 +51,7 @@ def open_recipe(path: Path, version: int, kind: type[Top], folder: Path) -> Iter
             raise FormatError(f"this Lexel reads recipes of version {version}", place="version")
         yield validated(document, kind, read_custom=read_files)
     except FormatError as error:
-        # People count a file's tables from 1.
+        # msgspec counts a list of tables from 0, but people count them from 1.
         error.place = re.sub(r"(?<=\[)\d+", lambda index: str(int(index[0]) + 1), error.place)
         raise located(error, path) from None
 
@@ -80,5 +80,5 @@ def _beside(folder: Path, name: str) -> str:
     if "://" in name:
         return name
     path = folder / os.path.expanduser(name)
-    is_glob = not os.path.lexists(path)  # then the folder's own name must not be read as one
+    is_glob = not os.path.lexists(path)  # if so, a [ or * in the folder's name must be escaped
     return str(Path(glob.escape(str(folder)), os.path.expanduser(name)) if is_glob else path)

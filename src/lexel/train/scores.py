@@ -1,4 +1,4 @@
-"""How well tokenizers do on a text, and how well their tokens follow morphemes."""
+"""The figures of `lexel compare`: how short tokenizers make a text, and where they cut words."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from lexel.errors import FormatError, InputError
 from lexel.tokenizer import Tokenizer
 from lexel.train.documents import Document, map_documents
 
-Gold = list[list[str]]  # each word's morphs
+Gold = list[list[str]]  # the right cuts: each word as a list of morphs, such as ["un", "do"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Usage:
 
     bytes: int
     words: int  # runs of anything but ASCII whitespace
-    counts: NDArray[np.int64]  # by id
+    counts: NDArray[np.int64]  # how often each id was used
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(self.bytes + other.bytes, self.words + other.words, self.counts + other.counts)
@@ -93,7 +93,7 @@ def morpheme_scores(tok: Tokenizer, gold: Gold) -> dict[str, float]:
     rows = tok.encode_batch([" " + "".join(morphs) for morphs in gold], add_special_tokens=False)
     right = found = wanted = 0
     for morphs, ids in zip(gold, rows.tolist(), strict=True):
-        # Measured from the word's end, which no added space can shift.
+        # Offsets are counted from the word's end, since a tokenizer may add a space at its start.
         inside = set(range(1, sum(map(len, morphs))))
         ours = inside.intersection(accumulate(sizes[id] for id in reversed(ids)))
         theirs = inside.intersection(accumulate(map(len, reversed(morphs))))

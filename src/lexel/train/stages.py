@@ -3,7 +3,7 @@
 import hashlib
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -18,22 +18,24 @@ from lexel.errors import DetailedError, InputError, UnsupportedError, located, w
 from lexel.formats.hf.folder import CONFIG, TEMPLATE, TOKEN_MAP
 from lexel.tokenizer import Tokenizer, from_definition, runtime_of
 from lexel.train import id_layout
-from lexel.train.counts import WINDOW, Method, Tally, tally
+from lexel.train.counts import WINDOW, Counts, Cutter, Tally, tally
 from lexel.train.documents import peek
 from lexel.train.journal import FOLDER, Journal, Progress, open_journal
 from lexel.train.merges import MorphemeRule, add_range, damped
 from lexel.train.morphs import Cuts, segment
 from lexel.train.phrases import choose_phrases
-from lexel.train.piece_counts import Counts, Cutter
 from lexel.train.recipe import DOMAINS, Corpus, Morphemes, Recipe, read_recipe, recipe_for
-from lexel.train.stage_cache import JSON, TALLY, cached, key_of
+from lexel.train.recipe_file import Files
 from lexel.train.weights import by_domain, expected, with_shared_words
 
 SAMPLE_BYTES = 12 << 20  # of each corpus, for choosing the f-grams
-_MOST_IN_WINDOW = 8
-_WHOLE_SHARE = 0.4  # of a domain's range
+_CAP = 8  # on a piece's count in each window, so that one file's own names do not look common
+_WHOLE_SHARE = 0.4  # the share of a domain's range that is whole pieces rather than merges
+_RULE_SHARE = 0.25  # the morpheme rule's strength in the other domains, beside that in English
 _SAVED = ("tokenizer.bin", "tokenizer.json", CONFIG, TOKEN_MAP, TEMPLATE)
-_GUARD_SHARE = 0.25  # of the morpheme rule's strength that still holds in the domains' ranges
+
+_Found = Sequence[tuple[Corpus, list[Source]]]  # each corpus with its files
+_Additions = tuple[Sequence[str | None], Sequence[tuple[int, int]]]  # tokens and merges
 
 
 class ShortRangeWarning(UserWarning):
@@ -57,15 +59,24 @@ def train(
     `inputs` is a `.toml` recipe, or else the files of one corpus. For those, `plain` leaves out
     the morpheme rule, whole words and f-grams. `progress` is told the name of each stage.
     """
-    recipe = _recipe_of(_names(inputs), plain, field, read_as)
+    names, folder = _names(inputs), Path(out).expanduser()
+    if not _has_recipe(names, read_as):
+        corpus = Corpus("english", names, field=field or "text", read_as=read_as)
+        recipe, found = recipe_for(corpus, plain), [(corpus, _files_of(corpus, folder))]
+    elif len(names) > 1 or plain or field:
+        raise InputError("a recipe names its own files and settings; give it alone")
+    else:
+        recipe = read_recipe(path := Path(names[0]).expanduser())
+        found = [
+            (corpus, _tried_files(corpus, folder, f"{path}: corpus[{number}]"))
+            for number, corpus in enumerate(recipe.corpora, 1)
+        ]
     if recipe.morphemes.strength:
         require("train", "morfessor")
     definition = id_layout.foundation(recipe)
     workers = open_engine(engine, threads=threads, address=address)
-    folder = Path(out).expanduser()
-    files = {corpus: _files_of(corpus, folder) for corpus in recipe.corpora}
     with open_journal(folder, "", progress or (lambda _: None)) as journal:
-        return _saved(_trained(journal, definition, recipe, files, workers), journal)
+        return _saved(_trained(journal, definition, recipe, found, workers), journal)
 
 
 def extend(
@@ -98,137 +109,123 @@ def extend(
     corpus = Corpus("new", names, field=field or "text", read_as=read_as)
     workers = open_engine(engine, threads=threads, address=address)
     folder, cutter = Path(out).expanduser(), Cutter(tokenizer)
-    files = {corpus: _files_of(corpus, folder)}
+    found = [(corpus, _files_of(corpus, folder))]
     with open_journal(folder, "", progress or (lambda _: None)) as journal:
-        (counted,), key = _count(journal, cutter, tokenizer.fingerprint, files, Method(), workers)
+        (counted,), key = _count(journal, cutter, tokenizer.fingerprint, found, workers)
         whole = int(add * _WHOLE_SHARE) if base.model.takes_whole_words else 0
         make = partial(add_range, base, cutter, expected([(counted, 1)]), add, whole)
-        definition = _learned(journal, "new range", key_of((key, add)), base, make)
-        return _saved(_with_new_range(definition, base, add), journal)
+        definition = _learned(journal, "new range", (key, add), base, make)
+        if (added := definition.vocab_size - base.vocab_size) < add:
+            message = f"the corpus is too small: it gave {added:,} of the {add:,} new tokens"
+            warnings.warn(message, ShortRangeWarning, stacklevel=2)
+        if added and base.settings.domains:
+            domains = (*base.settings.domains, (base.vocab_size, "text"))
+            definition = replace(definition, settings=replace(base.settings, domains=domains))
+        return _saved(definition, journal)
 
 
-def _with_new_range(definition: Definition, base: Definition, add: int) -> Definition:
-    if (found := definition.vocab_size - base.vocab_size) < add:
-        message = f"the corpus is too small: it gave {found:,} of the {add:,} new tokens"
-        warnings.warn(message, ShortRangeWarning, stacklevel=3)
-    if found and base.settings.domains:
-        domains = (*base.settings.domains, (base.vocab_size, "text"))
-        definition = replace(definition, settings=replace(base.settings, domains=domains))
-    return definition
+def _names(inputs: Inputs) -> Files:
+    names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    return Files(os.fspath(name) for name in names)
+
+
+def _has_recipe(names: Files, read_as: str | None) -> bool:
+    return not read_as and any(name.lower().endswith(".toml") for name in names)
+
+
+def _files_of(corpus: Corpus, out: Path) -> list[Source]:
+    """The corpus's files. `out` may lie among them, so what training writes there is left out."""
+    results = out.resolve()
+
+    def is_result(path: Path) -> bool:
+        folder = path.resolve().parent
+        is_saved = folder == results and path.name in _SAVED
+        return is_saved or folder.is_relative_to(results / FOLDER)
+
+    return find_sources(corpus.files, read_as=corpus.read_as, ignore=is_result)
+
+
+def _tried_files(corpus: Corpus, out: Path, table: str) -> list[Source]:
+    """As `_files_of`, but the fields are tried now, as earlier corpora may take hours to count."""
+    with _blamed_on(f"{table}.files"):
+        files = _files_of(corpus, out)
+    with _blamed_on(f"{table}.field"):
+        peek(files[0], corpus.field, None)
+    with _blamed_on(f"{table}.source_field"):
+        peek(files[0], corpus.field, corpus.source_field)
+    return files
+
+
+@contextmanager
+def _blamed_on(key: str) -> Iterator[None]:
+    """Make an error name the recipe's `key`, and advise in TOML rather than with options."""
+    try:
+        yield
+    except DetailedError as error:
+        named = with_option_names(error, field='field = "{}"', read_as='read_as = "{}"')
+        raise located(named, key) from None
 
 
 def _trained(
     journal: Journal,
     definition: Definition,
     recipe: Recipe,
-    files: Mapping[Corpus, list[Source]],
+    found: _Found,
     workers: AbstractContextManager[Engine],
 ) -> Definition:
-    """`definition`, which has the fixed tokens, with every learned range."""
-    cutter = Cutter(from_definition(definition))
-    method = Method(
-        SAMPLE_BYTES if recipe.budgets["fgram"] else 0,
-        _MOST_IN_WINDOW if recipe.morphemes.exempt else WINDOW,
-    )
-    tallies, key = _count(journal, cutter, None, files, method, workers)
+    """Add every learned range to `definition`, which has the fixed tokens."""
+    cutter, ranges = Cutter(from_definition(definition)), id_layout.ranges(recipe)
+    sample_bytes = SAMPLE_BYTES if ranges["fgram"] else 0
+    cap = _CAP if recipe.whole_words else WINDOW
+    tallies, key = _count(journal, cutter, None, found, workers, sample_bytes, cap)
     samples = [(one.sample, c.weight) for one, c in zip(tallies, recipe.corpora, strict=True)]
     counts = by_domain(recipe.corpora, tallies)
     del tallies
     cuts = _morphemes(journal, counts["english"], recipe.morphemes)
     counts["english"] = with_shared_words(counts, recipe.corpora)
 
-    key = key_of((key, recipe.morphemes, recipe.operators, recipe.budgets["special"]))
-    ranges = id_layout.ranges(recipe)
+    # A stage's key holds all that it depends on, so each key includes the one before.
+    key = (key, recipe.morphemes, recipe.whole_words, recipe.operators, ranges["special"])
     for domain in filter(ranges.get, DOMAINS):
-        key = key_of((key, domain, ranges[domain]))
+        key = (key, domain, ranges[domain])
         make = partial(_with_domain, definition, cutter, recipe, counts, cuts, domain)
         definition = _learned(journal, f"{domain} range", key, definition, make)
         definition = _filled(definition, domain, ranges[domain])
-    if size := recipe.budgets["fgram"]:
+    if size := len(ranges["fgram"]):
         choose = partial(choose_phrases, definition, cutter, samples, size)
-        phrases = cached(journal, "fgram range", (key, size, recipe.named_specials), choose, JSON)
+        key = (key, size, recipe.named_specials)
+        phrases = journal.cached("fgram range", key, choose, list[str])
         definition = _filled(id_layout.with_phrases(definition, phrases), "fgram", ranges["fgram"])
     return definition
-
-
-def _names(inputs: Inputs) -> tuple[str, ...]:
-    names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    return tuple(os.fspath(name) for name in names)
-
-
-def _has_recipe(names: tuple[str, ...], read_as: str | None) -> bool:
-    return not read_as and any(name.lower().endswith(".toml") for name in names)
-
-
-def _recipe_of(
-    names: tuple[str, ...], plain: bool, field: str | None, read_as: str | None
-) -> Recipe:
-    if not _has_recipe(names, read_as):
-        return recipe_for(Corpus("english", names, 1, field or "text", None, read_as), plain)
-    if len(names) > 1 or plain or field:
-        raise InputError("a recipe names its own files and settings; give it alone")
-    return read_recipe(Path(names[0]).expanduser())
 
 
 def _count(
     journal: Journal,
     cutter: Cutter,
     cutter_key: str | None,
-    files: Mapping[Corpus, list[Source]],
-    method: Method,
+    found: _Found,
     workers: AbstractContextManager[Engine],
-) -> tuple[list[Tally], str]:
+    sample_bytes: int = 0,
+    cap: int = WINDOW,
+) -> tuple[list[Tally], object]:
     """Each corpus's tally, and a key that changes when any of them does."""
     tallies, keys = [], []
     with workers as engine:
-        for number, (corpus, found) in enumerate(files.items(), 1):
-            inputs = (cutter_key, found, corpus.field, corpus.source_field, method)
-            make = partial(tally, cutter, corpus, found, engine, method)
-            tallies.append(cached(journal, f"counts {number} {corpus.domain}", inputs, make, TALLY))
-            keys.append((inputs, corpus.domain, corpus.weight))
+        for number, (corpus, files) in enumerate(found, 1):
+            key = (cutter_key, files, corpus.field, corpus.source_field, sample_bytes, cap)
+            make = partial(tally, cutter, corpus, files, engine, sample_bytes, cap)
+            tallies.append(journal.cached(f"counts {number} {corpus.domain}", key, make, Tally))
+            keys.append((key, corpus.domain, corpus.weight))
             if not tallies[-1].size:
-                raise InputError(f"{found[0].name}: the corpus has no text to train on")
-    return tallies, key_of(keys)
-
-
-def _files_of(corpus: Corpus, out: Path) -> list[Source]:
-    results = out.resolve()
-
-    def is_result(path: Path) -> bool:
-        folder = path.resolve().parent
-        return folder.is_relative_to(results / FOLDER) or (
-            folder == results and path.name in _SAVED
-        )
-
-    with _blamed_on(corpus, "files"):
-        files = find_sources(corpus.files, read_as=corpus.read_as, ignore=is_result)
-    if corpus.place:  # a recipe's earlier corpora may take hours to count, so try its fields now
-        with _blamed_on(corpus, "field"):
-            peek(files[0], corpus.field, None)
-        with _blamed_on(corpus, "source_field"):
-            peek(files[0], corpus.field, corpus.source_field)
-    return files
-
-
-@contextmanager
-def _blamed_on(corpus: Corpus, key: str) -> Iterator[None]:
-    """Name the recipe's key in an error, and its keys in place of the command's options."""
-    try:
-        yield
-    except DetailedError as error:
-        if not corpus.place:
-            raise
-        named = with_option_names(error, field='field = "{}"', read_as='read_as = "{}"')
-        raise located(named, corpus.place + key) from None
+                raise InputError(f"{files[0].name}: the corpus has no text to train on")
+    return tallies, keys
 
 
 def _morphemes(journal: Journal, english: Counts, setting: Morphemes) -> Cuts:
     if not setting.strength:
         return {}
-    digest = hashlib.sha256(english.data + english.counts.tobytes()).hexdigest()
-    make = partial(segment, english, setting.words)
-    cuts: Cuts = cached(journal, "morphemes", (digest, setting.words), make, JSON)
-    return cuts
+    key = (hashlib.sha256(english.data + english.counts.tobytes()).hexdigest(), setting.words)
+    return journal.cached("morphemes", key, partial(segment, english, setting.words), Cuts)
 
 
 def _with_domain(
@@ -240,25 +237,26 @@ def _with_domain(
     domain: str,
 ) -> Definition:
     size = id_layout.ranges(recipe)[domain].stop - base.vocab_size
-    whole, strength = min(recipe.morphemes.exempt, size), recipe.morphemes.strength
+    whole, strength = min(recipe.whole_words, size), recipe.morphemes.strength
     if domain != "english":
-        whole, strength = int(size * _WHOLE_SHARE), strength * _GUARD_SHARE
+        whole, strength = int(size * _WHOLE_SHARE), strength * _RULE_SHARE
     rule = None
     if strength:
-        words = damped(counts["english"], recipe.morphemes.exempt)
+        words = damped(counts["english"], recipe.whole_words)
         rule = MorphemeRule(cuts, words.with_counts(words.counts * strength))
     return add_range(base, cutter, counts[domain], size, whole, rule)
 
 
 def _learned(
-    journal: Journal, name: str, key: str, base: Definition, make: Callable[[], Definition]
+    journal: Journal, name: str, key: object, base: Definition, make: Callable[[], Definition]
 ) -> Definition:
-    def additions() -> object:
+    """What `make` gives, through the cache, which keeps only what it adds to `base`."""
+
+    def additions() -> _Additions:
         model = id_layout.bpe_of(make())
         return model.tokens[base.vocab_size :], model.merges[len(id_layout.bpe_of(base).merges) :]
 
-    tokens, merges = cached(journal, name, key, additions, JSON)
-    return id_layout.grown(base, tokens, ((left, right) for left, right in merges))
+    return id_layout.grown(base, *journal.cached(name, key, additions, _Additions))
 
 
 def _filled(definition: Definition, name: str, ids: range) -> Definition:

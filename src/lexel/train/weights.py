@@ -1,32 +1,30 @@
-"""From what the corpora hold to how much each piece should count."""
+"""Turning the corpora's raw counts into the weights that the merges are learned from."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from lexel.train.counts import Tally
-from lexel.train.piece_counts import Counts, total
+from lexel.train.counts import Counts, Tally, ends_of, total
 from lexel.train.recipe import DOMAINS, Corpus
 
-UNIT = 1024  # one occurrence, in the counts that this module gives
+UNIT = 1024  # the weight of one occurrence; it lets integers hold fractions
 _WORDS_SHARE = 0.25  # how much the other domains' words count in the English range
 _WORD = re.compile(rb"(?: |[!-@\[-`{-~]?)([A-Za-z]+)")
 
 
 def expected(tallies: Sequence[tuple[Tally, float]]) -> Counts:
-    """How often to expect each piece in new text, in `UNIT`s. Each tally comes with its scale.
+    """How often to expect each piece in new text, in `UNIT`s. Each tally has a multiplier.
 
-    Half of the figure is the count itself. The other half is a mean of square roots over the
-    sources, which equals the count for a piece that all use alike, and is small for one
-    source's own words.
+    It is the mean of the count and of a count that rewards spread. The second is the squared mean
+    of the sources' roots: the same if all use the piece alike, and small if only one does.
     """
     parts = [(part, scale * UNIT) for tally, scale in tallies for part in tally.by_source]
     if len(parts) == 1:
         return parts[0][0].with_counts(parts[0][0].counts * parts[0][1])
     summed = total(part.with_counts(part.counts * scale) for part, scale in parts)
     sizes = [int(part.counts.sum()) * scale for part, scale in parts]
-    fine = 2.0**16  # keeps the fractions of a root in an integer
+    fine = 2.0**16  # `total` adds integers, so scale the roots up to keep their fractions
     roots = total(
         part.with_counts(np.sqrt(part.counts * (scale * size / max(sum(sizes), 1))) * fine)
         for (part, scale), size in zip(parts, sizes, strict=True)
@@ -35,7 +33,7 @@ def expected(tallies: Sequence[tuple[Tally, float]]) -> Counts:
 
 
 def by_domain(corpora: Sequence[Corpus], tallies: Sequence[Tally]) -> dict[str, Counts]:
-    """Each domain's counts. Its corpora take shares by weight, and none is scaled up."""
+    """Each domain's counts. Its corpora are scaled down until their sizes match their weights."""
     counts = {}
     for domain in dict.fromkeys(corpus.domain for corpus in corpora):
         pairs = zip(tallies, corpora, strict=True)
@@ -56,7 +54,7 @@ def with_shared_words(counts: dict[str, Counts], corpora: Sequence[Corpus]) -> C
     for domain in filter(counts.get, DOMAINS[1:]):
         matches = [_WORD.fullmatch(piece) for piece in counts[domain].pieces()]
         words = [m[0] if m[0].startswith(b" ") else m[1] for m in matches if m]
-        found = Counts.of(words, counts[domain].counts[[m is not None for m in matches]])
+        found = counts[domain].counts[[m is not None for m in matches]]
         share = _WORDS_SHARE * scale(domain) / scale("english")
-        parts.append(found.with_counts(found.counts * share))
+        parts.append(Counts(b"".join(words), ends_of(words), found).with_counts(found * share))
     return total(parts) if len(parts) > 1 else parts[0]
