@@ -90,7 +90,7 @@ def test_llama_cpp_scores_the_quantized_model_as_torch_does_the_adapted(report):
 def test_lexel_chat_runs_the_gguf_and_llama_cpp_alone_refuses_it(out, new):
     import llama_cpp
 
-    from lexel.adapt.quantized import LlamaSubject
+    from lexel.adapt.scores import LlamaSubject
 
     question = {"role": "user", "content": "What is 2 + 1?"}
     prompt = Chat(new).encode([question], thinking=False, add_generation_prompt=True)

@@ -21,16 +21,16 @@ from lexel.train.journal import check_fingerprint, read_stage_file
 Row = dict[str, list[int]]
 Item = TypeVar("Item")
 
-UNSCORED = -100
+UNSCORED = -100  # the label of an id that the loss ignores
 ROLLOUTS = "rollouts.json"
-_THINKING_OFF = 0.5  # of worked problems; `lexel chat` asks simple questions in that mode
+_THINKING_OFF = 0.5  # the share of problems asked in that mode, as `lexel chat` asks simple ones
 _ROLLOUTS_VERSION = 1
 _MAX_ROLLOUT_BYTES = 4 << 30
 
 
 @dataclass(frozen=True)
 class Rollout:
-    """A reply as the model sampled it. Its text may encode to other ids, so it is never kept."""
+    """A reply that the model sampled. It stays ids, because its text may encode to other ones."""
 
     prompt: list[int]
     reply: list[int]
@@ -66,7 +66,7 @@ def labelled(ids: list[int], mask: Sequence[int]) -> Row:
 
 
 def pretraining(shards: Shards, length: int, skip: int, count: int, seed: int) -> Pretraining:
-    """Windows in one shuffled order, so that a stage can `skip` those of the stage before."""
+    """`count` windows. Their order is fixed, so a stage can `skip` those of the stage before."""
     if not len(windows := shards.windows(length)):
         raise InputError(f"{shards.folder} has fewer tokens than cpt.length, {length:,}")
     order = np.random.default_rng(seed).permutation(len(windows))
@@ -90,19 +90,19 @@ def conversations(
             return _exchange(asked.ids, reply)
         return labelled(whole.ids, whole.assistant_mask)
 
-    sources: list[tuple[float, int, Callable[[int], Row]]] = []
+    streams = []
     if talks:
-        sources.append((settings.conversations_weight, len(talks), partial(of_talk, talks)))
+        rows = _endless(partial(of_talk, talks), len(talks), settings.length, random)
+        streams.append((settings.conversations_weight, rows))
     for some in problems:
         worked = [problem for problem in some.train if problem.working]
-        sources.append((some.settings.sft_weight, len(worked), partial(of_problem, worked)))
-    streams = [
-        (weight, _scored(make, size, settings.length, random)) for weight, size, make in sources
-    ]
+        rows = _endless(partial(of_problem, worked), len(worked), settings.length, random)
+        streams.append((some.settings.sft_weight, rows))
     return _mixed(streams, settings.sequences, random)
 
 
 def questions(problems: Sequence[ProblemSet], count: int, seed: int) -> list[Problem]:
+    """`count` problems for F-GRPO, drawn by their weights."""
     random = np.random.default_rng(seed)
 
     def shuffled(some: list[Problem]) -> Iterator[Problem]:
@@ -126,21 +126,20 @@ def read_rollouts(folder: Path, fingerprint: str) -> list[Rollout]:
 
 
 def worth_imitating(rollouts: Sequence[Rollout]) -> list[Row]:
-    """The right ones, once each. Bad tags or a reply that never ends would be learned too."""
+    """Each distinct rollout that is right, well tagged and finished, as a flaw would be learned."""
     good = (one for one in rollouts if one.right and one.well_tagged and one.finished)
-    return list(
-        {(*one.prompt, *one.reply): _exchange(one.prompt, one.reply) for one in good}.values()
-    )
+    rows = {(*one.prompt, *one.reply): _exchange(one.prompt, one.reply) for one in good}
+    return list(rows.values())
 
 
 def _exchange(prompt: list[int], reply: list[int]) -> Row:
     return labelled(prompt + reply, [0] * len(prompt) + [1] * len(reply))
 
 
-def _scored(
+def _endless(
     make: Callable[[int], Row], size: int, length: int, random: np.random.Generator
 ) -> Iterator[Row]:
-    """Shuffled rows cut to `length`, without end, but for those that the cut leaves no label."""
+    """Rows 0 to `size`, shuffled again and again. A row with no label in `length` is skipped."""
     found = True
     while found:
         found = False

@@ -1,18 +1,17 @@
-"""Gate 1: the measurements against the recipe's thresholds."""
+"""Gate 1, which decides whether an adapted model is good enough by the recipe's thresholds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from lexel.adapt.recipe import Thresholds
-from lexel.adapt.resources import HeldOut
 
 
 @dataclass(frozen=True)
 class Answers:
     questions: int
     accuracy: float
-    well_tagged: float
+    well_tagged: float  # the share of replies that `check_dcot_tags` accepts
     first_question: str
     first_reply: str
 
@@ -62,10 +61,6 @@ class Report:
 
     def __bool__(self) -> bool:
         return all(check.passed for check in self.checks)
-
-
-def tokens_saved(domains: Sequence[HeldOut]) -> dict[str, float]:
-    return {domain.name: 1 - domain.new_tokens / domain.old_tokens for domain in domains}
 
 
 def checks(

@@ -1,4 +1,8 @@
-"""F-GRPO (arXiv 2602.06717) on TRL's `GRPOTrainer`, with ids going in and coming out."""
+"""F-GRPO (arXiv 2602.06717) on TRL's `GRPOTrainer`, with ids going in and coming out.
+
+GRPO samples a group of replies, or rollouts, to a problem, and moves the model toward those that
+earn more than the group's mean. F-GRPO also makes an easy problem count for less.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -53,7 +57,7 @@ class FocalTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         batch = super()._generate_and_score_completions(inputs)
         latest, group = self.rollouts[-len(inputs) :], self._settings.group
         weights = focal_weights([one.right for one in latest], group, self._settings.gamma)
-        # Equal rewards can differ from their mean by rounding, which Adam would take for a signal.
+        # Skip a group of equal rewards: Adam would magnify the rounding error in their mean.
         rewards = torch.tensor([self._worth(one) for one in latest]).view(-1, group)
         weights *= (rewards != rewards[:, :1]).any(dim=1).repeat_interleave(group)
         batch["advantages"] = batch["advantages"] * weights.to(batch["advantages"].device)
@@ -61,7 +65,7 @@ class FocalTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         return batch
 
     def _send_telemetry(self) -> None:
-        """TRL would report each run to the hub."""
+        """Do nothing. TRL would report each run to the hub."""
 
 
 def make_trainer(job: Job, problems: Sequence[Problem], settings: Grpo) -> FocalTrainer:
@@ -87,7 +91,7 @@ def make_trainer(job: Job, problems: Sequence[Problem], settings: Grpo) -> Focal
         model=model,
         args=config,
         train_dataset=datasets.Dataset.from_dict(columns),
-        # TRL insists on one, and takes from it the ids for padding and stopping.
+        # TRL needs a transformers tokenizer, but only for the ids that pad and stop.
         processing_class=transformers.AutoTokenizer.from_pretrained(job.start),
     )
 

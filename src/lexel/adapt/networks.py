@@ -6,16 +6,14 @@ from typing import Any
 
 import torch
 import transformers
+from safetensors import SafetensorError
 
 import lexel
 from lexel._support.hardware import has_bfloat16
 from lexel.adapt.recipe import Network
-from lexel.assistant.backends.pytorch import device as device
 from lexel.assistant.backends.pytorch import load_network
 from lexel.errors import StorageError
 from lexel.train.journal import check_fingerprint
-
-_TINY_HEADS = 2
 
 
 def computes_in_bfloat16(settings: Network) -> bool:
@@ -23,7 +21,7 @@ def computes_in_bfloat16(settings: Network) -> bool:
 
 
 def dtype_of(settings: Network, *, training: bool) -> Any:
-    """Weights that are trained in place stay in float32, where small steps are not rounded away."""
+    """Weights that are trained stay in float32, because bfloat16 would round small steps away."""
     is_frozen = not training or settings.lora_rank
     return torch.bfloat16 if is_frozen and computes_in_bfloat16(settings) else torch.float32
 
@@ -46,8 +44,6 @@ def load(folder: Path, dtype: Any, tokenizer: "lexel.Tokenizer | None" = None) -
 
 
 def save(model: Any, tokenizer: "lexel.Tokenizer", folder: Path) -> None:
-    from safetensors import SafetensorError
-
     model.config.use_cache = True  # a trainer turns it off
     try:
         model.save_pretrained(folder)
@@ -63,7 +59,7 @@ def tiny_model(source: Path, width: int) -> Any:
         hidden_size=width,
         intermediate_size=4 * width,
         num_hidden_layers=2,
-        num_attention_heads=_TINY_HEADS,
+        num_attention_heads=2,
         tie_word_embeddings=True,
     )
     return transformers.LlamaForCausalLM(config)

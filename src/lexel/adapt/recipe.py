@@ -1,7 +1,8 @@
-"""How to adapt a model, as a TOML file says it. A mistake is named by its key."""
+"""The recipe of an adaptation: a TOML file, whose keys docs/adapting.md describes."""
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -30,7 +31,7 @@ class Network(Section, frozen=True):
     source: str = ""
     precision: str = "auto"
     lora_rank: Count = 0  # 0 trains every weight
-    # If set, two layers of random weights stand in for the source. Quantized rows are blocks of 32.
+    # If set, a tiny random model stands in for the source. Quantizing needs a multiple of 32.
     tiny_width: Annotated[int, Meta(ge=0, le=1024, multiple_of=32)] = 0
 
 
@@ -45,7 +46,7 @@ class Schedule(Section, frozen=True):
         return self.steps * self.batch * self.accumulate
 
 
-class Cpt(Schedule, frozen=True):
+class Cpt(Schedule, frozen=True):  # continued pretraining
     corpus: Files = Files()
     field: Text = "text"
     shards: str = ""
@@ -54,7 +55,7 @@ class Cpt(Schedule, frozen=True):
     embedding_learning_rate: _Rate = 1e-3
 
 
-class Sft(Schedule, frozen=True):
+class Sft(Schedule, frozen=True):  # supervised fine-tuning
     length: _Several = 1024
     conversations: Files = Files()
     conversations_weight: _Factor = 1.0
@@ -62,9 +63,9 @@ class Sft(Schedule, frozen=True):
 
 class Grpo(Schedule, frozen=True):
     learning_rate: _Rate = 1e-6
-    group: _Several = 8
-    gamma: _Factor = 0.5
-    beta: _Factor = 0.0
+    group: _Several = 8  # replies sampled for each problem
+    gamma: _Factor = 0.5  # 0 is plain GRPO
+    beta: _Factor = 0.0  # the weight of the KL penalty
     temperature: Annotated[float, Meta(ge=0.01, le=10)] = 1.0
     max_tokens: _Positive = 256
     tags_reward: _Factor = 0.2  # a right answer earns 1
@@ -72,7 +73,7 @@ class Grpo(Schedule, frozen=True):
 
 class Problems(Section, frozen=True):
     name: str = ""
-    sums: Count = 0  # the largest operand; or else there are files
+    sums: Count = 0  # in place of files: make up sums of numbers up to this
     train: Files = Files()
     test: Files = Files()
     question_field: Text = "question"
@@ -121,8 +122,8 @@ class Recipe(Section, frozen=True):
 def read_recipe(path: Path) -> Recipe:
     folder = path.resolve().parent
     with open_recipe(path, VERSION, Recipe, folder) as recipe:
-        _check_training(recipe)
-        _check_gate(recipe)
+        for key, cause in _mistakes(recipe):
+            raise FormatError(cause, place=key)
         model, cpt = recipe.model, recipe.cpt
         precision = one_of("model.precision", model.precision, ("auto", "float32", "bfloat16"))
         types = (*quantizer.TYPES, *PRECISIONS, "none")
@@ -136,49 +137,39 @@ def read_recipe(path: Path) -> Recipe:
 
 
 def _local_or_named(folder: Path, name: str) -> str:
-    """A path beside the recipe, unless it can be a hub id or built-in name and no such path is."""
+    """`name` as a path beside the recipe if it is one; else as it is, a hub id or built-in name."""
     path = folder / os.path.expanduser(name)
     is_path = name.startswith((".", "~")) or os.path.exists(path)
     return str(path) if is_path else name
 
 
-def _check_training(recipe: Recipe) -> None:
+def _mistakes(recipe: Recipe) -> Iterator[tuple[str, str]]:
+    """The key and the cause of each mistake that the types cannot catch."""
+    cpt, grpo = recipe.cpt, recipe.grpo
     if not recipe.model.source:
-        raise FormatError("name the model to adapt: a hub id or a folder", place="model.source")
-    if bool(recipe.cpt.corpus) == bool(recipe.cpt.shards):
-        raise FormatError("give either corpus, or shards that lexel shard has written", place="cpt")
-    whole_cpt = replace(recipe.cpt, steps=recipe.cpt.steps + recipe.cpt.embedding_steps)
-    for key, schedule in {"cpt": whole_cpt, "sft": recipe.sft, "grpo": recipe.grpo}.items():
+        yield "model.source", "name the model to adapt: a hub id or a folder"
+    if bool(cpt.corpus) == bool(cpt.shards):
+        yield "cpt", "give either corpus, or shards that lexel shard has written"
+    whole_cpt = replace(cpt, steps=cpt.steps + cpt.embedding_steps)
+    for key, schedule in {"cpt": whole_cpt, "sft": recipe.sft, "grpo": grpo}.items():
         if schedule.sequences > _MAX_SEQUENCES:
-            raise FormatError(
-                f"past the limit of {_MAX_SEQUENCES:,} sequences in one stage", place=key
-            )
-    if recipe.grpo.batch * recipe.grpo.accumulate % recipe.grpo.group:
-        raise FormatError(
-            "must divide batch times accumulate, the rollouts in one step", place="grpo.group"
-        )
+            yield key, f"past the limit of {_MAX_SEQUENCES:,} sequences in one stage"
+    if grpo.batch * grpo.accumulate % grpo.group:
+        yield "grpo.group", "must divide batch times accumulate, the rollouts in one step"
 
-
-def _check_gate(recipe: Recipe) -> None:
     for key, entries in (("problems", recipe.problems), ("domains", recipe.domains)):
         if not (names := [entry.name for entry in entries]):
-            raise FormatError(f"Gate 1 needs at least one [[{key}]] table", place=key)
+            yield key, f"Gate 1 needs at least one [[{key}]] table"
         for number, name in enumerate(names):
             if not re.fullmatch(_NAME, name) or names.index(name) < number:
-                raise FormatError(
-                    "must be a name of its own, in lower case", place=f"{key}[{number}].name"
-                )
+                yield f"{key}[{number}].name", "must be a name of its own, in lower case"
     for number, domain in enumerate(recipe.domains):
         if not domain.files:
-            raise FormatError(
-                "name at least one file, folder, glob or URL", place=f"domains[{number}].files"
-            )
+            yield f"domains[{number}].files", "name at least one file, folder, glob or URL"
     for number, problems in enumerate(recipe.problems):
         if bool(problems.sums) == bool(problems.train or problems.test):
-            raise FormatError(
-                "give either sums, or train and test files", place=f"problems[{number}]"
-            )
+            yield f"problems[{number}]", "give either sums, or train and test files"
         if problems.sums and not 3 <= problems.sums <= _MAX_OPERAND:
-            raise FormatError(f"must be from 3 to {_MAX_OPERAND}", place=f"problems[{number}].sums")
+            yield f"problems[{number}].sums", f"must be from 3 to {_MAX_OPERAND}"
     if not any(problems.sums or problems.test for problems in recipe.problems):
-        raise FormatError("Gate 1 needs one with sums or test files", place="problems")
+        yield "problems", "Gate 1 needs one with sums or test files"

@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from lexel._support.files import write_bytes, write_json
-from lexel.adapt.gate import Report, Scores, checks, tokens_saved
+from lexel.adapt.gate import Report, Scores, checks
 from lexel.adapt.recipe import Recipe
 from lexel.adapt.resources import Resources
 from lexel.train.journal import Journal
@@ -21,6 +22,7 @@ VERSION = 1
 
 Entry = Mapping[str, Any]  # a stage, as report.json has it
 
+# Each model of the report, and its key in the scores.
 _MODELS = {"original": "original", "adapted": "adapted", "quantized": "quantize"}
 
 
@@ -32,9 +34,9 @@ def write_report(
     model: Path,
     gguf: Path | None,
 ) -> Report:
-    """`scores` are by the name of a stage, and of the "random" and the "adapted" model."""
+    """`scores` has each stage's, the "adapted" model's and those of "random" embeddings."""
     models = {name: scores[key] for name, key in _MODELS.items() if key in scores}
-    saved = tokens_saved(resources.domains)
+    saved = {one.name: 1 - one.new_tokens / one.old_tokens for one in resources.domains}
     report = Report(list(checks(models, saved, recipe.gate)), model, gguf)
     document = {
         "version": VERSION,
@@ -66,10 +68,8 @@ def write_report(
 
 def page(document: Mapping[str, Any]) -> str:
     """One file that needs no network and runs no script."""
-    loader = jinja2.PackageLoader(__package__, "")
-    environment = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
-    )
+    source = files(__package__).joinpath("report.html").read_text("utf-8")
+    template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
     stages = document["stages"]
     charts = {
         "Bits per byte after each stage": _bits(stages),
@@ -78,7 +78,7 @@ def page(document: Mapping[str, Any]) -> str:
         "Mean reward at each step of F-GRPO": _steps(stages, "reward"),
     }
     drawn = {title: _svg(axes) for title, axes in charts.items() if axes.lines}
-    return environment.get_template("report.html").render(**document, charts=drawn)
+    return str(template.render(**document, charts=drawn))
 
 
 def _bits(stages: Sequence[Entry]) -> Any:
@@ -105,9 +105,8 @@ def _steps(stages: Sequence[Entry], curve: str) -> Any:
     axes, done = _axes(), 0
     for stage in stages:
         if values := stage["curves"].get(curve):
-            axes.plot(
-                range(done + 1, done + len(values) + 1), values, ".-", ms=3, label=stage["name"]
-            )
+            steps = range(done + 1, done + len(values) + 1)
+            axes.plot(steps, values, ".-", ms=3, label=stage["name"])
             done += len(values)
     axes.set_xlabel("step")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -116,10 +115,8 @@ def _steps(stages: Sequence[Entry], curve: str) -> Any:
 
 
 def _by_stage(stages: Sequence[Entry]) -> Any:
-    axes = _axes()
-    axes.set_xticks(
-        range(len(stages)), [stage["name"] for stage in stages], rotation=35, ha="right"
-    )
+    axes, names = _axes(), [stage["name"] for stage in stages]
+    axes.set_xticks(range(len(names)), names, rotation=35, ha="right")
     return axes
 
 

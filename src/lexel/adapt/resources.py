@@ -1,4 +1,4 @@
-"""What a recipe names, found before any training, so that a wrong name costs no time."""
+"""Finding and checking all that a recipe names, so that a mistake shows before any training."""
 
 from collections.abc import Mapping
 from contextlib import closing
@@ -17,14 +17,7 @@ from lexel.corpus.load.dataset import open_shards
 from lexel.corpus.read.inputs import find_sources
 from lexel.corpus.read.records import Field
 from lexel.corpus.read.scanning import read_documents, scan
-from lexel.errors import (
-    FormatError,
-    InputError,
-    LexelError,
-    UnsupportedError,
-    located,
-    with_option_names,
-)
+from lexel.errors import DetailedError, InputError, UnsupportedError, located, with_option_names
 from lexel.tokenizer import runtime_of
 from lexel.train.recipe_file import Files
 
@@ -35,11 +28,11 @@ _SAMPLED_BYTES = 64 << 10
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A domain's text for Gate 1."""
+    """A domain's test text, which Gate 1 measures models on."""
 
     name: str
     passages: list[str]  # the same bytes for every model, whatever its vocabulary
-    old_tokens: int  # in all of the domain's files
+    old_tokens: int  # the length of all the domain's files, in the original vocabulary
     new_tokens: int
 
 
@@ -66,7 +59,7 @@ def gather(recipe: Recipe) -> Resources:
     if recipe.quantize.type != "none":
         try:
             read_architecture(find(source, "config.json") or source)
-        except LexelError as error:
+        except DetailedError as error:
             raise UnsupportedError(f'{error}; or else set quantize.type to "none"') from error
     original = lexel.load(source)
     domains = [_held_out(domain, original, tokenizer) for domain in recipe.domains]
@@ -74,12 +67,12 @@ def gather(recipe: Recipe) -> Resources:
 
 
 def _sample(key: str, files: Files, field: Field) -> None:
-    """Read the start of the first files, as the stage that shards them will."""
+    """Read the start of the first files, to raise now what sharding them would raise later."""
     for source in find_sources(files)[:_SAMPLED_FILES] if files else []:
         try:
             with closing(scan(len, [source], field=field, unit_bytes=_SAMPLED_BYTES)) as units:
                 next(units, None)
-        except (FormatError, InputError) as error:
+        except DetailedError as error:
             raise located(with_option_names(error, **_OPTION_NAMES), key) from None
 
 

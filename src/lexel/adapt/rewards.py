@@ -16,9 +16,9 @@ _ANSWER = re.compile(r"<answer>(.*?)</answer>", re.DOTALL)
 _OPERATION = re.compile(r"[\d)}][\s$]*([-+*^!(×·÷−]|\\(times|cdot|div|left))|\\(sqrt|binom)")
 # A fraction, or "3 4", which SymPy reads as a mixed number and adds up.
 _NOT_WHOLE = re.compile(r"/|\\[dt]?frac|\d\s+(?!\d{3}\b)\d")
-_SECONDS = 5  # for SymPy, which a reply such as 9^{9^{9^9}} would keep for ever
+_SECONDS = 5  # SymPy's time limit, since a reply such as 9^{9^{9^9}} would take for ever
 
-# A reply that cannot be parsed is only wrong.
+# A reply that cannot be parsed is simply wrong, so hide Math-Verify's warnings about it.
 logging.getLogger("math_verify").addHandler(logging.NullHandler())
 
 
@@ -30,16 +30,16 @@ class Verdict:
 
 
 def judge(ids: Sequence[int], answer: str, tokenizer: "lexel.Tokenizer") -> Verdict:
-    """The ids are decoded with their special tokens, since the tags are among those."""
+    """Judge a reply's ids against the right `answer`. Only the final stop id is left out."""
     spoken = ids[:-1] if ids and ids[-1] in tokenizer.stop_ids else ids
     text = tokenizer.decode(spoken)
     return Verdict(text, is_right(text, answer), bool(check_dcot_tags(text, tokenizer=tokenizer)))
 
 
 def is_right(reply: str, answer: str) -> bool:
-    """By the reply's one <answer>, or with none by the result that its text ends on."""
+    """Whether the reply's <answer> block, or else the last result in its text, equals `answer`."""
     reply = reply.rpartition("</think>")[2]
-    if reply.count("<answer>") > 1:  # or guessing several would pay
+    if reply.count("<answer>") > 1:  # otherwise guessing several would pay
         return False
     given = _ANSWER.search(reply)
     if given and given[1].strip() == answer:

@@ -1,10 +1,12 @@
-"""Gate 1's measurements of one model, taken in the same way whatever runs it."""
+"""Gate 1's measurements of one model, the subject, whether transformers or llama.cpp runs it."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 import transformers
 
@@ -13,37 +15,26 @@ from lexel.adapt.gate import Answers, Scores
 from lexel.adapt.problems import Problem, ProblemSet
 from lexel.adapt.resources import HeldOut, Resources
 from lexel.adapt.rewards import judge
+from lexel.assistant.backends.backend import default_threads
 from lexel.chat import Chat
 from lexel.errors import InputError
+from lexel.formats.gguf.metadata import read_metadata
 from lexel.tokenizer import runtime_of
 
-_BATCH = 32
-
-
-class Subject(Protocol):
-    @property
-    def context(self) -> int:
-        """How many ids it can read."""
-
-    def surprise(self, ids: list[int]) -> list[float]:
-        """The loss in nats at each id but the first."""
-
-    def replies(
-        self, prompts: Sequence[list[int]], max_tokens: int, stop_ids: Sequence[int]
-    ) -> list[list[int]]:
-        """The likeliest id each time, through the first of `stop_ids`."""
+_BATCH = 32  # questions that are answered together
 
 
 @dataclass(frozen=True)
 class TorchSubject:
     model: Any
-    vocab_size: int  # the head may have rows of padding past it
+    vocab_size: int  # the tokenizer's; the model may score ids of padding past it
 
     @property
     def context(self) -> int:
         return getattr(self.model.config, "max_position_embeddings", None) or 1 << 20
 
     def surprise(self, ids: list[int]) -> list[float]:
+        """The loss, in nats, at each id after the first."""
         row = torch.tensor(ids, device=self.model.device)
         with torch.inference_mode():
             logits = self.model(row[None, :-1], use_cache=False).logits[0]
@@ -53,8 +44,9 @@ class TorchSubject:
     def replies(
         self, prompts: Sequence[list[int]], max_tokens: int, stop_ids: Sequence[int]
     ) -> list[list[int]]:
+        """The greedy reply to each prompt, up to and with its first stop id."""
         unused = range(self.vocab_size, self.model.config.vocab_size)
-        # In place of the model's own, whose penalties would otherwise fill the gaps in ours.
+        # Replace the model's own settings, or `generate` would apply their penalties too.
         self.model.generation_config = transformers.GenerationConfig(
             max_new_tokens=max_tokens,
             eos_token_id=list(stop_ids) or None,
@@ -72,9 +64,47 @@ class TorchSubject:
         return replies
 
 
+class LlamaSubject:
+    """The same for a GGUF file, on the back end that `lexel chat` runs it with."""
+
+    def __init__(self, path: Path) -> None:
+        from lexel.assistant.backends.llama_cpp import MIN_BATCH, LlamaBackend
+
+        self._backend = LlamaBackend(path, read_metadata(path), None, default_threads())
+        self._batch, self.context = MIN_BATCH, self._backend.context
+
+    def surprise(self, ids: list[int]) -> list[float]:
+        self._backend.rewind(0)
+        losses = []
+        for start in range(0, len(ids) - 1, self._batch):
+            part = ids[start : start + self._batch + 1]
+            logits = self._backend.read_each(part[:-1])
+            logits -= logits.max(axis=1, keepdims=True)
+            chosen = logits[np.arange(len(logits)), part[1:]]
+            losses += (np.log(np.exp(logits).sum(axis=1)) - chosen).tolist()
+        return losses
+
+    def replies(
+        self, prompts: Sequence[list[int]], max_tokens: int, stop_ids: Sequence[int]
+    ) -> list[list[int]]:
+        replies = []
+        for prompt in prompts:
+            self._backend.rewind(0)
+            for start in range(0, len(prompt), self._batch):
+                logits = self._backend.read(prompt[start : start + self._batch])
+            reply = [int(logits.argmax())]
+            while len(reply) < max_tokens and reply[-1] not in stop_ids:
+                reply.append(int(self._backend.read(reply[-1:]).argmax()))
+            replies.append(reply)
+        return replies
+
+
+Subject = TorchSubject | LlamaSubject
+
+
 def measure(subject: Subject, tokenizer: "lexel.Tokenizer", resources: Resources) -> Scores:
     asked = [problems for problems in resources.problems if problems.test]
-    # The original would spend its few tokens on thought, which the adapted model is not taught.
+    # The original model is asked with thinking off, or it would spend its few tokens reasoning.
     thinking = None if tokenizer is resources.tokenizer else False
     return Scores(
         bits_per_byte(subject, tokenizer, resources.domains),
@@ -85,16 +115,15 @@ def measure(subject: Subject, tokenizer: "lexel.Tokenizer", resources: Resources
 def bits_per_byte(
     subject: Subject, tokenizer: "lexel.Tokenizer", domains: Sequence[HeldOut]
 ) -> dict[str, float]:
-    """Every token of a passage is scored, after a line break that any vocabulary can write."""
-    opening = [
-        *runtime_of(tokenizer).rules.post_processor.prefix,
-        *tokenizer.encode("\n", add_special_tokens=False),
-    ]
+    """The loss in each domain. A passage follows a line break, so its first token is scored too."""
+    runtime = runtime_of(tokenizer)
+    line_break = tokenizer.encode("\n", add_special_tokens=False)
+    opening = [*runtime.rules.post_processor.prefix, *line_break]
     found = {}
     for domain in domains:
         nats = 0.0
         for passage in domain.passages:
-            ids = opening + runtime_of(tokenizer).encode_part(passage, plain=True, at_start=False)
+            ids = opening + runtime.encode_part(passage, plain=True, at_start=False)
             _check_fit(subject, len(ids), f"passage_bytes for {domain.name}")
             nats += sum(subject.surprise(ids)[len(opening) - 1 :])
         if not math.isfinite(nats):

@@ -1,4 +1,7 @@
-"""The stages of adapting, in order."""
+"""The stages of adapting, in order. docs/adapting.md says what each does.
+
+A stage's settings are stored with it and compared on resuming, so their form must not change.
+"""
 
 import shutil
 from collections.abc import Callable, Mapping
@@ -24,7 +27,7 @@ from lexel.adapt.grpo import reinforce
 from lexel.adapt.recipe import Recipe
 from lexel.adapt.report import write_report
 from lexel.adapt.resources import Resources
-from lexel.adapt.scores import Subject, TorchSubject, bits_per_byte, measure
+from lexel.adapt.scores import LlamaSubject, Subject, TorchSubject, bits_per_byte, measure
 from lexel.adapt.trainer import Job, supervise
 from lexel.adapt.transplant import randomize, spell, transplant
 from lexel.assistant import convert
@@ -49,6 +52,7 @@ class Stages:
         tests = [(some.test, some.settings.max_tokens) for some in resources.problems]
         texts = [(domain.name, domain.passages) for domain in resources.domains]
         names = [some.settings.name for some in resources.problems]
+        # This changes whenever the passages or the questions do.
         self._exam = _digest((tests, texts, names, recipe.model.precision))
 
     def run(self) -> Report:
@@ -66,41 +70,34 @@ class Stages:
             ) from error
         finally:
             shutil.rmtree(self._journal.out / ".shards", ignore_errors=True)
-        out = self._journal.out
-        model, gguf = _link(out / "model", self._model), _link(out / GGUF, gguf)
-        assert model
+        model = _link(self._journal.out / "model", self._model) or self._model
+        gguf = _link(self._journal.out / GGUF, gguf) or gguf
         return write_report(self._recipe, self._resources, self._journal, self._scores, model, gguf)
 
     def _transplant(self) -> None:
         network, old = self._recipe.model, lexel.load(self._resources.source)
-        new, dtype = self._tokenizer, networks.dtype_of(network, training=True)
+        new, width = self._tokenizer, network.tiny_width
 
         def begin(folder: Path) -> Outcome:
-            if not network.tiny_width:
+            if not width:
                 return Outcome(network.source, changed=False)
             transformers.set_seed(self._recipe.seed)
-            networks.save(
-                networks.tiny_model(self._resources.source, network.tiny_width), old, folder
-            )
-            return Outcome(
-                f"random weights, {network.tiny_width} wide, in place of {network.source}"
-            )
+            networks.save(networks.tiny_model(self._resources.source, width), old, folder)
+            return Outcome(f"random weights, {width} wide, in place of {network.source}")
 
-        settings = {"model.source": network.source, "model.tiny_width": network.tiny_width}
+        settings = {"model.source": network.source, "model.tiny_width": width}
         first = self._journal.run("original", settings, begin)
 
-        def original(dtype: Any) -> Any:
-            model = networks.load(
-                first if network.tiny_width else find_folder(network.source), dtype
-            )
+        def original(*, training: bool) -> Any:
+            folder = first if width else find_folder(network.source)
+            model = networks.load(folder, networks.dtype_of(network, training=training))
             check_size(old, model.config.vocab_size, network.source)
             return model
 
-        evaluating = networks.dtype_of(network, training=False)
-        self._score(first, lambda: TorchSubject(original(evaluating), old.vocab_size), old)
+        self._score(first, lambda: TorchSubject(original(training=False), old.vocab_size), old)
 
         def work(folder: Path) -> Outcome:
-            model, spellings = original(dtype), spell(old, new)
+            model, spellings = original(training=True), spell(old, new)
             transplant(model, spellings, new)
             networks.save(model, new, folder)
             copied = sum(len(pieces) == 1 for pieces in spellings)
@@ -139,7 +136,7 @@ class Stages:
             return supervise(job, rows, cpt)
 
         settings = _named("cpt", cpt) | {"cpt.corpus": _sized(cpt.corpus)}
-        if cpt.shards:  # by their contents, wherever they lie
+        if cpt.shards:  # shards are known by their contents, so they can move
             settings["cpt.shards"] = _digest(shards().manifest.shards)
         early = {k: v for k, v in settings.items() if k not in ("cpt.steps", "cpt.learning_rate")}
         self._train("cpt-embeddings", early, first.steps, embeddings)
@@ -171,6 +168,7 @@ class Stages:
             return supervise(job, rows, replace(imitation, steps=min(imitation.steps, one_pass)))
 
         def drawn(weight: str) -> dict[str, str]:
+            """The problems that a stage draws from, as settings."""
             return {
                 f"problems.{some.settings.name}": f"{weight} {share:g} of {len(some.train):,} "
                 f"problems ({xxhash.xxh32_hexdigest(ascii(some.train).encode())})"
@@ -191,13 +189,10 @@ class Stages:
         if not (find_spec("llama_cpp") and find_spec("gguf")):
             self._journal.progress("quantize: skipped; install the llama extra and run this again")
             return None
-        from lexel.adapt.quantized import LlamaSubject
 
         def work(folder: Path) -> Outcome:
             path = convert(self._model, folder / GGUF, quantize=kind)
-            check_fingerprint(
-                self._model, lexel.load(path).fingerprint, self._tokenizer.fingerprint
-            )
+            check_fingerprint(self._model, lexel.load(path).fingerprint, self._journal.fingerprint)
             size = path.stat().st_size
             return Outcome(f"{kind}, {size / 1e6:,.1f} MB", {"type": kind, "bytes": size})
 
@@ -250,7 +245,7 @@ class Stages:
         self._journal.progress(f"  {scores}")
 
     def _kept(self, path: Path, take: Callable[[], Scores]) -> Scores:
-        """Scores are a cache: they are taken again if the passages or the questions change."""
+        """The scores in `path` if they are of this exam. If not, `take` new ones and keep them."""
         with suppress(LexelError):
             stored = validated(read_json(path), dict[str, Any])
             if stored.get("exam") == self._exam:
@@ -277,17 +272,17 @@ def _named(table: str, settings: Any) -> dict[str, Any]:
 
 
 def _sized(files: tuple[str, ...]) -> list[str]:
-    """Names and sizes, so that a run can move to another machine with its corpus."""
+    """A corpus by names and sizes, not paths, so that a run can move to another machine."""
     sources = find_sources(files) if files else []
     return [f"{Path(source.path).name} ({source.size:,} bytes)" for source in sources]
 
 
 def _link(link: Path, target: Path | None) -> Path | None:
-    """A short name for a stage's result, where the system has links and the name is free."""
+    """`link`, made to point at `target`. None without a target, or if the link cannot be made."""
     with suppress(OSError):
         if link.is_symlink():
             link.unlink()
         if target:
             link.symlink_to(target.relative_to(link.parent), target.is_dir())
             return link
-    return target
+    return None

@@ -13,13 +13,14 @@ import transformers
 from trl.trainer.sft_trainer import DataCollatorForLanguageModeling
 
 import lexel
+from lexel._support.hardware import on_gpu
 from lexel.adapt import networks
 from lexel.adapt.examples import Pretraining, Row
 from lexel.adapt.recipe import Network, Schedule
 from lexel.errors import InputError
 from lexel.train.journal import Outcome, Progress
 
-_WARM_UP = 0.1
+_WARM_UP = 0.1  # the share of the steps in which the learning rate rises
 _REPORT_SECONDS = 30
 
 
@@ -48,7 +49,7 @@ class Job:
         return peft.get_peft_model(model, config)
 
     def arguments(self, schedule: Schedule) -> dict[str, Any]:
-        on_gpu = networks.device() == "cuda"
+        """The options of a transformers or TRL trainer."""
         return {
             "output_dir": str(self.folder),
             "max_steps": schedule.steps,
@@ -57,9 +58,9 @@ class Job:
             "per_device_train_batch_size": schedule.batch,
             "gradient_accumulation_steps": schedule.accumulate,
             "bf16": networks.computes_in_bfloat16(self.network),
-            "activation_checkpointing": on_gpu or bool(self.network.lora_rank),
-            "use_cpu": not on_gpu,
-            "dataloader_pin_memory": on_gpu,
+            "activation_checkpointing": on_gpu() or bool(self.network.lora_rank),
+            "use_cpu": not on_gpu(),
+            "dataloader_pin_memory": on_gpu(),
             "seed": self.seed,
             "logging_steps": 1,
             "logging_nan_inf_filter": False,
@@ -99,8 +100,10 @@ def supervise(
         table.data = table.data.float()
         table.requires_grad_()
         if only_ids is not None:
-            _hold_other_rows(table, only_ids)
-    # Rows of like length share a batch, so that little of it is padding.
+            is_free = torch.zeros(len(table), 1, device=table.device)
+            is_free[list(only_ids)] = 1
+            table.register_hook(is_free.mul)  # it zeroes the gradient of every other row
+    # Rows of similar length share a batch, so that little of it is padding.
     order = "random" if isinstance(rows, Pretraining) else "group_by_length"
     trainer = transformers.Trainer(
         model,
@@ -115,13 +118,9 @@ def supervise(
     return Outcome(summary, {"rows": len(rows), "tokens": tokens}, curves)
 
 
-def _hold_other_rows(table: Any, ids: Sequence[int]) -> None:
-    free = torch.zeros(len(table), 1, device=table.device)
-    free[list(ids)] = 1
-    table.register_hook(lambda gradient: gradient * free)
-
-
 class _Watcher(transformers.TrainerCallback):  # type: ignore[misc]
+    """Keeps one logged value of each step, reports it now and then, and stops a diverged run."""
+
     def __init__(self, name: str, progress: Progress) -> None:
         self.values: list[float] = []
         self._name, self._progress, self._reported = name, progress, time.monotonic()

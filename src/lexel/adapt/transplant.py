@@ -10,29 +10,28 @@ import transformers
 import lexel
 from lexel.tokenizer import runtime_of
 
-Spelling = tuple[int, ...]  # a new token as old ids; empty if the old vocabulary has no use for it
+Spelling = tuple[int, ...]  # a new token as old ids; empty if the new id is never emitted
 
-_DECAY = 0.8  # a piece's weight beside its neighbour's; with equal weights, 12 would be 21
+_DECAY = 0.8  # each piece weighs this much of the one before; at 1, "12" would equal "21"
 _ENDS_OF_TEXT = ("<|endoftext|>", "<|end_of_text|>")
 _SAMPLING = ("do_sample", "temperature", "top_p", "top_k", "min_p", "repetition_penalty")
 
 
 def spell(old: "lexel.Tokenizer", new: "lexel.Tokenizer") -> list[Spelling]:
-    """Each new id in old ids. A shared token is one id, even if the old merges never reach it."""
+    """Each new id in old ids. A token that both have is one id, even if no old merge makes it."""
     old_markers, new_markers = set(old.markers.values()), set(new.markers.values())
-    # A chat model's own EOS often ends a turn, and the new one ends a document.
+    # The new EOS ends a document, but a chat model's own often ends a turn, so look for another.
     old_end = next((old.markers[end] for end in _ENDS_OF_TEXT if end in old.markers), old.eos_id)
 
     def spelling(id: int, token: bytes) -> Spelling:
-        if not token or new.token_to_id(token) != id:  # a twin would take half the probability
+        if not token or new.token_to_id(token) != id:  # a duplicate would split the probability
             return ()
         same = old.token_to_id(token)
         if same is not None and (id in new_markers or same not in old_markers):
             return (same,)
         if id == new.eos_id and old_end is not None:
             return (old_end,)
-        pieces = runtime_of(old).encode_part(token, plain=True, at_start=False)
-        return tuple(pieces)
+        return tuple(runtime_of(old).encode_part(token, plain=True, at_start=False))
 
     return [spelling(id, token) for id, token in enumerate(new.vocabulary())]
 
@@ -40,8 +39,8 @@ def spell(old: "lexel.Tokenizer", new: "lexel.Tokenizer") -> list[Spelling]:
 def transplant(model: Any, spellings: Sequence[Spelling], new: "lexel.Tokenizer") -> None:
     """Rebuild the model's embeddings and head in place, with a row for each spelling.
 
-    To predict a token is mostly to predict its first piece, and what follows it depends most on
-    its last. So the head leans to the first and the embeddings to the last; if tied, to the first.
+    Predicting a token mostly means predicting its first piece, so the head weighs that most. What
+    follows a token depends most on its last piece, so embeddings of their own weigh that most.
     """
     head, embeddings = model.get_output_embeddings(), model.get_input_embeddings()
     rows = {"head": _blend(head.weight, spellings)}
@@ -59,7 +58,7 @@ def transplant(model: Any, spellings: Sequence[Spelling], new: "lexel.Tokenizer"
 
 
 def randomize(model: Any) -> None:
-    """Draw the embeddings and the head as for a new model: what a transplant has to beat."""
+    """Give the embeddings and the head random weights: the baseline that a transplant must beat."""
     deviation = getattr(model.config, "initializer_range", 0.02)
     for layer in (model.get_input_embeddings(), model.get_output_embeddings()):
         layer.weight.data.normal_(0, deviation)
@@ -83,7 +82,7 @@ def _blend(table: Any, spellings: Sequence[Spelling]) -> Any:
 
 
 def _rename_ids(model: Any, new: "lexel.Tokenizer") -> None:
-    """Nothing may keep an id of the old vocabulary, so only the sampling settings carry over."""
+    """Give the configs the new special ids. Any setting but those for sampling may hold old ids."""
     ids = {"bos_token_id": new.bos_id, "eos_token_id": new.eos_id, "pad_token_id": new.pad_id}
     model.config.update(ids)
     settings = model.generation_config.to_diff_dict()
