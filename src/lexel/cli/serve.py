@@ -58,11 +58,11 @@ def command(
     require("serve", "django", "django_htmx", "ninja", "markdown_it", "uvicorn")
     from lexel.assistant.voice.speech import DEFAULT_VOICE, DEFAULT_WHISPER
     from lexel.cli._open_model import opened_model
-    from lexel.web import database, server
+    from lexel.web import server
     from lexel.web.site import Site, Voice
 
     with server.listen(host, port, api_key) as listener:
-        server.set_up(data_dir or database.default_folder())
+        server.set_up(data_dir)
         others = {name: lexel.load(name) for name in compare or ()}
         opened = None
         if model is not None:

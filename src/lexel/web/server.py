@@ -1,22 +1,25 @@
-"""Setting Django up, and running it under uvicorn."""
+"""Starting the server: its address, Django's settings and database, and uvicorn."""
 
 import asyncio
 import os
 import secrets
 import signal
 import socket
+import sys
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 import django
 import uvicorn
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
+from django.db import DatabaseError, connection
+from django.db.migrations.executor import MigrationExecutor
 
 from lexel._support.files import explained
-from lexel.errors import InputError
+from lexel.errors import InputError, StorageError, UnsupportedError
 from lexel.web.access_control import AccessControl, is_loopback
-from lexel.web.database import database_settings, migrate
 from lexel.web.request_limits import MAX_BODY_BYTES
 from lexel.web.site import Site
 
@@ -46,7 +49,7 @@ def listen(host: str, port: int, api_key: str | None) -> socket.socket:
         return socket.create_server((host.strip("[]"), port), family=family)
 
 
-def set_up(data_dir: Path) -> None:
+def set_up(data_dir: Path | None) -> None:
     """Configure Django, which a process can do once, and bring the database up to date."""
     settings.configure(
         ALLOWED_HOSTS=["*"],  # AccessControl checks the host, before the body is read
@@ -54,7 +57,7 @@ def set_up(data_dir: Path) -> None:
         CSRF_COOKIE_NAME="lexel_csrf",  # cookies are shared by all the ports of a host
         CSRF_FAILURE_VIEW="lexel.web.refusals.csrf_failure",
         DATA_UPLOAD_MAX_MEMORY_SIZE=MAX_BODY_BYTES,
-        DATABASES={"default": database_settings(data_dir)},
+        DATABASES={"default": _database(data_dir or _default_folder())},
         DEFAULT_AUTO_FIELD="django.db.models.BigAutoField",
         INSTALLED_APPS=["django_htmx", "lexel.web"],
         LOGGING=_LOGGING,
@@ -77,7 +80,45 @@ def set_up(data_dir: Path) -> None:
         USE_I18N=False,
     )
     django.setup()
-    migrate()
+    _migrate()
+
+
+def _default_folder() -> Path:
+    base = {
+        "win32": os.environ.get("APPDATA") or "~/AppData/Roaming",
+        "darwin": "~/Library/Application Support",
+    }.get(sys.platform, os.environ.get("XDG_DATA_HOME") or "~/.local/share")
+    return Path(base, "lexel")
+
+
+def _database(folder: Path) -> dict[str, Any]:
+    # With these two, and no write-ahead log, a deleted conversation leaves no trace in any file.
+    pragmas = "PRAGMA secure_delete = ON; PRAGMA journal_mode = DELETE"
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": folder.expanduser().absolute() / "conversations.sqlite3",
+        "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 20, "init_command": pragmas},
+    }
+
+
+def _migrate() -> None:
+    """Create the database, readable by its owner alone, or apply the migrations that it lacks."""
+    path = connection.settings_dict["NAME"]
+    with explained(path, "write"):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+    try:
+        executor = MigrationExecutor(connection)
+        if set(executor.loader.applied_migrations) - set(executor.loader.disk_migrations):
+            raise UnsupportedError(
+                f"{path} was written by a newer Lexel; upgrade, or choose another --data-dir"
+            )
+        executor.migrate(executor.loader.graph.leaf_nodes())
+    except DatabaseError as error:
+        message = f"cannot open {path}: {error}; move it away, or choose another --data-dir"
+        raise StorageError(message) from error
+    finally:
+        connection.close()
 
 
 def serve(site: Site, listener: socket.socket) -> None:

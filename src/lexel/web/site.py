@@ -16,6 +16,9 @@ from lexel.web.refusals import Refusal
 # A request can name these tokenizers or those on the command line, but never a path of its own.
 _ALWAYS_OFFERED = ("lexel-52k", "HuggingFaceTB/SmolLM3-3B")
 
+_chat = cache(Chat)
+_load_offered = cache(lexel.load)
+
 
 @dataclass(frozen=True)
 class Voice:
@@ -82,13 +85,3 @@ class Site:
 def current_site() -> Site:
     site: Site = settings.LEXEL_SITE
     return site
-
-
-@cache
-def _chat(tokenizer: lexel.Tokenizer) -> Chat:
-    return Chat(tokenizer)
-
-
-@cache
-def _load_offered(name: str) -> lexel.Tokenizer:
-    return lexel.load(name)

@@ -3,14 +3,12 @@
 from django.urls import path
 
 from lexel.web.api import api
-from lexel.web.pages import chat_page, playground, reply_stream
-from lexel.web.pages.assets import asset
-from lexel.web.pages.login import login
+from lexel.web.pages import chat_page, keyless, playground, reply_stream
 
 urlpatterns = [
     path("", chat_page.home, name="home"),
-    path("login", login, name="login"),
-    path("static/<path:name>", asset),
+    path("login", keyless.login, name="login"),
+    path("static/<path:name>", keyless.asset),
     path("playground", playground.text, name="playground"),
     path("playground/conversation", playground.conversation, name="playground-conversation"),
     path("playground/conversation/<uuid:id>", playground.conversation, name="playground-saved"),

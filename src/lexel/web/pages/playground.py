@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import repeat
+from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
@@ -38,26 +39,6 @@ _SIGNS = {"\n": "↵", "\t": "⇥"}
 _LINE_END = re.compile(rb"\n[ \t]*\Z")
 
 Encoded = tuple[Sequence[int], Sequence[int] | None]  # ids, and their mask if they have one
-
-
-@dataclass(frozen=True)
-class Token:
-    id: int
-    text: str
-    domain: str
-    masked: bool
-    ends_line: bool
-
-
-@dataclass(frozen=True)
-class Pane:
-    """One tokenizer's view of the input."""
-
-    count: int
-    n_bytes: int
-    n_masked: int | None
-    domains: list[tuple[str, int]]
-    tokens: list[Token]
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -106,7 +87,7 @@ def _page(request: HttpRequest, view: str, sample: object, thinking: str = "") -
 
 
 def _panes(request: HttpRequest, encode: Callable[[lexel.Tokenizer], Encoded]) -> HttpResponse:
-    panes: list[tuple[str, Pane | str]] = []
+    panes: list[tuple[str, object]] = []  # by tokenizer: a pane, or the text of an error
     for name in filter(None, request.POST.getlist("tokenizer")[:2]):
         try:
             tok = current_site().tokenizer_named(name)
@@ -116,24 +97,26 @@ def _panes(request: HttpRequest, encode: Callable[[lexel.Tokenizer], Encoded]) -
     return render(request, "panes.html", {"panes": panes})
 
 
-def _pane(tok: lexel.Tokenizer, ids: Sequence[int], mask: Sequence[int] | None) -> Pane:
+def _pane(tok: lexel.Tokenizer, ids: Sequence[int], mask: Sequence[int] | None) -> dict[str, Any]:
+    """What panes.html shows of one tokenizer's ids."""
     domains: Counter[str] = Counter()
     for id, count in Counter(ids).items():
         domains[tok.domain_of(id)] += count
     shown = zip(ids[:MAX_SHOWN_TOKENS], mask or repeat(0), strict=False)
-    return Pane(
-        count=len(ids),
-        n_bytes=len(tok.decode_bytes(ids)),
-        n_masked=None if mask is None else sum(mask),
-        domains=domains.most_common(),
-        tokens=[_token(tok, id, bool(masked)) for id, masked in shown],
-    )
+    return {
+        "count": len(ids),
+        "n_bytes": len(tok.decode_bytes(ids)),
+        "n_masked": None if mask is None else sum(mask),
+        "domains": domains.most_common(),
+        "tokens": [_token(tok, id) | {"masked": masked} for id, masked in shown],
+    }
 
 
-def _token(tok: lexel.Tokenizer, id: int, masked: bool) -> Token:
+def _token(tok: lexel.Tokenizer, id: int) -> dict[str, Any]:
     data = tok.id_to_token(id) or b""
     text = "".join(map(_visible, data.decode(errors="backslashreplace")))
-    return Token(id, text, tok.domain_of(id), masked, bool(_LINE_END.search(data)))
+    ends_line = bool(_LINE_END.search(data))
+    return {"id": id, "text": text, "domain": tok.domain_of(id), "ends_line": ends_line}
 
 
 def _visible(character: str) -> str:

@@ -87,8 +87,8 @@ async def _progress(request: HttpRequest, exchange: Exchange) -> AsyncIterator[s
 
 
 def _drawn(exchange: Exchange, kinds: set[str]) -> str:
-    parts = {"reasoning": ("reasoning", exchange.reasoning), "text": ("answer", exchange.answer)}
-    return "".join(event(markdown(text), name) for name, text in map(parts.__getitem__, kinds))
+    reasoning = event(markdown(exchange.reasoning), "reasoning") if "reasoning" in kinds else ""
+    return reasoning + (event(markdown(exchange.answer), "answer") if "text" in kinds else "")
 
 
 def _spoken(sentences: list[str]) -> str:

@@ -1,14 +1,31 @@
-"""The pages' styles and scripts, and htmx from the package that ships it."""
+"""What a browser can fetch before it has given the API key: the login form, styles and scripts."""
 
 from functools import cache
 from pathlib import Path
 
 from django.apps import apps
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
+
+from lexel.web.access_control import PASS_COOKIE, browser_pass, same_secret
+from lexel.web.site import current_site
 
 # Python's own table of types comes from the system, and is often wrong on Windows.
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+def login(request: HttpRequest) -> HttpResponse:
+    api_key = current_site().api_key
+    if api_key is None:
+        return redirect("home")
+    tried = request.method == "POST"
+    if not (tried and same_secret(request.POST.get("key", "").strip(), api_key)):
+        return render(request, "login.html", {"wrong": tried})
+    response = redirect("home")
+    flags = {"httponly": True, "samesite": "Lax", "secure": request.is_secure()}
+    response.set_cookie(PASS_COOKIE, browser_pass(api_key), **flags)
+    return response
 
 
 @require_safe
