@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lexel.assistant import Options
-from lexel.assistant.sampling_defaults import folder_sampling
+from lexel.assistant.model_files import folder_sampling
 from lexel.errors import FormatError, InputError
 
 

@@ -5,8 +5,7 @@ from typing import Literal
 import pytest
 
 from lexel.assistant import Assistant, ContextError, Options, ToolResult
-from lexel.assistant.tool_functions import Tool
-from lexel.assistant.tool_loop import MAX_TOOL_ROUNDS
+from lexel.assistant.tool_loop import MAX_TOOL_ROUNDS, Tool
 from lexel.errors import InputError
 from tests.assistant.scripted import said, scripted, user
 

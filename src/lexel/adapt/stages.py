@@ -33,7 +33,7 @@ from lexel.adapt.transplant import randomize, spell, transplant
 from lexel.assistant import convert
 from lexel.assistant.backends.pytorch import quiet_transformers
 from lexel.assistant.model_files import find_folder
-from lexel.assistant.tokenizer_check import check_size
+from lexel.assistant.model_loader import check_size
 from lexel.corpus import Shards, open_shards, shard
 from lexel.corpus.read.inputs import find_sources
 from lexel.errors import InputError, LexelError

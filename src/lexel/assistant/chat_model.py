@@ -8,8 +8,14 @@ import lexel
 from lexel.assistant.backends.backend import Backend, Predictor
 from lexel.assistant.generate import suggestions
 from lexel.assistant.generate.loop import generate
-from lexel.assistant.generate.message_history import Messages, last_question, read_history
-from lexel.assistant.generate.prompting import Prompter, ReplyPlan, wants_thought
+from lexel.assistant.generate.prompting import (
+    Messages,
+    Prompter,
+    ReplyPlan,
+    last_question,
+    read_history,
+    wants_thought,
+)
 from lexel.assistant.generate.sampling import Sampler
 from lexel.assistant.options import Options
 from lexel.assistant.outputs import ContextError, Delta, Reply
@@ -90,10 +96,9 @@ class Model:
             stop=(f"\n{suggestions.COUNT + 1}.",),
             tool_choice="none" if options.tool_choice == "none" else "auto",
         )
+        history.append({"role": "user", "content": suggestions.REQUEST})
         try:
-            plan = self._prompter.plan(
-                [*history, {"role": "user", "content": suggestions.REQUEST}], brief, tools, True
-            )
+            plan = self._prompter.plan(history, brief, tools, fit=True)
         except ContextError:
             return []
         # Set only now, so that the history is cut where it was cut for the answer.
@@ -107,10 +112,9 @@ class Model:
         self, plan: ReplyPlan, cancel: threading.Event | None, *, optional: bool
     ) -> Generator[Delta | Reply, None, None]:
         sampler = Sampler(plan.options, self.sampling, plan.ids, self._unused_ids)
-        room = self.context - len(plan.ids)
         ticket = Ticket((cancel or threading.Event()).is_set, optional)
         with queue_of(self).turn(ticket) as cancelled:
-            reply = yield from generate(plan, self._predictor, sampler, room, cancelled)
+            reply = yield from generate(plan, self._predictor, sampler, cancelled)
         yield reply  # outside the turn, because many callers never resume the stream after it
 
 

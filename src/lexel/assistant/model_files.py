@@ -1,12 +1,14 @@
-"""Finding a model's files, on disk or on the hub."""
+"""A model's files: finding them on disk or on the hub, and reading their sampling settings."""
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from lexel._support.files import explained, read_json
+from lexel._support.files import explained, find, read_json
 from lexel._support.validation import validated
+from lexel.assistant.options import Options
 from lexel.errors import InputError, NotFoundError, StorageError, with_option_names
 from lexel.formats.hf.folder import HUB_FILES
 from lexel.formats.resolver import local_path, resolve
@@ -17,6 +19,18 @@ DEFAULT_QUANTIZATION = "Q4_K_M"
 # A large model is split into numbered files, and llama.cpp is given only the first.
 _LATER_PART = re.compile(r"-(?!00001)\d{5}-of-\d{5}\.gguf\Z", re.IGNORECASE)
 _BUILD_IT = "lexel convert HuggingFaceTB/SmolLM3-3B --out SmolLM3-3B-Q4_K_M.gguf --quantize Q4_K_M"
+
+# Each sampling setting's name in `Options`, and its key in a GGUF file.
+GGUF_KEYS = {
+    "temperature": "general.sampling.temp",
+    "top_p": "general.sampling.top_p",
+    "top_k": "general.sampling.top_k",
+    "min_p": "general.sampling.min_p",
+    "repetition_penalty": "general.sampling.penalty_repeat",
+}
+# SmolLM3 was published before GGUF had these keys; the figures are its generation_config.json's.
+_BY_ARCHITECTURE = {"smollm3": {"temperature": 0.6, "top_p": 0.95}}
+_LLAMA_CPP = {"temperature": 0.8, "top_p": 0.95, "top_k": 40, "min_p": 0.05}
 
 
 def is_gguf(source: str | os.PathLike[str]) -> bool:
@@ -75,6 +89,29 @@ def model_name(source: str | os.PathLike[str]) -> str:
 def read_object(path: Path) -> dict[str, Any]:
     """A JSON file that must hold an object, such as `config.json`."""
     return validated(read_json(path), dict[str, Any], path)
+
+
+def folder_sampling(folder: Path) -> Mapping[str, float]:
+    """As in transformers, a model that does not ask for sampling takes the likeliest token."""
+    path = find(folder, "generation_config.json")
+    config = read_object(path) if path else {}
+    found = {name: config[name] for name in GGUF_KEYS if config.get(name) is not None}
+    if not config.get("do_sample"):
+        found["temperature"] = 0
+    return _checked_sampling(found, path)
+
+
+def gguf_sampling(metadata: Mapping[str, Any], path: Path) -> Mapping[str, float]:
+    found = {name: metadata[key] for name, key in GGUF_KEYS.items() if key in metadata}
+    fallback = _BY_ARCHITECTURE.get(str(metadata.get("general.architecture")), _LLAMA_CPP)
+    return _checked_sampling(found, path) or fallback
+
+
+def _checked_sampling(settings: dict[str, Any], path: Path | None) -> Mapping[str, float]:
+    if settings.get("top_k") == -1:  # vLLM's spelling of "no limit"
+        settings["top_k"] = 0
+    validated(settings, Options, path)
+    return settings
 
 
 def _split_kind(source: str | os.PathLike[str]) -> tuple[str | os.PathLike[str], str]:

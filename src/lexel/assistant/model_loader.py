@@ -1,6 +1,6 @@
 """Opening a model: its files, its back end, and a tokenizer that matches it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,13 +10,14 @@ from lexel.assistant.backends.backend import Backend, default_threads
 from lexel.assistant.chat_model import Model
 from lexel.assistant.model_files import DEFAULT_MODEL, find_folder, find_gguf, is_gguf, model_name
 from lexel.assistant.options import check_number
-from lexel.assistant.tokenizer_check import check_size, check_tokens
 from lexel.chat import Chat
 from lexel.errors import InputError, LexelError
 from lexel.tokenizer import runtime_of
 
 # The name, the tokenizer, the model's own chat template, and a function that loads the weights.
 _Opened = tuple[str, "lexel.Tokenizer", str | None, Callable[[], Backend]]
+
+MAX_PADDING = 1024  # embeddings are often rounded up to a multiple of 128 or 1,024 rows
 
 
 def open_model(
@@ -66,7 +67,7 @@ def _gguf(
         ours += [None] * (given.vocab_size - len(ours))
         for added in runtime_of(given).rules.added:
             ours[added.id] = added.content
-        check_tokens(ours, theirs, source)
+        _check_tokens(ours, theirs, source)
     load = partial(LlamaBackend, path, metadata, context, threads or default_threads())
     return path.stem, given or lexel.load(path), chat_templates(metadata).get("default"), load
 
@@ -83,7 +84,7 @@ def _safetensors(
             raise
         own = given  # then only the sizes can be compared
     if given:
-        check_tokens(given.vocabulary(), own.vocabulary(), source)
+        _check_tokens(given.vocabulary(), own.vocabulary(), source)
 
     def load() -> Backend:
         from lexel.assistant.backends.pytorch import TorchBackend
@@ -92,3 +93,23 @@ def _safetensors(
 
     template = runtime_of(own).settings.chat_templates.get("default")
     return model_name(source), given or own, template, load
+
+
+def check_size(tokenizer: "lexel.Tokenizer", rows: int, model: object) -> None:
+    if not 0 <= rows - tokenizer.vocab_size <= MAX_PADDING:
+        raise InputError(
+            f"{model} does not match the tokenizer: the model has {rows:,} ids "
+            f"and the tokenizer {tokenizer.vocab_size:,}"
+        )
+
+
+def _check_tokens(
+    ours: Sequence[str | bytes | None], theirs: Sequence[str | bytes | None], model: object
+) -> None:
+    """Each id that the tokenizer uses must be the same token in the model's own vocabulary."""
+    for id, token in enumerate(ours):
+        if token and token != (other := theirs[id] if id < len(theirs) else None):
+            raise InputError(
+                f"{model} does not match the tokenizer: id {id} is {other!r} for the model "
+                f"and {token!r} for the tokenizer"
+            )

@@ -1,16 +1,17 @@
 """A conversation with a model that can call the program's functions."""
 
+import inspect
 import json
 import threading
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from lexel.assistant.chat_model import Model
 from lexel.assistant.options import Options, Thinking
 from lexel.assistant.outputs import Delta, Message, Reply
-from lexel.assistant.tool_functions import Tool
+from lexel.chat.tool_schema import JSON_TYPES, Schema, tool_schema
 from lexel.errors import InputError
 
 MAX_TOOL_ROUNDS = 8
@@ -62,19 +63,15 @@ class Assistant:
         The history changes only just before that `Reply`. A stream that fails, is closed early or
         gives no answer leaves it as it was.
         """
-        options = self._last_options = replace(
-            self.options, thinking=thinking or self.options.thinking
-        )
+        options = replace(self.options, thinking=thinking or self.options.thinking)
+        self._last_options = options
         messages = [*self.messages, {"role": "user", "content": text}]
         for rounds in range(MAX_TOOL_ROUNDS + 1):
-            if rounds:
-                # Only the first call can be forced. In the last round, the model gets no tools.
-                options = replace(
-                    options, tool_choice="auto" if rounds < MAX_TOOL_ROUNDS else "none"
-                )
-            events = self.model.stream(
-                messages, options, tools=self._definitions(), fit=True, cancel=cancel
-            )
+            if rounds:  # only the first call can be forced, and the last round has no tools
+                choice = "auto" if rounds < MAX_TOOL_ROUNDS else "none"
+                options = replace(options, tool_choice=choice)
+            tools = self._definitions()
+            events = self.model.stream(messages, options, tools=tools, fit=True, cancel=cancel)
             with closing(events):
                 for event in events:
                     if isinstance(event, Reply):
@@ -123,3 +120,51 @@ class Assistant:
         if name not in self._tools:
             return ToolResult(name, arguments, f"Error: the tools are {', '.join(self._tools)}")
         return ToolResult(name, arguments, self._tools[name].call(arguments))
+
+
+class Tool:
+    """A function, with the schema that its type hints and docstring give."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        self.name: str = getattr(function, "__name__", "")
+        is_named_function = callable(function) and self.name.isidentifier()
+        if not is_named_function or inspect.iscoroutinefunction(function):
+            raise TypeError(f"a tool is a named function that is not async, unlike {function!r}")
+        self.function = function
+        self.definition = tool_schema(function, lenient=True)
+
+    def call(self, arguments: Mapping[str, Any]) -> str:
+        """The result as text. An error is returned as text too, so the model can try again."""
+        parameters = self.definition["function"]["parameters"]
+        properties = parameters["properties"]
+        for name in parameters["required"]:
+            if name not in arguments:
+                return f"Error: {self.name} needs the argument {name}"
+        for name, value in arguments.items():
+            if name not in properties:
+                return f"Error: {self.name} has no argument {name}"
+            if not _fits(value, properties[name]):
+                return f"Error: {name} must match {json.dumps(properties[name])}"
+        try:
+            result = self.function(**arguments)
+            if isinstance(result, str):
+                return result
+            return json.dumps(result, ensure_ascii=False, default=str)
+        except Exception as error:
+            return f"Error: {type(error).__name__}: {error}"
+
+
+def _fits(value: Any, schema: Schema) -> bool:
+    """Whether a JSON value matches a schema that `tool_schema` made."""
+    if "enum" in schema:
+        return any(type(value) is type(one) and value == one for one in schema["enum"])
+    if "anyOf" in schema:
+        return any(_fits(value, part) for part in schema["anyOf"])
+    kind = JSON_TYPES.get(type(value))
+    if schema.get("type", kind) != kind and (kind, schema["type"]) != ("integer", "number"):
+        return False
+    if kind == "array":
+        return all(_fits(item, schema.get("items", {})) for item in value)
+    if kind == "object":
+        return all(_fits(item, schema.get("additionalProperties", {})) for item in value.values())
+    return True

@@ -119,7 +119,7 @@ def _functions_in(path: Path) -> list[Callable[..., object]]:
     import sys
     from types import ModuleType
 
-    from lexel.assistant.tool_functions import Tool
+    from lexel.assistant.tool_loop import Tool
 
     source, name = read_text(path), "__tools__"
     module = sys.modules[name] = ModuleType(name)  # dataclasses look for it there

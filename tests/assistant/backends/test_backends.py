@@ -118,7 +118,7 @@ def test_a_cut_file_is_one_quiet_error(prepare, tiny, tmp_path, capfd):
 
 
 def test_a_published_smollm3_file_gets_smollm3s_sampling(tmp_path):
-    from lexel.assistant.sampling_defaults import gguf_sampling
+    from lexel.assistant.model_files import gguf_sampling
 
     found = gguf_sampling({"general.architecture": "smollm3"}, tmp_path)
     assert found == {"temperature": 0.6, "top_p": 0.95}

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lexel.assistant import Options
+from lexel.assistant.generate.loop import StopFinder
 from lexel.assistant.generate.sampling import Sampler
-from lexel.assistant.generate.stop_strings import StopFinder
 from lexel.errors import FormatError
 
 LOGITS = np.log(np.array([0.05, 0.5, 0.15, 0.3], np.float32))

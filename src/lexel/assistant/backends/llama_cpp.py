@@ -14,7 +14,7 @@ import llama_cpp
 import numpy as np
 
 from lexel.assistant.backends.backend import Logits, window
-from lexel.assistant.sampling_defaults import gguf_sampling
+from lexel.assistant.model_files import gguf_sampling
 from lexel.errors import FormatError, InputError, LexelError
 
 MIN_BATCH = 64  # one read can always take this many ids

@@ -11,7 +11,7 @@ import transformers
 
 from lexel._support.hardware import on_gpu
 from lexel.assistant.backends.backend import Logits, window
-from lexel.assistant.sampling_defaults import folder_sampling
+from lexel.assistant.model_files import folder_sampling
 from lexel.errors import FormatError, UnsupportedError, first_line
 
 # On most CPUs, 32-bit floats are faster than 16-bit ones. A small model can afford the memory.

@@ -14,10 +14,9 @@ from lexel._support.files import find, writing
 from lexel.assistant.backends.backend import default_threads
 from lexel.assistant.conversion import quantizer
 from lexel.assistant.conversion.architecture import Architecture, Slot, read_architecture
-from lexel.assistant.model_files import find_folder, is_gguf, model_name
+from lexel.assistant.model_files import GGUF_KEYS, find_folder, folder_sampling, is_gguf, model_name
+from lexel.assistant.model_loader import check_size
 from lexel.assistant.options import check_number
-from lexel.assistant.sampling_defaults import GGUF_KEYS, folder_sampling
-from lexel.assistant.tokenizer_check import check_size
 from lexel.errors import InputError
 from lexel.tokenizer import runtime_of
 
@@ -56,7 +55,8 @@ def convert(
     check_size(tokenizer, architecture.vocab_size, model)
     weights = find_weights(find_folder(model), architecture.slots)
     stored = {tensor.dtype for slot, tensor in weights.items() if len(slot.shape) > 1}
-    precision = kind if kind in PRECISIONS else stored.pop() if len(stored) == 1 else "F32"
+    own = stored.pop() if len(stored) == 1 else "F32"
+    precision = kind if kind in PRECISIONS else own
     metadata = _metadata(architecture, tokenizer, folder, model_name(model))
     write = partial(_write, architecture, weights, metadata, precision, progress)
     with writing(out) as file:

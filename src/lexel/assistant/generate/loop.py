@@ -1,6 +1,6 @@
 """The loop that makes one reply, id by id."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
 from uuid import uuid4
 
@@ -8,26 +8,20 @@ from lexel.assistant.backends.backend import Predictor
 from lexel.assistant.generate.prompting import ReplyPlan
 from lexel.assistant.generate.sampling import Sampler
 from lexel.assistant.generate.steering import Steering
-from lexel.assistant.generate.stop_strings import StopFinder
 from lexel.assistant.outputs import Delta, FinishReason, Message, Reply
 from lexel.chat import Event, Parser, Reasoning, ToolCall
 
 
 def generate(
-    plan: ReplyPlan,
-    predictor: Predictor,
-    sampler: Sampler,
-    room: int,
-    cancelled: Callable[[], bool],
+    plan: ReplyPlan, predictor: Predictor, sampler: Sampler, cancelled: Callable[[], bool]
 ) -> Generator[Delta, None, Reply]:
-    """Yield the text as it comes, and return the reply. `room` is what the window has left."""
-    limit = min(room, plan.options.max_tokens or room)
+    """Yield the text as it comes, and return the reply."""
     ids, cached = list(plan.ids), predictor.cached(plan.ids)
-    steering = Steering(plan, limit)
+    steering = Steering(plan)
     parser = Parser(plan.format)
     draft = _Draft(plan)
     reason: FinishReason = "length"
-    while len(ids) - len(plan.ids) < limit:
+    while len(ids) - len(plan.ids) < plan.limit:
         if not steering.forced:
             if (logits := predictor.logits(ids, cancelled)) is None:
                 reason = "cancelled"
@@ -90,3 +84,26 @@ class _Draft:
         if delta.text:
             self._parts[delta.kind].append(delta.text)
             yield delta
+
+
+class StopFinder:
+    """Passes text through, holding back what may turn out to begin a stop string."""
+
+    def __init__(self, stops: Sequence[str]) -> None:
+        self._stops = stops
+        self.held = ""
+        self.found = False
+
+    def feed(self, text: str) -> str:
+        if self.found:
+            return ""
+        text = self.held + text
+        # The string that ends first wins, so the result does not depend on how the text was cut.
+        if hits := [(at + len(stop), at) for stop in self._stops if (at := text.find(stop)) >= 0]:
+            self.held, self.found = "", True
+            return text[: min(hits)[1]]
+        earliest = max(0, len(text) - max(map(len, self._stops), default=0))
+        self.held = text[earliest:]
+        while self.held and not any(stop.startswith(self.held) for stop in self._stops):
+            self.held = self.held[1:]
+        return text.removesuffix(self.held)

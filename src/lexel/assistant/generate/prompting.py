@@ -1,23 +1,24 @@
 """Turning messages into a prompt: choosing the think mode, and fitting the context window."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import lexel
 from lexel.assistant.generate.auto_thinking import deserves_thought
-from lexel.assistant.generate.message_history import (
-    Messages,
-    instructions,
-    last_question,
-    last_turn,
-    with_one_system_message,
-    without_old_reasoning,
-)
 from lexel.assistant.options import Options
-from lexel.assistant.outputs import ContextError
+from lexel.assistant.outputs import ContextError, Message
 from lexel.chat import Chat, Conversation, ReplyFormat, reply_format_of
+from lexel.chat.messages import (
+    INSTRUCTION_ROLES,
+    REASONING_KEYS,
+    ROLES,
+    MessageTypeError,
+    plain_data,
+    read_message,
+)
 from lexel.errors import InputError, LexelError
 
 _FLAG = re.compile(r"(?<!\S)/(no_)?think(?!\S)")
@@ -28,6 +29,8 @@ _PYTHON_HINT = (
     '<code>function(argument="value")</code>, with no variables or print. '
     "If no tool is needed, just answer."
 )
+
+Messages = Sequence[Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,11 @@ class ReplyPlan:
     spaced_think_tags: tuple[str, str]  # with the whitespace that the template puts around them
     answer_start: str  # text that the answer is forced to begin with
     dropped_tokens: int
+    room: int  # how many ids the window has left
+
+    @property
+    def limit(self) -> int:
+        return min(self.room, self.options.max_tokens or self.room)
 
 
 class Prompter:
@@ -73,15 +81,15 @@ class Prompter:
         style = options.tool_style if tools else None
         wanted = wants_thought(history, options)
 
-        history = without_old_reasoning(history, self._chat, self._tags.opening)
+        history = _without_old_reasoning(history, self._chat, self._tags.opening)
         # The hint's tags must become real markers, so its whole system message is trusted. That is
         # safe only if the caller's own instructions spell no marker.
-        own = instructions(history)
+        own = _instructions(history)
         is_hinted = style == "python" and not any(text in own for text in self._tokenizer.markers)
         if is_hinted:
             history = [*history, {"role": "system", "content": _PYTHON_HINT}]
         if is_hinted or not self._takes_later_system_messages:
-            history = with_one_system_message(history)
+            history = _with_one_system_message(history)
         converse = partial(
             self._chat.conversation,
             tools=tools,
@@ -89,10 +97,11 @@ class Prompter:
             thinking=wanted,
             trusted=["system"] if is_hinted else [],
         )
-        ids, dropped = (
-            self._fitted(history, converse, options) if fit else (converse(history).prompt().ids, 0)
-        )
-        if len(ids) >= self._context:
+        if fit:
+            ids, dropped = self._fitted(history, converse, options)
+        else:
+            ids, dropped = converse(history).prompt().ids, 0
+        if (room := self._context - len(ids)) <= 0:
             raise ContextError(
                 f"the prompt has {len(ids):,} tokens, which leaves no room for a reply "
                 f"in a context window of {self._context:,}"
@@ -108,7 +117,7 @@ class Prompter:
         if format.starts_in_reasoning and not wanted:  # a template that always opens the reasoning
             thinking, options = False, replace(options, thinking_budget=0)
         start = _forced_call(options.tool_choice, format)
-        return ReplyPlan(ids, options, format, thinking, self._spaced_tags, start, dropped)
+        return ReplyPlan(ids, options, format, thinking, self._spaced_tags, start, dropped, room)
 
     def _last_tag(self, prompt: str) -> str | None:
         return next((tag for tag in self._tags if prompt.rstrip().endswith(tag)), None)
@@ -127,15 +136,65 @@ class Prompter:
             # Moving the cut empties the KV cache, so it moves a quarter of the window at a time.
             ids = conversation.prompt(room - (room - len(whole)) % quarter).ids
         except InputError:  # the last turn alone is longer than `room`, but may fit the window
-            ids = converse(last_turn(history)).prompt().ids
+            ids = converse(_last_turn(history)).prompt().ids
         return ids, len(whole) - len(ids)
+
+
+def read_history(messages: Messages) -> list[Message]:
+    """A checked copy. A content that was a list of parts is joined into one text."""
+    if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Sequence):
+        raise MessageTypeError(f"messages is a list, not {type(messages).__name__}")
+    history: list[Message] = plain_data(list(messages), "messages")
+    for number, message in enumerate(history):
+        message["content"] = read_message(message, number, ROLES).content
+    return history
+
+
+def last_question(history: Messages) -> str:
+    return next((one["content"] for one in reversed(history) if one["role"] == "user"), "")
+
+
+def _instructions(history: Messages) -> str:
+    """The text of all the system and developer messages."""
+    texts = (one["content"] for one in history if one["role"] in INSTRUCTION_ROLES)
+    return "\n\n".join(filter(None, texts))
+
+
+def _last_turn(history: Messages) -> list[Mapping[str, Any]]:
+    """The instructions, the last user message, and all that follows it."""
+    start = _last_start(history)
+    return [one for n, one in enumerate(history) if n >= start or one["role"] in INSTRUCTION_ROLES]
+
+
+def _without_old_reasoning(history: Messages, chat: Chat, opening_tag: str) -> Messages:
+    """Remove the reasoning from every message before the last user message."""
+
+    def bare(message: Mapping[str, Any]) -> Message:
+        kept = {key: value for key, value in message.items() if key not in REASONING_KEYS}
+        if kept["role"] == "assistant" and (kept["content"] or "").lstrip().startswith(opening_tag):
+            kept["content"] = chat.strip_thinking(kept["content"])
+        return kept
+
+    start = _last_start(history)
+    return [*map(bare, history[:start]), *history[start:]]
+
+
+def _with_one_system_message(history: Messages) -> Messages:
+    """Join the instructions into one system message at the start."""
+    text = _instructions(history)
+    joined = [{"role": "system", "content": text}] if text else []
+    return [*joined, *(one for one in history if one["role"] not in INSTRUCTION_ROLES)] or history
+
+
+def _last_start(history: Messages) -> int:
+    return max((n for n, one in enumerate(history) if one["role"] == "user"), default=0)
 
 
 def wants_thought(history: Messages, options: Options) -> bool:
     """The mode in `options`; under "auto", the user's last /think or /no_think, or a guess."""
-    question = last_question(history)
     if options.thinking != "auto":
         return options.thinking == "on"
+    question = last_question(history)
     flags = _FLAG.findall(question)
     return not flags[-1] if flags else deserves_thought(question)
 

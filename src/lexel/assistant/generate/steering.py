@@ -15,7 +15,7 @@ class Steering:
     Every id of the reply passes through the queue `forced`. The model samples only if it is empty.
     """
 
-    def __init__(self, plan: ReplyPlan, limit: int) -> None:
+    def __init__(self, plan: ReplyPlan) -> None:
         tokenizer, call = plan.format.tokenizer, plan.format.expected_call
         encode = partial(runtime_of(tokenizer).encode_part, plain=False, at_start=False)
         opening, closing = plan.spaced_think_tags
@@ -33,9 +33,8 @@ class Steering:
         ]
         self._rest_of_names: list[list[int]] = []  # of each name that could still be written
         budget = plan.options.thinking_budget
-        self._budget = (
-            limit if budget is None else min(budget, max(limit - _ANSWER_TOKENS, limit // 2))
-        )
+        most = max(plan.limit - _ANSWER_TOKENS, plan.limit // 2)
+        self._budget = plan.limit if budget is None else min(budget, most)
         self._in_reasoning = plan.format.starts_in_reasoning
         self.reasoning_tokens = 0
         self.forced: deque[int] = deque()
