@@ -5,11 +5,10 @@ from contextlib import contextmanager
 
 from lexel._support.extras import require
 from lexel._support.hardware import usable_cores
-from lexel.corpus.engines.engine import Engine, Result
-from lexel.corpus.engines.local import LocalEngine
+from lexel.corpus.engines.engine import Engine, LocalEngine, Result
 from lexel.errors import InputError
 
-__all__ = ["Engine", "LocalEngine", "Result", "open_engine", "usable_cores"]
+__all__ = ["Engine", "LocalEngine", "Result", "open_engine"]
 
 MAX_THREADS = 1024
 

@@ -1,7 +1,9 @@
-"""What every engine does: apply a function to items, in order and in bounded memory."""
+"""An engine applies a function to items, in order and in bounded memory. One runs on threads."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 Item = TypeVar("Item")
@@ -18,6 +20,24 @@ class Engine(Protocol):
         self, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> Generator[Result, None, None]:
         """`function` of each item, in order. On Ray all three must be picklable."""
+
+
+@dataclass(frozen=True)
+class LocalEngine:
+    """This machine's threads. A function gains from them only while it has released the GIL."""
+
+    workers: int
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Generator[Result, None, None]:
+        pool = ThreadPoolExecutor(self.workers, "lexel")
+        try:
+            futures = (pool.submit(function, item) for item in items)
+            for future in ahead(futures, self.workers):
+                yield future.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def ahead(futures: Iterator[Future], workers: int) -> Iterator[Future]:
