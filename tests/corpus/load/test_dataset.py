@@ -10,7 +10,7 @@ import pytest
 from lexel import LexelError
 from lexel.corpus import open_shards, shard
 from lexel.corpus.load import mapping
-from lexel.corpus.shards.append_only import contents_of
+from lexel.corpus.shards.manifest import contents_of
 from tests.corpus.samples import files_of, jsonl, prose, saved
 from tests.material import ROOT
 from tests.rounds import rounds

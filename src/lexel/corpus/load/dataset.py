@@ -81,7 +81,8 @@ class Shards(Sequence[NDArray[Any]]):
 
     def verify(self) -> None:
         """Read every byte, and raise an error that names the first file that is not as written."""
-        self._files.verify()
+        for number in range(len(self.manifest.shards)):
+            self._files.shard(number).verify(self.manifest.vocab_size)
 
     def _require_masks(self) -> None:
         if not self.manifest.settings.chat:

@@ -1,90 +1,107 @@
-"""The files of a folder of shards, mapped into memory as they are needed."""
+"""The files of a folder of shards, mapped into memory as they are needed, and checked."""
 
 import mmap
 from bisect import bisect_right
-from dataclasses import dataclass
+from collections.abc import Iterator
+from functools import lru_cache, partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from lexel._support.files import explained
-from lexel.corpus.load.verification import check_contents, check_index, check_values
-from lexel.corpus.shards.append_only import damaged
-from lexel.corpus.shards.manifest import Manifest
-from lexel.corpus.shards.shard_files import check_sizes, series_of
+from lexel.corpus.shards.manifest import Manifest, blocks, contents_of, damaged
+from lexel.corpus.shards.shard_files import Series, check_sizes, series_of
 
 IDS, MASK = 0, 1  # the places of a shard's two series in `series_of`
 
 _MAPPED_SHARDS = 32  # at a time, as each mapping holds a file descriptor
-
-
-@dataclass(frozen=True)
-class _Shard:
-    series: list[NDArray[Any]]
-    starts: NDArray[np.int64]  # of the documents
-    unit: int  # what to divide a start by to get a count of tokens
+_STEP = 1 << 20
 
 
 class MappedShards:
     """Documents and tokens by their number in the whole folder, which the caller has checked."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self._folder, self._manifest = folder, manifest
         self._first_documents = [0, *accumulate(shard.documents for shard in manifest.shards)]
         self._first_tokens = [0, *accumulate(shard.tokens for shard in manifest.shards)]
-        self._sound_indexes: set[int] = set()
-        self._mapped: dict[int, _Shard] = {}
+        self.shard = lru_cache(_MAPPED_SHARDS)(partial(_MappedShard, folder, manifest, set()))
 
     def document(self, index: int, series: int) -> NDArray[Any]:
         number = bisect_right(self._first_documents, index) - 1
-        mapped, place = self._map(number), index - self._first_documents[number]
-        values = mapped.series[series]
-        bounds = [*(mapped.starts[place : place + 2] // mapped.unit).tolist(), len(values)]
-        if not 0 <= bounds[0] <= bounds[1] <= len(values):
-            raise damaged(self._folder / series_of(self._manifest.settings, number)[IDS].index)
-        return values[bounds[0] : bounds[1]]
+        return self.shard(number).document(index - self._first_documents[number], series)
 
     def tokens(self, start: int, length: int, series: int) -> NDArray[np.int64]:
         pieces, end = [], start + length
         while start < end:
             number = bisect_right(self._first_tokens, start) - 1
             first = self._first_tokens[number]
-            pieces.append(self._map(number).series[series][start - first : end - first])
+            pieces.append(self.shard(number).values[series][start - first : end - first])
             start += len(pieces[-1])
         return np.concatenate(pieces, dtype=np.int64)
 
-    def verify(self) -> None:
-        folder, manifest = self._folder, self._manifest
-        limits = {IDS: manifest.vocab_size, MASK: 2}
-        for number, shard in enumerate(manifest.shards):
-            for name in shard.files:
-                check_contents(folder, name, shard)
-            mapped = self._map(number)
-            for place, series in enumerate(series_of(manifest.settings, number)):
-                check_index(folder, series, shard, mapped.starts, mapped.unit)
-                check_values(folder, series, shard, limits[place])
 
-    def _map(self, number: int) -> _Shard:
-        if mapped := self._mapped.get(number):
-            return mapped
-        folder, manifest = self._folder, self._manifest
-        shard, series = manifest.shards[number], series_of(manifest.settings, number)
+class _MappedShard:
+    def __init__(self, folder: Path, manifest: Manifest, checked: set[int], number: int) -> None:
+        """`checked` has the numbers of the shards whose index needs no checksum again."""
+        self._folder, self._entry = folder, manifest.shards[number]
+        self._series = series_of(manifest.settings, number)
         check_sizes(folder, manifest, number)
-        if number not in self._sound_indexes:
-            check_contents(folder, series[IDS].index, shard)
-            self._sound_indexes.add(number)
-        values = [
-            np.frombuffer(_view(folder / one.data), one.dtype, shard.tokens, len(one.header(0)))
-            for one in series
+        ids, tokens = self._series[IDS], self._entry.tokens
+        if number not in checked:
+            self._check_contents(ids.index)
+            checked.add(number)
+        self.values = [
+            np.frombuffer(_view(folder / one.data), one.dtype, tokens, len(one.header(0)))
+            for one in self._series
         ]
-        starts, unit = series[IDS].starts(_view(folder / series[IDS].index), shard.documents)
-        if len(self._mapped) >= _MAPPED_SHARDS:
-            self._mapped = dict(list(self._mapped.items())[1:])
-        mapped = self._mapped[number] = _Shard(values, starts, unit)
-        return mapped
+        self._starts, self._unit = ids.starts(_view(folder / ids.index), self._entry.documents)
+
+    def document(self, index: int, series: int) -> NDArray[Any]:
+        values = self.values[series]
+        bounds = [*(self._starts[index : index + 2] // self._unit).tolist(), len(values)]
+        if not 0 <= bounds[0] <= bounds[1] <= len(values):
+            raise damaged(self._folder / self._series[IDS].index)
+        return values[bounds[0] : bounds[1]]
+
+    def verify(self, vocab_size: int) -> None:
+        for name in self._entry.files:
+            self._check_contents(name)
+        for series, limit in zip(self._series, (vocab_size, 2), strict=False):
+            self._check_index(series)
+            self._check_values(series, limit)
+
+    def _check_contents(self, name: str) -> None:
+        if contents_of(self._folder / name) != self._entry.files[name]:
+            raise damaged(self._folder / name)
+
+    def _check_index(self, series: Series) -> None:
+        """Write the index again from the documents' starts, and require the same checksum."""
+        expected = xxhash.xxh3_64()
+        for piece in series.index_bytes(self._entry.documents, self._lengths):
+            expected.update(piece)
+        if expected.hexdigest() != self._entry.files[series.index].xxh3:
+            raise damaged(self._folder / series.index)
+
+    def _lengths(self) -> Iterator[NDArray[Any]]:
+        for first in range(0, len(self._starts), _STEP):
+            starts = self._starts[first : first + _STEP + 1] // self._unit
+            lengths = np.diff(starts, append=self._entry.tokens)[:_STEP]
+            if self._starts[0] or lengths.min() < 0:
+                raise damaged(self._folder / self._series[IDS].index)
+            yield lengths
+
+    def _check_values(self, series: Series, limit: int) -> None:
+        """The header must be right, and every value below `limit`."""
+        header, unsigned = series.header(self._entry.tokens), f"<u{series.dtype.itemsize}"
+        for block in blocks(self._folder / series.data):
+            values = np.frombuffer(block, unsigned, offset=len(header))
+            if not block.startswith(header) or values.max() >= limit:
+                raise damaged(self._folder / series.data)
+            header = b""
 
 
 def _view(path: Path) -> mmap.mmap:

@@ -13,11 +13,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lexel._support.files import explained
-from lexel.corpus.shards.append_only import damaged
 from lexel.corpus.shards.manifest import (
     MANIFEST,
     UNFINISHED,
     Manifest,
+    damaged,
     read_manifest,
     read_stored,
     write_stored,

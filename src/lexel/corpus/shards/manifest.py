@@ -1,12 +1,14 @@
 """`manifest.json`: what a folder of shards holds, and how it was made."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from lexel._support.files import read_json, write_json
+import xxhash
+
+from lexel._support.files import explained, read_json, write_json
 from lexel._support.validation import validated
 from lexel.corpus.read.inputs import Count, Source
 from lexel.errors import FormatError, UnsupportedError
@@ -14,7 +16,8 @@ from lexel.errors import FormatError, UnsupportedError
 MANIFEST = "manifest.json"
 UNFINISHED = ".unfinished"  # the folder of a run that has not ended
 VERSION = 1
-DTYPES = {"megatron": ("uint16", "int32"), "npy": ("uint16", "uint32")}
+DTYPES = {"megatron": ("uint16", "int32"), "npy": ("uint16", "uint32")}  # narrow and wide
+_BLOCK_BYTES = 1 << 20
 
 Stored = TypeVar("Stored")
 
@@ -67,6 +70,25 @@ class Manifest:
     duplicates: Count  # documents that were dropped
     skipped: Count  # bad records
     shards: tuple[Shard, ...]
+
+
+def blocks(path: Path) -> Iterator[bytes]:
+    with explained(path), path.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            yield block
+
+
+def contents_of(path: Path) -> Contents:
+    checksum, size = xxhash.xxh3_64(), 0
+    for block in blocks(path):
+        checksum.update(block)
+        size += len(block)
+    return Contents(size, checksum.hexdigest())
+
+
+def damaged(path: Path) -> FormatError:
+    """The error for a file that is not what a manifest or a checkpoint says it is."""
+    return FormatError(f"{path}: lost or changed since it was written")
 
 
 def holds_shards(folder: Path) -> bool:

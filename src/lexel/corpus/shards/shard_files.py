@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lexel._support.files import explained
-from lexel.corpus.shards.append_only import damaged
-from lexel.corpus.shards.manifest import MANIFEST, Manifest, Settings
+from lexel.corpus.shards.manifest import MANIFEST, Manifest, Settings, damaged
 from lexel.errors import FormatError
 
 # Gives the documents' lengths afresh on each call, in arrays of a bounded size.
@@ -69,13 +68,12 @@ class Series:
 def series_of(settings: Settings, number: int) -> list[Series]:
     """The ids of shard `number` and, if it holds conversations, the masks."""
     dtypes = {"shard": settings.dtype} | ({"mask": "uint8"} if settings.chat else {})
-    found = []
+    megatron, found = settings.format == "megatron", []
     for stem, dtype in dtypes.items():
-        megatron, name = settings.format == "megatron", f"{stem}-{number:05}"
-        files = (f"{name}.bin", f"{name}.idx")
-        if not megatron:
-            files = (f"{name}.npy", f"offsets-{number:05}.npy")
-        found.append(Series(*files, np.dtype(dtype).newbyteorder("<"), megatron))
+        name = f"{stem}-{number:05}"
+        data = f"{name}.bin" if megatron else f"{name}.npy"
+        index = f"{name}.idx" if megatron else f"offsets-{number:05}.npy"
+        found.append(Series(data, index, np.dtype(dtype).newbyteorder("<"), megatron))
     return found
 
 

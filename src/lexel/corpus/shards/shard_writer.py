@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from lexel._support.files import explained
 from lexel.corpus.read.inputs import Count
 from lexel.corpus.read.scanning import Position, Scanned
-from lexel.corpus.shards.append_only import AppendOnlyFile, blocks, contents_of
 from lexel.corpus.shards.dedup import DIGEST, Seen
 from lexel.corpus.shards.encoder import Encoded
-from lexel.corpus.shards.manifest import Contents, Settings, Shard
+from lexel.corpus.shards.manifest import Contents, Settings, Shard, blocks, contents_of, damaged
 from lexel.corpus.shards.shard_files import series_of
 
 SKIPPED = "skipped.jsonl"
@@ -44,6 +44,39 @@ class State:
 def lengths_file(number: int) -> str:
     """Where the lengths of an open shard's documents wait until its index is written."""
     return f"lengths-{number:05}"
+
+
+class AppendOnlyFile:
+    """A file that only grows, so that a stopped run can cut it back to its last checkpoint."""
+
+    def __init__(self, path: Path, kept: Contents | None = None, header: bytes = b"") -> None:
+        """Start `path` afresh with `header`, or go back to when it held `kept`."""
+        self.path = path
+        self._hash = xxhash.xxh3_64()
+        self._size = 0
+        if kept and not path.exists():
+            raise damaged(path)
+        with explained(path, "write"), path.open("r+b" if kept else "wb") as file:
+            file.write(header)
+            file.truncate(kept.size if kept else len(header))
+        for block in blocks(path):
+            self._count(block)
+        if kept and self.contents != kept:
+            raise damaged(path)
+
+    @property
+    def contents(self) -> Contents:
+        return Contents(self._size, self._hash.hexdigest())
+
+    def append(self, data: Any) -> None:
+        """Add the bytes of the buffer `data`."""
+        with explained(self.path, "write"), self.path.open("ab") as file:
+            file.write(data)
+        self._count(data)
+
+    def _count(self, data: Any) -> None:
+        self._hash.update(data)
+        self._size += memoryview(data).nbytes
 
 
 class Writer:
