@@ -15,7 +15,7 @@ import pytest
 from lexel import LexelError
 from lexel.corpus.engines import LocalEngine
 from lexel.corpus.read import csv as csv_reader
-from lexel.corpus.read import decompression, lines, plain_text
+from lexel.corpus.read import lines, plain_text
 from lexel.corpus.read.inputs import find_sources
 from lexel.corpus.read.scanning import read_documents, scan
 from lexel.errors import with_option_names
@@ -106,8 +106,7 @@ def test_bad_records_are_named_by_line(tmp_path, suffix, unit_bytes):
 
 @pytest.mark.parametrize("suffix", ["", ".gz"])
 def test_a_line_past_the_limit_is_a_bad_record(tmp_path, monkeypatch, suffix):
-    for module in (lines, decompression):
-        monkeypatch.setattr(module, "MAX_RECORD_BYTES", 500)
+    monkeypatch.setattr(lines, "MAX_RECORD_BYTES", 500)
     data = jsonl(["a", "x" * 200_000, "b"]) + b"?"
     path = saved(tmp_path / f"a.jsonl{suffix}", gzip.compress(data) if suffix else data)
     texts, bad = read(path, skip_bad=True, unit_bytes=100)

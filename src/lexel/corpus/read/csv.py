@@ -14,8 +14,8 @@ from functools import partial
 import pyarrow as pa
 
 from lexel._support.text_decoding import checked_utf8
-from lexel.corpus.read.decompression import Stream, open_stream
 from lexel.corpus.read.inputs import Source
+from lexel.corpus.read.lines import Stream, open_stream
 from lexel.corpus.read.parquet import as_text
 from lexel.corpus.read.parts import (
     MAX_RECORD_BYTES,

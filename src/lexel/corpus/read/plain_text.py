@@ -7,8 +7,8 @@ from functools import partial
 from itertools import islice
 
 from lexel._support.text_decoding import checked_utf8, without_bom
-from lexel.corpus.read.decompression import Stream, open_stream
 from lexel.corpus.read.inputs import Source
+from lexel.corpus.read.lines import Stream, open_stream
 from lexel.corpus.read.parts import Part, Records, one_by_one
 from lexel.corpus.read.records import Field
 from lexel.errors import InputError

@@ -66,18 +66,10 @@ class Scanned(Generic[Result]):
     size: int  # roughly how many bytes it held, once decompressed
 
 
-@dataclass(frozen=True)
-class _PartReport:
-    """What a worker says of a part, apart from its documents."""
-
-    source: int
-    number: int  # among the parts of that source
-    end: int
-    lines: int
-    faults: Sequence[Fault]
-
-
-Unit = list[tuple[int, int, Part]]  # (source, number in the source, part)
+# Each part of a unit comes after its source's number, and its own number in that source.
+Unit = list[tuple[int, int, Part]]
+# What a worker says of a part: those two numbers, `Part.end`, and its lines and faults.
+_Report = tuple[int, int, int, int, Sequence[Fault]]
 
 
 def read_documents(inputs: Inputs, *, field: str = "text") -> Iterator[pa.ChunkedArray]:
@@ -112,16 +104,16 @@ def scan(
     with closing(units), closing((engine or LocalEngine(1)).map(work, units)) as outcomes:
         for result, size, reports in outcomes:
             bad = []
-            for report in reports:
-                path = sources[report.source].path
-                lines_before = position.lines if report.source == position.source else 0
-                for offset, error in report.faults:
+            for index, number, end, lines, faults in reports:
+                path = sources[index].path
+                lines_before = position.lines if index == position.source else 0
+                for offset, error in faults:
                     line = lines_before + offset + 1
                     if not skip_bad:
                         raise located(error, _place(path, line))
                     bad.append(BadRecord(path, line, str(error)))
-                position = Position(report.source, report.number + 1, lines_before + report.lines)
-                bytes_done = bytes_before[report.source] + report.end
+                position = Position(index, number + 1, lines_before + lines)
+                bytes_done = bytes_before[index] + end
             yield Scanned(result, tuple(bad), position, bytes_done, size)
 
 
@@ -149,12 +141,12 @@ def _units(
 
 def _work(
     function: Callable[[Any], Result], field: Field, unit: Unit
-) -> tuple[Result, int, list[_PartReport]]:
+) -> tuple[Result, int, list[_Report]]:
     by_part, reports = [], []
     for index, number, part in unit:
         records = part.read(field)
         by_part.append(records.documents)
-        reports.append(_PartReport(index, number, part.end, records.lines, records.faults))
+        reports.append((index, number, part.end, records.lines, records.faults))
     if isinstance(field, str):
         documents = pa.chunked_array(map(as_array, by_part), pa.large_string())
     else:
