@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from lexel._support.text_decoding import decode_text as decode_text
+from lexel._support.text_decoding import decode_text
 from lexel.errors import FormatError, LexelError, NotFoundError, StorageError
 
 MAX_FILE_BYTES = 128 << 20

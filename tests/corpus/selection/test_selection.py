@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import lexel
 from lexel import LexelError
 from lexel.corpus import select, shard
-from lexel.corpus.selection.leaks import Leaks
 from lexel.corpus.selection.ranking import DEFAULT_MODEL, _Best
+from lexel.corpus.selection.scoring import Leaks
 from tests.cli import program
 from tests.material import corpus_records, shared
 

@@ -6,7 +6,7 @@ import os
 import tempfile
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -22,8 +22,7 @@ from lexel.corpus.engines import Engine, LocalEngine, Result, open_engine
 from lexel.corpus.read.inputs import Inputs, Source, find_sources
 from lexel.corpus.read.records import Field, Record, text_of
 from lexel.corpus.read.scanning import scan
-from lexel.corpus.selection.leaks import Leaks
-from lexel.corpus.selection.similarity import Vectors, best_cosines, embed, torch_threads
+from lexel.corpus.selection.scoring import Leaks, Vectors, best_cosines, embed, torch_threads
 from lexel.errors import FormatError, InputError, with_option_names
 from lexel.loading import load
 from lexel.tokenizer import Tokenizer
@@ -160,7 +159,7 @@ def _read_items(sources: Sequence[Source], field: str | None) -> list[str]:
     """The benchmark's distinct items. In a plain text file, each line is one."""
     items: dict[str, None] = {}
     for source in sources:
-        lined = find_sources(source.path, read_as="lines") if source.kind == "text" else [source]
+        lined = [replace(source, kind="lines") if source.kind == "text" else source]
         for documents, _ in _documents(list, lined, field or _item_field(lined), None, 1 << 20):
             items |= {text: None for text, _ in documents if text.strip()}
             if len(items) > MAX_ITEMS:

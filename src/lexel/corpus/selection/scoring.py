@@ -1,7 +1,9 @@
-"""How near a text is to a benchmark, by a sentence embedding model."""
+"""Scoring a text against a benchmark: how near their embeddings are, and whether an item leaked."""
 
+import re
 import threading
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -9,8 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lexel._support.hardware import has_bfloat16 as has_bfloat16
-from lexel._support.hardware import on_gpu as on_gpu
+from lexel._support.hardware import has_bfloat16, on_gpu
 from lexel.errors import FormatError
 from lexel.formats.resolver import resolve
 
@@ -20,6 +21,34 @@ Vectors = NDArray[np.float32]
 _PASSAGES = 4
 _PASSAGE_CHARACTERS = 1000  # about the 256 word pieces that the default model reads
 _loading = threading.Lock()
+
+_HEAD = 24  # items are looked up by this many of their first characters, which few share
+_PLAIN = str.maketrans("–—−", "---", "‘’“”'\"`?!,:;。、$>")
+_FULL_STOP = re.compile(r"\.(?!\d)")  # a decimal point stays
+
+
+class Leaks:
+    """Finds a benchmark's items in a text in one pass, ignoring case, spacing and punctuation."""
+
+    def __init__(self, items: Iterable[str]) -> None:
+        self._by_head: dict[str, list[str]] = {}
+        for item in filter(None, set(map(_folded, items))):
+            self._by_head.setdefault(item[:_HEAD], []).append(item)
+        self._widths = sorted({len(head) for head in self._by_head})
+
+    def found_in(self, document: str) -> bool:
+        text, by_head = _folded(document), self._by_head
+        return any(
+            text.startswith(item, start)
+            for width in self._widths
+            for start in range(len(text) - width + 1)
+            for item in by_head.get(text[start : start + width], ())
+        )
+
+
+def _folded(text: str) -> str:
+    text = _FULL_STOP.sub("", unicodedata.normalize("NFKC", text).casefold())
+    return "".join(text.translate(_PLAIN).split())
 
 
 def embed(model: str, texts: Sequence[str]) -> Vectors:
