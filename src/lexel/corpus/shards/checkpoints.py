@@ -23,14 +23,16 @@ from lexel.corpus.shards.manifest import (
     write_stored,
 )
 from lexel.corpus.shards.shard_files import is_shard_file
-from lexel.corpus.shards.shard_writer import SKIPPED, State, lengths_file
-from lexel.errors import InputError, StorageError
+from lexel.corpus.shards.shard_writer import SKIPPED, State, Writer, lengths_file
+from lexel.errors import InputError, LexelError, StorageError
 
 _PLAN, _STATE, _LOCK = "plan.json", "state.json", "lock"
 
 
-def is_output(name: str) -> bool:
-    return name in (MANIFEST, SKIPPED) or is_shard_file(name)
+def is_output(out: Path, path: Path) -> bool:
+    """Whether `path` is one of the files that a run leaves in `out`."""
+    is_named_so = path.name in (MANIFEST, SKIPPED) or is_shard_file(path.name)
+    return is_named_so and path.parent.resolve() == out.resolve()
 
 
 class Journal:
@@ -47,12 +49,9 @@ class Journal:
         for path in (self.out / MANIFEST, self.work / _PLAN):
             if path.exists():
                 return read_manifest(path)
-        if stray := sorted(filter(is_output, os.listdir(self.out))):
+        if stray := sorted(path.name for path in self.out.iterdir() if is_output(self.out, path)):
             raise InputError(f"{self.out} has {stray[0]} from elsewhere; choose another folder")
         return None
-
-    def begin(self, plan: Manifest) -> None:
-        write_stored(self.work / _PLAN, plan)
 
     def state(self) -> State | None:
         """The last checkpoint. Shards that it closed, but had no time to move, are moved now."""
@@ -62,13 +61,29 @@ class Journal:
         self._publish(state)
         return state
 
-    def save(self, state: State, *, wait: bool = False) -> None:
+    @contextmanager
+    def writing(self, plan: Manifest, state: State) -> Iterator[Writer]:
+        """A writer that goes on from `state`. However the block ends, its work is saved."""
+        write_stored(self.work / _PLAN, plan)
+        writer = Writer(self.work, plan.settings, state)
+        try:
+            yield writer
+            writer.finish()
+        except BaseException:
+            with suppress(LexelError, OSError):  # if this fails, the last checkpoint stands
+                self.save(writer.state).result()
+            if not writer.state.tokens:  # nothing is lost by freeing the folder for another run
+                for name in (_STATE, _PLAN):
+                    (self.work / name).unlink(missing_ok=True)
+            raise
+        self.save(writer.state).result()
+
+    def save(self, state: State) -> Future[None]:
         """Make `state` the checkpoint, in the background. Only one is written at a time."""
         if self._saving:
             self._saving.result()
         self._saving = self._syncer.submit(self._save, state)
-        if wait:
-            self._saving.result()
+        return self._saving
 
     def finish(self, manifest: Manifest) -> None:
         if manifest.skipped and (self.work / SKIPPED).exists():
@@ -76,11 +91,6 @@ class Journal:
             (self.work / SKIPPED).replace(self.out / SKIPPED)
         write_stored(self.work / MANIFEST, manifest)
         (self.work / MANIFEST).replace(self.out / MANIFEST)
-
-    def abandon(self) -> None:
-        """Forget a run that has written no document, so that the folder is free for another."""
-        for name in (_STATE, _PLAN):
-            (self.work / name).unlink(missing_ok=True)
 
     def _save(self, state: State) -> None:
         closed = [name for shard in state.shards[self._published :] for name in shard.files]

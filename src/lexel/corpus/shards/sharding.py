@@ -7,8 +7,9 @@ import operator
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from lexel._support.files import explained
@@ -30,7 +31,7 @@ from lexel.corpus.shards.planning import (
 )
 from lexel.corpus.shards.shard_files import check_sizes
 from lexel.corpus.shards.shard_writer import SKIPPED, State, Writer
-from lexel.errors import InputError, LexelError, StorageError
+from lexel.errors import InputError, StorageError
 from lexel.loading import load
 from lexel.tokenizer import Tokenizer
 
@@ -79,8 +80,8 @@ def shard(
     The options are those of `lexel shard`, which docs/shards.md explains. `progress` is called
     with the starting point, and then after each unit of work.
     """
-    _check_options(out, field, shard_tokens, chat, date)
-    folder = Path(out)
+    _check_options(field, shard_tokens, chat, date)
+    folder = _output_folder(out)
     if not isinstance(tokenizer, Tokenizer):
         tokenizer = load(os.fspath(tokenizer))
     settings = Settings(
@@ -93,7 +94,7 @@ def shard(
         dedup=bool(dedup),
         chat=None,
     )
-    sources = find_sources(inputs, read_as=read_as, ignore=lambda path: _is_output(path, folder))
+    sources = find_sources(inputs, read_as=read_as, ignore=partial(is_output, folder))
     if read_as is None:
         check_not_jsonl(sources, settings.field)
     if engine == "local" and threads is None:
@@ -115,9 +116,13 @@ def shard(
             state = journal.state() or start
             _check_skipped(state.skipped, skip_bad, folder)
             if state.tapes or not state.shards:  # or else only the manifest is left to write
-                with open_engine(engine, threads=threads, address=address) as workers:
-                    run = _Run(plan, Encoder(tokenizer, settings), journal, skip_bad, progress)
-                    state = run.resume(state, workers)
+                encoder = Encoder(tokenizer, settings)
+                with (
+                    open_engine(engine, threads=threads, address=address) as workers,
+                    journal.writing(plan, state) as writer,
+                ):
+                    _encode_rest(sources, encoder, workers, writer, journal, skip_bad, progress)
+                state = writer.state
             manifest = _manifest(tokenizer, settings, sources, state)
             journal.finish(manifest)
             return manifest
@@ -139,86 +144,64 @@ def read_skipped(folder: Path) -> Iterator[BadRecord]:
         yield from (BadRecord(**json.loads(line)) for line in file)
 
 
-@dataclass(frozen=True)
-class _Run:
-    """Encodes what is left of the inputs, writing checkpoints on the way."""
-
-    plan: Manifest
-    encoder: Encoder
-    journal: Journal
-    skip_bad: bool
-    progress: Callable[[Progress], None] | None
-
-    def resume(self, state: State, engine: Engine) -> State:
-        journal = self.journal
-        journal.begin(self.plan)
-        writer = Writer(journal.work, self.plan.settings, state)
-        try:
-            self._fill(writer, engine)
-            if not writer.state.tokens:
-                first = next(read_skipped(journal.work), None)
-                raise InputError(f"every record is bad: {first}" if first else "the input is empty")
-            writer.finish()
-        except BaseException:
-            with suppress(LexelError, OSError):  # if this fails, the last checkpoint stands
-                journal.save(writer.state, wait=True)
-            if not writer.state.tokens:
-                journal.abandon()
-            raise
-        journal.save(writer.state, wait=True)
-        return writer.state
-
-    def _fill(self, writer: Writer, engine: Engine) -> None:
-        units = scan(
-            self.encoder,
-            self.plan.inputs,
-            field=self.encoder.field,
-            engine=engine,
-            skip_bad=self.skip_bad,
-            start=writer.state.position,
-            unit_bytes=writer.state.unit_bytes,
-        )
-        total = sum(source.size for source in self.plan.inputs)
-        allowance = CHECKPOINT_UNITS * engine.workers * writer.state.unit_bytes
-        unsaved, saved_at = 0, time.monotonic()
-        self._report(writer.state, total)
-        with closing(units):
-            for unit in units:
-                writer.add(unit)
-                unsaved += unit.size
-                if unsaved >= allowance or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-                    self.journal.save(writer.state)
-                    unsaved, saved_at = 0, time.monotonic()
-                self._report(writer.state, total)
-
-    def _report(self, state: State, total: int) -> None:
-        if self.progress:
-            self.progress(Progress(state.bytes_done, total, state.documents, state.tokens))
-
-
-def _check_options(
-    out: str | os.PathLike[str],
-    field: str | None,
-    shard_tokens: int,
-    chat: bool,
-    date: datetime.date | None,
+def _encode_rest(
+    sources: list[Source],
+    encoder: Encoder,
+    engine: Engine,
+    writer: Writer,
+    journal: Journal,
+    skip_bad: bool,
+    progress: Callable[[Progress], None] | None,
 ) -> None:
+    """Encode what `writer` does not have yet, with checkpoints on the way."""
+    total = sum(source.size for source in sources)
+
+    def report(state: State) -> None:
+        if progress:
+            progress(Progress(state.bytes_done, total, state.documents, state.tokens))
+
+    units = scan(
+        encoder,
+        sources,
+        field=encoder.field,
+        engine=engine,
+        skip_bad=skip_bad,
+        start=writer.state.position,
+        unit_bytes=writer.state.unit_bytes,
+    )
+    allowance = CHECKPOINT_UNITS * engine.workers * writer.state.unit_bytes
+    unsaved, saved_at = 0, time.monotonic()
+    report(writer.state)
+    with closing(units):
+        for unit in units:
+            writer.add(unit)
+            unsaved += unit.size
+            if unsaved >= allowance or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                journal.save(writer.state)
+                unsaved, saved_at = 0, time.monotonic()
+            report(writer.state)
+    if not writer.state.tokens:
+        first = next(read_skipped(journal.work), None)
+        raise InputError(f"every record is bad: {first}" if first else "the input is empty")
+
+
+def _check_options(field: str | None, tokens: int, chat: bool, date: datetime.date | None) -> None:
     if not isinstance(field, str | None) or not isinstance(date, datetime.date | None):
         raise TypeError("field must be a str, and date a datetime.date")
-    if not 1 <= operator.index(shard_tokens) < 1 << 62:
-        raise InputError(f"a shard cannot hold {shard_tokens} tokens")
+    if not 1 <= operator.index(tokens) < 1 << 62:
+        raise InputError(f"a shard cannot hold {tokens} tokens")
     if date and not chat:
         raise InputError("the date is for chat templates; add --chat")
+
+
+def _output_folder(out: str | os.PathLike[str]) -> Path:
     if "://" in os.fspath(out):
         raise InputError(f"{out}: shards are written to a local or mounted folder; copy them after")
     if os.path.isfile(out):
         raise InputError(f"{out} is a file; name a folder for the shards")
+    return Path(out)
 
 
 def _check_skipped(skipped: int, skip_bad: bool, out: Path) -> None:
     if skipped and not skip_bad:
         raise InputError(f"{out} holds a run that skipped bad records; add --skip-bad")
-
-
-def _is_output(path: Path, out: Path) -> bool:
-    return is_output(path.name) and path.parent.resolve() == out.resolve()
