@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from lexel.cli._options import (
     AddressOption,
@@ -16,6 +16,7 @@ from lexel.cli._terminal import err, printable, report_warning
 
 
 def command(
+    context: Context,
     inputs: Annotated[
         list[str], Argument(metavar="CORPUS...", help="Files, folders, globs, URLs.")
     ],
@@ -43,23 +44,10 @@ def command(
     """Select the documents most like a benchmark, leaving out any that contain one of its items."""
     from lexel.corpus import select
 
-    loaded = open_tokenizer(tokenizer)
+    # Each parameter of this command is the argument of `select` that has the same name.
+    context.params["tokenizer"] = open_tokenizer(tokenizer)
     with stage_bar("loading the model", "embedding the {}") as show:
-        chosen = select(
-            inputs,
-            out,
-            like=like,
-            tokens=tokens,
-            tokenizer=loaded,
-            model=model,
-            field=field,
-            like_field=like_field,
-            read_as=read_as,
-            engine=engine,
-            threads=threads,
-            address=address,
-            progress=show,
-        )
+        chosen = select(**context.params, progress=show)
     if chosen.tokens < tokens:
         report_warning(f"the corpus has only {chosen.tokens:,} of the {tokens:,} tokens asked for")
     err.print(

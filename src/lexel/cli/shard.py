@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from lexel.cli._options import (
     AddressOption,
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 
 def command(
+    context: Context,
     inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders, globs, URLs.")],
     out: Annotated[str, Option("--out", "-o", metavar="DIR", help="The folder for the shards.")],
     tokenizer: TokenizerOption = None,
@@ -67,30 +68,11 @@ def command(
         raise InputError("name the tokenizer with -t; shards are of use with that one alone")
     from lexel.corpus.shards.sharding import read_skipped, shard
 
-    loaded = open_tokenizer(tokenizer)
+    # Each parameter of this command is the argument of `shard` that has the same name.
+    context.params["tokenizer"] = open_tokenizer(tokenizer)
     progress = ShardProgress()
     with progress.bar:
-        manifest = shard(
-            inputs,
-            out,
-            loaded,
-            field=field,
-            read_as=read_as,
-            format=format,
-            dtype=dtype,
-            shard_tokens=shard_tokens,
-            bos=bos,
-            eos=eos,
-            separator=separator,
-            chat=chat,
-            date=date,
-            dedup=dedup,
-            skip_bad=skip_bad,
-            engine=engine,
-            threads=threads,
-            address=address,
-            progress=progress.update,
-        )
+        manifest = shard(**context.params, progress=progress.update)
     for record in read_skipped(Path(out)) if manifest.skipped else ():
         print("skipped", printable(str(record)).replace("\n", r"\n"), file=sys.stderr)
     err.print(f"{printable(out)}: {_summary(manifest)}; {progress.pace()}")
