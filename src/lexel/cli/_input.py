@@ -6,9 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, BinaryIO
-
-import typer
+from typing import TYPE_CHECKING, BinaryIO
 
 from lexel._support.files import explained
 from lexel._support.text_decoding import decode_text, first_non_text, is_utf8, without_bom
@@ -21,24 +19,6 @@ if TYPE_CHECKING:
 
 MAX_INPUT_BYTES = 1 << 30
 _BLOCK = 1 << 20
-
-FilesArgument = Annotated[
-    list[Path] | None,
-    typer.Argument(metavar="FILES", help="Text files. None, or -, means standard input."),
-]
-TextOption = Annotated[
-    str | None, typer.Option("--text", metavar="TEXT", help="The text itself, in place of files.")
-]
-RawOption = Annotated[
-    bool, typer.Option("--raw", help="Take the bytes as they are, byte order mark and all.")
-]
-ChatOption = Annotated[
-    bool,
-    typer.Option(
-        "--chat",
-        help="Read OpenAI-style conversations, as JSON or JSONL. The assistant's part is green.",
-    ),
-]
 
 
 def read_inputs(files: list[Path] | None, text: str | None) -> Iterator[tuple[str, bytes]]:
@@ -54,20 +34,14 @@ def read_inputs(files: list[Path] | None, text: str | None) -> Iterator[tuple[st
     return map(_read, files or [Path("-")])
 
 
-def read_texts(
-    files: list[Path] | None, text: str | None, *, raw: bool
+def read_to_encode(
+    files: list[Path] | None, text: str | None, *, chat: bool, plain: bool, raw: bool
 ) -> Iterator[tuple[str, bytes]]:
-    """Each input's name and its text as UTF-8, without a byte order mark."""
-    inputs = read_inputs(files, text)
-    return inputs if raw else ((name, _as_utf8(data, name)) for name, data in inputs)
-
-
-def read_chat_inputs(
-    files: list[Path] | None, text: str | None, *, plain: bool, raw: bool
-) -> Iterator[tuple[str, bytes]]:
-    if plain or raw:
+    """Each input's name and bytes. Unless it is `raw`, text is UTF-8 with no byte order mark."""
+    if chat and (plain or raw):
         raise InputError(f"{'--plain' if plain else '--raw'} is for text, and not for --chat")
-    return read_inputs(files, text)
+    inputs = read_inputs(files, text)
+    return inputs if chat or raw else ((name, _as_utf8(data, name)) for name, data in inputs)
 
 
 def prompts_by_input(

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,6 +21,23 @@ TokenizerOption = Annotated[
         envvar="LEXEL_TOKENIZER",
         metavar="SOURCE",
         help="A built-in name, a hub id, a folder or a tokenizer file.",
+    ),
+]
+FilesArgument = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="FILES", help="Text files. None, or -, means standard input."),
+]
+TextOption = Annotated[
+    str | None, typer.Option("--text", metavar="TEXT", help="The text itself, in place of files.")
+]
+RawOption = Annotated[
+    bool, typer.Option("--raw", help="Take the bytes as they are, byte order mark and all.")
+]
+ChatOption = Annotated[
+    bool,
+    typer.Option(
+        "--chat",
+        help="Read OpenAI-style conversations, as JSON or JSONL. The assistant's part is green.",
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]

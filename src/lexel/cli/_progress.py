@@ -47,37 +47,31 @@ class ShardProgress:
         columns = (BarColumn(), TaskProgressColumn(), TextColumn("{task.description}"))
         self.bar = Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
         self._task = self.bar.add_task("starting", total=None)
-        self._start_bytes: int | None = None
-        self._bytes = 0
-        self._started = self._logged = self._now = 0.0
+        self._start_bytes: int | None = None  # how many an earlier run had read
+        self._bytes = 0  # how many this run has read
+        self._started = self._logged = 0.0
 
     def update(self, progress: "Progress") -> None:
-        self._now, total = time.monotonic(), max(progress.bytes_total, 1)
+        now, total = time.monotonic(), max(progress.bytes_total, 1)
         if self._start_bytes is None:
             self._start_bytes = progress.bytes_done
-            self._started = self._logged = self._now
+            self._started = self._logged = now
             if progress.bytes_done:
                 err.print(f"resuming at {progress.bytes_done / 1e6:,.1f} of {total / 1e6:,.1f} MB")
         self._bytes = progress.bytes_done - self._start_bytes
         if not self._bytes:
             return
-        left = timedelta(seconds=round(max(0, total - progress.bytes_done) / self._speed))
-        text = f"{self._speed / 1e6:,.1f} MB/s, {progress.tokens:,} tokens, {left} left"
+        speed = self._bytes / max(now - self._started, 1e-6)
+        left = timedelta(seconds=round(max(0, total - progress.bytes_done) / speed))
+        text = f"{speed / 1e6:,.1f} MB/s, {progress.tokens:,} tokens, {left} left"
         self.bar.update(self._task, description=text, completed=progress.bytes_done, total=total)
-        if self.bar.disable and self._now - self._logged > _LOG_SECONDS:
-            self._logged = self._now
+        if self.bar.disable and now - self._logged > _LOG_SECONDS:
+            self._logged = now
             err.print(f"{progress.bytes_done / total:.0%}: {text}")
-
-    @property
-    def _speed(self) -> float:
-        return self._bytes / max(self._now - self._started, 1e-6)
 
     def pace(self) -> str:
         """How much this run read, and how fast."""
         if self._start_bytes is None:
             return "nothing was left to do"
-        self._now = time.monotonic()
-        seconds = self._now - self._started
-        return (
-            f"read {self._bytes / 1e6:,.1f} MB in {seconds:,.1f} s ({self._speed / 1e6:,.1f} MB/s)"
-        )
+        megabytes, seconds = self._bytes / 1e6, max(time.monotonic() - self._started, 1e-6)
+        return f"read {megabytes:,.1f} MB in {seconds:,.1f} s ({megabytes / seconds:,.1f} MB/s)"

@@ -5,19 +5,15 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from lexel.cli._input import (
+from lexel.cli._input import prompts_by_input, read_to_encode
+from lexel.cli._options import (
     ChatOption,
     FilesArgument,
-    RawOption,
-    TextOption,
-    prompts_by_input,
-    read_chat_inputs,
-    read_texts,
-)
-from lexel.cli._options import (
     JsonOption,
     NoSpecialTokensOption,
     PlainOption,
+    RawOption,
+    TextOption,
     TokenizerOption,
     open_tokenizer,
 )
@@ -39,10 +35,7 @@ def command(
     chat: ChatOption = False,
 ) -> None:
     """Count the tokens in text."""
-    if chat:
-        inputs = read_chat_inputs(files, text, plain=plain, raw=raw)
-    else:
-        inputs = read_texts(files, text, raw=raw)
+    inputs = read_to_encode(files, text, chat=chat, plain=plain, raw=raw)
     tok = open_tokenizer(tokenizer)
     if chat:
         counts = [_count_prompts(name, prompts) for name, prompts in prompts_by_input(tok, inputs)]

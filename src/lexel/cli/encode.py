@@ -5,19 +5,15 @@ from typing import Annotated
 
 import typer
 
-from lexel.cli._input import (
+from lexel.cli._input import prompts_by_input, read_to_encode
+from lexel.cli._options import (
     ChatOption,
     FilesArgument,
-    RawOption,
-    TextOption,
-    prompts_by_input,
-    read_chat_inputs,
-    read_texts,
-)
-from lexel.cli._options import (
     JsonOption,
     NoSpecialTokensOption,
     PlainOption,
+    RawOption,
+    TextOption,
     TokenizerOption,
     open_tokenizer,
 )
@@ -45,10 +41,7 @@ def command(
     chat: ChatOption = False,
 ) -> None:
     """Turn text into ids, one line for each input."""
-    if chat:
-        inputs = read_chat_inputs(files, text, plain=plain, raw=raw)
-    else:
-        inputs = read_texts(files, text, raw=raw)
+    inputs = read_to_encode(files, text, chat=chat, plain=plain, raw=raw)
     tok = open_tokenizer(tokenizer)
     lists: dict[str, Callable[[int], object]] = {"ids": int}
     if show_ids or show_domains:

@@ -7,8 +7,14 @@ from typing import Annotated
 import typer
 
 from lexel._support.text_decoding import decode_text
-from lexel.cli._input import FilesArgument, TextOption, read_inputs
-from lexel.cli._options import JsonOption, TokenizerOption, open_tokenizer
+from lexel.cli._input import read_inputs
+from lexel.cli._options import (
+    FilesArgument,
+    JsonOption,
+    TextOption,
+    TokenizerOption,
+    open_tokenizer,
+)
 from lexel.cli._terminal import paint, printable
 
 
