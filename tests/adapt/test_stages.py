@@ -13,7 +13,7 @@ from lexel.adapt.gate import Answers, Scores, checks
 from lexel.adapt.recipe import Thresholds
 from lexel.adapt.report import page
 from lexel.chat import Chat
-from lexel.corpus import shard
+from lexel.corpus import open_shards, shard
 from tests.cli import program
 from tests.material import ROOT, SMOLLM2, hub_folder
 
@@ -69,6 +69,32 @@ def test_every_stage_runs_and_records_the_fingerprint(out, stages, new):
     assert {stage["fingerprint"] for stage in stages.values()} == {new.fingerprint}
     assert all(stage["changed"] for stage in stages.values())
     assert lexel.load(out / "model").fingerprint == new.fingerprint
+
+
+def test_the_stages_record_what_a_release_does_so_that_its_runs_resume(out):
+    """The digests are of reprs, so renaming a field of `Problem` or `Shard` would change them."""
+    from lexel.adapt.stages import _digest
+
+    def stored(name):
+        return json.loads((out / "stages" / name).read_text())
+
+    assert stored("round-1-sft/stage.json")["settings"] == {
+        "sft.steps": 120,
+        "sft.learning_rate": 0.005,
+        "sft.batch": 4,
+        "sft.accumulate": 1,
+        "sft.length": 1024,
+        "sft.conversations": [],
+        "sft.conversations_weight": 1.0,
+        "problems.coin": "sft_weight 1 of 2 problems (59d35d30)",
+        "seed": 0,
+        "model.lora_rank": 0,
+        "model.precision": "auto",
+    }
+    assert stored("cpt/stage.json")["settings"]["cpt.corpus"] == ["LICENSE (11,358 bytes)"]
+    assert stored("cpt/scores.json")["exam"] == "0a9482b7192cd570"
+    shards = open_shards(ROOT / "tests/stored/shards-v1/npy")
+    assert _digest(shards.manifest.shards) == "cf815e0ab7afa0ac"
 
 
 def test_each_stage_learns(stages):

@@ -1,4 +1,5 @@
 import shutil
+from string import ascii_lowercase
 
 import pytest
 
@@ -47,6 +48,16 @@ def test_changed_settings_are_refused_until_the_stage_is_deleted(tmp_path):
         run(tmp_path, rate=2)
     shutil.rmtree(tmp_path / "stages/b")
     assert run(tmp_path, rate=2) == ["b", "c"]
+
+
+def test_of_several_changed_settings_the_first_by_name_is_given(tmp_path):
+    def run_with(value):
+        with open_journal(tmp_path, "f1", print) as journal:
+            journal.run("a", dict.fromkeys(reversed(ascii_lowercase), value), lambda _: Outcome(""))
+
+    run_with(1)
+    with pytest.raises(LexelError, match="made with a = 1, not 2"):
+        run_with(2)
 
 
 @pytest.mark.parametrize("content", ["[]", "{}", '{"version": 1}', '{"version": 2}', "{", "7"])

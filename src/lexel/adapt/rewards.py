@@ -13,6 +13,7 @@ import lexel
 from lexel.tags import check_dcot_tags
 
 _ANSWER = re.compile(r"<answer>(.*?)</answer>", re.DOTALL)
+# Arithmetic that is still to be done, such as 5 + 3.
 _OPERATION = re.compile(r"[\d)}][\s$]*([-+*^!(×·÷−]|\\(times|cdot|div|left))|\\(sqrt|binom)")
 # A fraction, or "3 4", which SymPy reads as a mixed number and adds up.
 _NOT_WHOLE = re.compile(r"/|\\[dt]?frac|\d\s+(?!\d{3}\b)\d")

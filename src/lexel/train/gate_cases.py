@@ -23,6 +23,7 @@ ROUND_TRIPS = {
     ),
 }
 
+# Code in which no token boundary may fall inside an operator.
 OPERATORS_IN_USE = (
     *("a->b", "f()->T", "fn f() -> u8", "(*p)->q", " --> src/main.rs", "|x|->u8"),
     *("_=>0", "Some(x) => x,", "()=>{}", "'a'=>1", '"k"=>v', "5..=>x"),

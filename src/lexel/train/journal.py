@@ -112,7 +112,8 @@ class Journal:
         with suppress(Exception):  # zipfile has a kind of error for each kind of damage
             if read_record(folder).settings == settings:
                 with ZipFile(folder / "value.zip") as archive:  # a zip file has a checksum
-                    kept = msgspec.msgpack.decode(archive.read("value"), type=kind, dec_hook=_array)
+                    packed = archive.read("value")
+                kept = msgspec.msgpack.decode(packed, type=kind, dec_hook=_unpack_array)
         if kept is not None:
             self.progress(f"{name} (kept from an earlier run)")
             return kept
@@ -120,9 +121,8 @@ class Journal:
         value = make()
 
         def store(partial: Path) -> Outcome:
-            packed = msgspec.msgpack.encode(value, enc_hook=lambda a: (a.dtype.str, a.data))
             with ZipFile(partial / "value.zip", "w") as archive:
-                archive.writestr("value", packed)
+                archive.writestr("value", msgspec.msgpack.encode(value, enc_hook=_pack_array))
             return Outcome(name)
 
         self._make(folder, settings, "", store)
@@ -188,7 +188,7 @@ def _attempt(work: Callable[[Path], Outcome], folder: Path, stage: str) -> Outco
 
 
 def _check_settings(folder: Path, then: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    for key in then.keys() | now.keys():
+    for key in sorted(then.keys() | now.keys()):
         if then.get(key) != now.get(key):
             raise InputError(
                 f"{folder} was made with {key} = {then.get(key)}, not {now.get(key)}; restore the "
@@ -196,6 +196,10 @@ def _check_settings(folder: Path, then: Mapping[str, Any], now: Mapping[str, Any
             )
 
 
-def _array(_: type, packed: tuple[str, bytes]) -> Any:
+def _pack_array(array: Any) -> tuple[str, memoryview]:
+    return array.dtype.str, array.data
+
+
+def _unpack_array(_: type, packed: tuple[str, bytes]) -> Any:
     dtype, data = packed
     return np.frombuffer(data, dtype)

@@ -68,6 +68,7 @@ def choose_phrases(
         return text.worth(places, cover.toggle(places, length))
 
     def worth_kept(phrase: str) -> float:
+        """What a chosen phrase is worth now: take it out, and measure putting it back."""
         toggle(phrase)
         return toggle(phrase)
 

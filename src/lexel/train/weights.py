@@ -54,7 +54,8 @@ def with_shared_words(counts: dict[str, Counts], corpora: Sequence[Corpus]) -> C
     for domain in filter(counts.get, DOMAINS[1:]):
         matches = [_WORD.fullmatch(piece) for piece in counts[domain].pieces()]
         words = [m[0] if m[0].startswith(b" ") else m[1] for m in matches if m]
-        found = counts[domain].counts[[m is not None for m in matches]]
+        uses = counts[domain].counts[[m is not None for m in matches]]
+        found = Counts(b"".join(words), ends_of(words), uses)
         share = _WORDS_SHARE * scale(domain) / scale("english")
-        parts.append(Counts(b"".join(words), ends_of(words), found).with_counts(found * share))
+        parts.append(found.with_counts(uses * share))
     return total(parts) if len(parts) > 1 else parts[0]

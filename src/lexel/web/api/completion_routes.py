@@ -22,6 +22,8 @@ from lexel.web.refusals import Refusal, clients_json, refusal_for
 from lexel.web.server_sent_events import event, event_stream
 from lexel.web.site import current_site
 
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
 router = Router()
 
 _STARTED = int(time.time())
@@ -78,9 +80,7 @@ class Completion(Body, Sampling):
     stop: Any = None
     stream: StrictBool | None = False
     stream_options: StreamOptions | None = None
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
-        None
-    )
+    reasoning_effort: Effort | None = None
     thinking_token_budget: StrictInt | None = Options.thinking_budget
     chat_template_kwargs: TemplateOptions | None = None
 
