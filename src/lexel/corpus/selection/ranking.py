@@ -90,11 +90,11 @@ def select(
         writing(path) as file,
         tempfile.TemporaryFile(dir=path.parent) as spool,
     ):
-        unit_bytes = _CPU_UNIT_BYTES
-        if engine == "local":  # torch has threads of its own
-            workers, unit_bytes = LocalEngine(1), _GPU_UNIT_BYTES if on_gpu() else unit_bytes
+        if engine == "local":
+            workers = LocalEngine(1)  # torch has threads of its own
+        unit_bytes = _GPU_UNIT_BYTES if engine == "local" and on_gpu() else _CPU_UNIT_BYTES
         vectors = _embed_items(model, items, workers, progress)
-        score = _Scorer(model, vectors, Leaks(items), tokenizer)
+        score = partial(_score, model, vectors, Leaks(items), tokenizer)
         best, considered, leaked = _Best(budget, spool), 0, 0
         total = sum(source.size for source in sources)
         with closing(_documents(score, sources, field, workers, unit_bytes)) as units:
@@ -110,25 +110,19 @@ def select(
     return Selection(len(best.heap), best.tokens, best.heap[0][0], considered, leaked)
 
 
-@dataclass(frozen=True)
-class _Scorer:
-    model: str
-    items: Vectors
-    leaks: Leaks
-    tokenizer: Tokenizer
-
-    def __call__(self, documents: list[Document]) -> tuple[list[Candidate], int]:
-        """The candidates, and how many documents hold an item. Blank ones are passed over."""
-        filled = [(text, record) for text, record in documents if text.strip()]
-        clean = [(text, record) for text, record in filled if not self.leaks.found_in(text)]
-        cosines = best_cosines(self.model, [text for text, _ in clean], self.items)
-        candidates = []
-        for (text, record), cosine in zip(clean, cosines, strict=True):
-            scored = record | {"similarity": cosine}
-            line = json.dumps(scored, ensure_ascii=False, default=_as_text)
-            count = self.tokenizer.count(text, add_special_tokens=False, plain=True)
-            candidates.append((cosine, count, line.encode(errors="backslashreplace") + b"\n"))
-        return candidates, len(filled) - len(clean)
+def _score(
+    model: str, items: Vectors, leaks: Leaks, tokenizer: Tokenizer, documents: list[Document]
+) -> tuple[list[Candidate], int]:
+    """The candidates, and how many documents hold an item. Blank ones are passed over."""
+    filled = [(text, record) for text, record in documents if text.strip()]
+    clean = [(text, record) for text, record in filled if not leaks.found_in(text)]
+    cosines = best_cosines(model, [text for text, _ in clean], items)
+    candidates = []
+    for (text, record), cosine in zip(clean, cosines, strict=True):
+        line = json.dumps(record | {"similarity": cosine}, ensure_ascii=False, default=_as_text)
+        count = tokenizer.count(text, add_special_tokens=False, plain=True)
+        candidates.append((cosine, count, line.encode(errors="backslashreplace") + b"\n"))
+    return candidates, len(filled) - len(clean)
 
 
 class _Best:
