@@ -36,6 +36,8 @@ _HEAD_BYTES = 1 << 16
 
 @dataclass(frozen=True)
 class Layout:
+    """What a file's header says of its records."""
+
     delimiter: str
     width: int  # how many cells each record has
     column: int  # which of them holds the text
@@ -92,7 +94,7 @@ def _end(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
 
 
 def _line_end(head: bytes) -> bytes:
-    """The line end to turn into LF. Unless all lines end with a CR, one in a cell is text."""
+    """The file's line end, which is turned into LF. If it is LF, a CR in a cell is text."""
     unquoted = b"".join(head.split(b'"')[::2])
     if b"\r" in unquoted and b"\n" not in unquoted:
         return b"\r"
@@ -100,12 +102,12 @@ def _line_end(head: bytes) -> bytes:
 
 
 def _more(stream: Stream, source: Source, line_end: bytes, size: int) -> bytes:
-    data = stream.read_lines(size)
-    if data is None:
+    """The next lines, each ending in LF."""
+    if (data := stream.read_lines(size)) is None:
         raise FormatError(f"{source.name}: a line is {TOO_LONG}")
     if line_end != b"\n":
         data = data.replace(line_end, b"\n")
-    return data if data[-1:] in b"\n" else data + b"\n"
+    return data if not data or data.endswith(b"\n") else data + b"\n"
 
 
 def _header(head: bytes, source: Source, field: str) -> tuple[Layout, int]:
@@ -138,6 +140,7 @@ def _header(head: bytes, source: Source, field: str) -> tuple[Layout, int]:
 
 
 def _are_spaced(names: list[str]) -> bool:
+    """Whether the header has a space after each separator, as in `id, text`."""
     return all(name == " " + name.strip() for name in names[1:])
 
 

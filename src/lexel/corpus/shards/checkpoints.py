@@ -2,7 +2,7 @@
 
 Everything is written in `.unfinished/` first. A checkpoint syncs the files that a `State` names,
 then replaces `state.json`, and only then moves closed shards out. So whenever the process dies,
-the stored state describes files that are at least as long as it says. `manifest.json` comes last.
+each file is at least as long as the stored state says it is. `manifest.json` comes last.
 """
 
 import os

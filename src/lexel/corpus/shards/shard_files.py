@@ -58,7 +58,7 @@ class Series:
         return {self.data: len(self.header(0)) + tokens * self.dtype.itemsize, self.index: index}
 
     def starts(self, index: Any, documents: int) -> tuple[NDArray[np.int64], int]:
-        """Each document's start in the buffer `index`, and how many of its units make a token."""
+        """Each document's start, read from `index`, and what to divide it by to count tokens."""
         if self.megatron:
             offset = _MEGATRON_HEADER.size + 4 * documents
             return np.frombuffer(index, "<i8", documents, offset), self.dtype.itemsize

@@ -91,6 +91,7 @@ class Writer:
         for block in blocks(self._digests.path):
             self._seen.admit(np.frombuffer(block, DIGEST))
         self._open_shard()
+        # These two count what is in the open shard.
         self._documents = state.documents - sum(shard.documents for shard in state.shards)
         self._tokens = state.tokens - sum(shard.tokens for shard in state.shards)
 
