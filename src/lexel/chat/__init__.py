@@ -15,8 +15,7 @@ from lexel._support.renamed import keep_old_modules
 if TYPE_CHECKING:
     from lexel.chat.conversation import Conversation
     from lexel.chat.interface import Chat
-    from lexel.chat.parse.events import Event, Reasoning, Text, ToolCall
-    from lexel.chat.parse.parser import Parser
+    from lexel.chat.parse.parser import Event, Parser, Reasoning, Text, ToolCall
     from lexel.chat.parse.reply_format import ReplyFormat as ReplyFormat
     from lexel.chat.parse.reply_format import reply_format_of as reply_format_of
     from lexel.chat.render.prompt import Prompt
@@ -24,12 +23,11 @@ if TYPE_CHECKING:
 __all__ = ["Chat", "Conversation", "Event", "Parser", "Prompt", "Reasoning", "Text", "ToolCall"]
 
 # Reading a record or a function's schema needs no Jinja, so each name is imported on first use.
-_HOMES = {"Chat": "interface", "Conversation": "conversation"}
-_HOMES |= {"Prompt": "render.prompt", "Parser": "parse.parser"}
+_HOMES = {"Chat": "interface", "Conversation": "conversation", "Prompt": "render.prompt"}
 _HOMES |= dict.fromkeys(["ReplyFormat", "reply_format_of"], "parse.reply_format")
-_HOMES |= dict.fromkeys(["Event", "Reasoning", "Text", "ToolCall"], "parse.events")
+_HOMES |= dict.fromkeys(["Event", "Parser", "Reasoning", "Text", "ToolCall"], "parse.parser")
 __getattr__ = lazy_names(__name__, _HOMES)
 
-_MOVES = {"core": "interface", "events": "parse.events", "template": "jinja.template"}
+_MOVES = {"core": "interface", "events": "parse.parser", "template": "jinja.template"}
 _MOVES |= {"composer": "render.chat_options", "prompt": "render.prompt"}
 keep_old_modules(__name__, _MOVES)

@@ -3,14 +3,15 @@
 import operator
 from bisect import bisect_left
 from collections.abc import Iterable
+from functools import cache, partial
 from itertools import takewhile
 from typing import Any, SupportsIndex
 
 from lexel.chat.messages import INSTRUCTION_ROLES, Message, Sample, read_ids, read_message
+from lexel.chat.render.bound_template import TemplateOwner, template_of
 from lexel.chat.render.chat_options import Options
 from lexel.chat.render.preparing import Prepared, Preparer
 from lexel.chat.render.prompt import Draft, Prompt, PromptEncoder
-from lexel.chat.render.renderer import TemplateOwner, renderer_of
 from lexel.chat.render.template_runs import run_template
 from lexel.errors import InputError
 
@@ -20,8 +21,10 @@ class Conversation:
 
     def __init__(self, chat: TemplateOwner, options: Options, messages: Iterable[Message]) -> None:
         self._chat = chat
-        self._renderer = renderer_of(chat, options)
-        self._encoder = PromptEncoder(self._renderer.bound.markers)
+        self._options = options
+        self._bound = template_of(chat, options)
+        self._preparer_for = cache(partial(Preparer, self._bound, options))  # takes the mode flags
+        self._encoder = PromptEncoder(self._bound.markers)
         self._messages: list[Message] = []
         self._flags: dict[int, tuple[str, str]] = {}  # of the messages that have mode flags
         self._prepared: dict[int, Prepared] = {}
@@ -31,17 +34,17 @@ class Conversation:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # What is prepared holds notes that only this process can read.
-        return Conversation, (self._chat, self._renderer.options, self._messages)
+        return Conversation, (self._chat, self._options, self._messages)
 
     def append(self, message: object) -> None:
         """Add an OpenAI-style message."""
-        self._add(read_message(message, len(self._messages), self._renderer.bound.roles))
+        self._add(read_message(message, len(self._messages), self._bound.roles))
 
     def append_sampled(self, ids: Iterable[SupportsIndex]) -> None:
         """Add the model's reply to `prompt()`. Every later prompt holds these very ids."""
         ids = read_ids(ids)
-        self._renderer.bound.markers.tokenizer.decode_bytes(ids)  # refuses an unknown id
-        turns = self._renderer.preparer(self._flags.values()).behaviour.turns
+        self._bound.markers.tokenizer.decode_bytes(ids)  # refuses an unknown id
+        turns = self._preparer_for(**dict(self._flags.values())).behaviour.turns
         sample = Sample(ids, turns.format.prompt if turns else "")
         self._add(Message(len(self._messages), "assistant", "", sample=sample))
 
@@ -83,7 +86,7 @@ class Conversation:
         )
 
     def _add(self, message: Message) -> None:
-        if (flagged := self._renderer.flags_of(message))[1]:
+        for flagged in self._bound.flags_in([message]):
             self._flags[message.index] = flagged
         if message.role == "tool":  # a sampled reply before it turns out to hold this call
             caller = next((m for m in reversed(self._messages) if m.role != "tool"), message)
@@ -92,12 +95,12 @@ class Conversation:
 
     def _draft(self, messages: list[Message], prompt: bool) -> Draft:
         kept = self._flags if messages is self._messages else [m.index for m in messages]
-        preparer = self._renderer.preparer(self._flags[n] for n in kept if n in self._flags)
+        preparer = self._preparer_for(**dict(self._flags[n] for n in kept if n in self._flags))
         if preparer is not self._prepared_by:
             self._prepared, self._prepared_by = {}, preparer
         known = self._prepared
         prepared = [known.get(one.index) or self._prepare(one, preparer) for one in messages]
-        return run_template(preparer, prepared, self._renderer.variables, prompt=prompt)
+        return run_template(preparer, prepared, prompt=prompt)
 
     def _prepare(self, message: Message, preparer: Preparer) -> Prepared:
         if message.sample:

@@ -11,12 +11,15 @@ from lexel.chat.conversation import Conversation
 from lexel.chat.messages import Ids, read_messages
 from lexel.chat.parse.parser import Parser, parse_reply, without_reasoning
 from lexel.chat.parse.reply_format import reply_format_of
+from lexel.chat.render.bound_template import TemplateOwner, template_of
 from lexel.chat.render.chat_options import Options
 from lexel.chat.render.notes import SHIELD
-from lexel.chat.render.prompt import Prompt, PromptEncoder
-from lexel.chat.render.renderer import TemplateOwner, renderer_of
+from lexel.chat.render.preparing import Preparer
+from lexel.chat.render.prompt import Draft, Prompt, PromptEncoder
+from lexel.chat.render.template_runs import run_template
 from lexel.chat.syntaxes import usual_syntax
 from lexel.chat.syntaxes.call_syntax import CallSyntax
+from lexel.errors import InputError
 from lexel.tokenizer import Tokenizer
 
 
@@ -50,10 +53,9 @@ class Chat(TemplateOwner):
         variables: Mapping[str, Any] | None = None,
     ) -> str:
         """The prompt as text, for people to read: in text, no one can tell a forged marker."""
-        options = Options(tools, tool_style, thinking, now, variables).checked()
-        renderer = renderer_of(self, options)
-        draft = renderer.draft(
-            messages, add_generation_prompt, continue_final_message, masked=False
+        options = Options(tools, tool_style, thinking, now, variables)
+        draft = self._draft(
+            messages, options, add_generation_prompt, continue_final_message, masked=False
         )
         return draft.text.replace(SHIELD, "")
 
@@ -71,10 +73,9 @@ class Chat(TemplateOwner):
         trusted: Collection[str] = (),
     ) -> Prompt:
         """The prompt's ids and mask. Only the roles in `trusted` can write any marker."""
-        options = Options(tools, tool_style, thinking, now, variables, trusted).checked()
-        renderer = renderer_of(self, options)
-        draft = renderer.draft(messages, add_generation_prompt, continue_final_message)
-        return PromptEncoder(renderer.bound.markers).prompt(draft)
+        options = Options(tools, tool_style, thinking, now, variables, trusted)
+        draft = self._draft(messages, options, add_generation_prompt, continue_final_message)
+        return PromptEncoder(self._markers).prompt(draft)
 
     def conversation(
         self,
@@ -88,8 +89,8 @@ class Chat(TemplateOwner):
         trusted: Collection[str] = (),
     ) -> Conversation:
         """A conversation to add to. Its date is fixed now, so its prompts keep their start."""
-        options = Options(tools, tool_style, thinking, now, variables, trusted).checked()
-        roles = renderer_of(self, options).bound.roles
+        options = Options(tools, tool_style, thinking, now, variables, trusted)
+        roles = template_of(self, options).roles
         return Conversation(self, options, read_messages(messages, roles))
 
     def parser(
@@ -134,9 +135,25 @@ class Chat(TemplateOwner):
         usual = usual_syntax(style)
         syntax = self._call_syntaxes.get(style, usual)
         body = syntax.checked_body(name, arguments)
-        markers = {*self._templates[0].markers.any.findall(body), syntax.opening, syntax.closing}
+        markers = {*self._markers.any.findall(body), syntax.opening, syntax.closing}
         return syntax.opening + syntax.escape(body, markers - {""}) + syntax.closing
 
     @cached_property
     def _call_syntaxes(self) -> Mapping[str, CallSyntax]:
-        return renderer_of(self, Options(tools=[])).preparer().behaviour.calls.syntaxes
+        options = Options(tools=[])
+        return Preparer(template_of(self, options), options).behaviour.calls.syntaxes
+
+    def _draft(
+        self, given: object, options: Options, prompt: bool, continued: bool, masked: bool = True
+    ) -> Draft:
+        bound = template_of(self, options)
+        if not (messages := read_messages(given, bound.roles)):
+            raise InputError("the conversation has no messages")
+        last = messages[-1]
+        if continued and prompt:
+            raise InputError("pass continue_final_message or add_generation_prompt, not both")
+        if continued and (last.calls or not isinstance(last.content, str)):
+            raise InputError(f"{last.place} cannot be continued, since it does not end in text")
+        preparer = Preparer(bound, options, **dict(bound.flags_in(messages)))
+        prepared = [preparer.prepare(one, continued=continued and one is last) for one in messages]
+        return run_template(preparer, prepared, prompt=prompt, continued=continued, masked=masked)

@@ -18,20 +18,26 @@ from jinja2.utils import Namespace
 from lexel.chat.jinja.budget import BUDGET, MAX_VALUE, Budget, allow
 from lexel.chat.jinja.sandbox import Sandbox
 from lexel.errors import FormatError, InputError, LexelError
+from lexel.pipeline.alignment import Span
 
 MAX_SOURCE = 500_000
-
-Span = tuple[int, int]
 
 
 class TemplateError(InputError, jinja2.TemplateError):
     """A template refused its input, or failed on it."""
 
 
-@dataclass(frozen=True)
-class Rendered:
-    text: str
-    generation_spans: list[Span]  # what `{% generation %}` blocks wrote, in characters
+@dataclass(slots=True)
+class Run:
+    """One run of a template. It has its `text` once it is over."""
+
+    now: datetime
+    text: str = ""
+    written: int = 0  # characters so far
+    generation_spans: list[Span] = field(default_factory=list)  # what `{% generation %}` wrote
+
+
+_RUN: ContextVar[Run] = ContextVar("run")
 
 
 class Template:
@@ -41,12 +47,9 @@ class Template:
         self.source = source
         self._compiled, self.marks_generation = _compile(source)
 
-    def __reduce__(self) -> tuple[type["Template"], tuple[str]]:
-        return Template, (self.source,)
-
-    def render(self, variables: Mapping[str, Any], *, now: datetime | None = None) -> Rendered:
+    def render(self, variables: Mapping[str, Any], *, now: datetime | None = None) -> Run:
         """Run the template. It can call the methods of `variables`, so give it only plain data."""
-        run = _Run(now or datetime.now())
+        run = Run(now or datetime.now())
         run_token, budget_token = _RUN.set(run), BUDGET.set(Budget())
         pieces = []
         try:
@@ -62,17 +65,8 @@ class Template:
         finally:
             _RUN.reset(run_token)
             BUDGET.reset(budget_token)
-        return Rendered("".join(pieces), run.spans)
-
-
-@dataclass(slots=True)
-class _Run:
-    now: datetime
-    written: int = 0
-    spans: list[Span] = field(default_factory=list)
-
-
-_RUN: ContextVar[_Run] = ContextVar("run")
+        run.text = "".join(pieces)
+        return run
 
 
 def _one_line(error: object) -> str:
@@ -112,7 +106,7 @@ class _Generation(Extension):
 
 def _note_generation(text: str) -> str:
     run = _RUN.get()
-    run.spans.append((run.written, run.written + len(text)))
+    run.generation_spans.append((run.written, run.written + len(text)))
     BUDGET.get().spend(32)
     return text
 

@@ -4,6 +4,7 @@ Everything is decided on the decoded text, so it does not matter how that was cu
 """
 
 import hashlib
+import json
 import operator
 import re
 from collections.abc import Iterable
@@ -11,12 +12,44 @@ from dataclasses import dataclass, replace
 from typing import Any, SupportsIndex
 
 from lexel.chat.messages import Ids, read_ids
-from lexel.chat.parse.events import Event, Reasoning, Text, ToolCall
 from lexel.chat.parse.reply_format import ReplyFormat
 from lexel.chat.syntaxes.call_syntax import CallSyntax, EndFinder
 from lexel.errors import InputError, UnsupportedError
 
 _MAX_RESCANS = 8  # of a reply's tail, so that many unclosed blocks cannot take quadratic time
+
+
+@dataclass(frozen=True)
+class Text:
+    """More of the answer."""
+
+    text: str
+    problem: str | None = None  # why this text, which looks like a tool call, is not one
+
+
+@dataclass(frozen=True)
+class Reasoning:
+    """More of the reasoning."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """One whole call."""
+
+    name: str
+    arguments: dict[str, Any]
+    id: str  # differs between the calls of a reply, and is the same each time it is parsed
+
+    def to_dict(self) -> dict[str, Any]:
+        """An entry of `tool_calls` in OpenAI's shape, where the arguments are JSON text."""
+        arguments = json.dumps(self.arguments, ensure_ascii=False)
+        function = {"name": self.name, "arguments": arguments}
+        return {"id": self.id, "type": "function", "function": function}
+
+
+Event = Text | Reasoning | ToolCall
 
 
 class Parser:
@@ -40,7 +73,7 @@ class Parser:
         if self._finished:
             return []
         self._finished = True
-        return self._reader.read(self._stream.finish()) + self._reader.finish()
+        return self._reader.finish(self._stream.finish())
 
 
 def parse_reply(reply: Ids | str, format: ReplyFormat, *, knows_prompt: bool) -> dict[str, Any]:
@@ -62,10 +95,10 @@ def _read_whole(
     text: str, format: ReplyFormat, *, knows_prompt: bool, reads_calls: bool
 ) -> list[Event]:
     reader = _Reader(format, reads_calls)
-    events = reader.read(text) + reader.finish()
+    events = reader.finish(text)
     if reader.closed_unopened and not knows_prompt:  # so the prompt had opened the reasoning
         reader = _Reader(replace(format, starts_in_reasoning=True), reads_calls)
-        events = reader.read(text) + reader.finish()
+        events = reader.finish(text)
     return events
 
 
@@ -83,13 +116,6 @@ def to_message(events: Iterable[Event]) -> dict[str, Any]:
     return {**message, "problems": problems} if problems else message
 
 
-@dataclass
-class _OpenCall:
-    syntax: CallSyntax
-    end_finder: EndFinder
-    body: list[str]
-
-
 class _Reader:
     """Turns pieces of text into events. Unless it `reads_calls`, it passes them on as text.
 
@@ -105,7 +131,9 @@ class _Reader:
         self._longest = max(map(len, tags))
         self._events: list[Event] = []
         self._unread = ""  # the end of the text so far, which may be the start of a tag
-        self._call: _OpenCall | None = None
+        self._call: CallSyntax | None = None  # of the block that is open
+        self._body: list[str] = []
+        self._end_finder = EndFinder("")
         self._calls = self._rescans = 0
         self._in_reasoning = self._was_opened = format.starts_in_reasoning
         self.closed_unopened = False  # the reply ended reasoning that it had not begun
@@ -119,11 +147,11 @@ class _Reader:
         events, self._events = self._events, []
         return events
 
-    def finish(self) -> list[Event]:
-        self._scan(self._unread, final=True)
-        while call := self._call:
+    def finish(self, piece: str) -> list[Event]:
+        self._scan(self._unread + piece, final=True)
+        while syntax := self._call:
             # A stray quote can hide the closing tag, so the first one counts after all.
-            syntax, text = call.syntax, "".join(call.body)
+            text = "".join(self._body)
             end, closed = EndFinder(syntax.closing).scan(text, 0, final=True)
             self._rescans += 1
             if not closed and not self._must_be_call(syntax) and self._rescans < _MAX_RESCANS:
@@ -139,13 +167,13 @@ class _Reader:
     def _scan(self, text: str, *, final: bool) -> None:
         at = 0
         while True:
-            if call := self._call:
-                end, closed = call.end_finder.scan(text, at, final=final)
-                call.body.append(text[at:end])
+            if syntax := self._call:
+                end, closed = self._end_finder.scan(text, at, final=final)
+                self._body.append(text[at:end])
                 if not closed:
                     break
-                self._end_call(call.syntax, "".join(call.body), closed=True)
-                at = end + len(call.syntax.closing)
+                self._end_call(syntax, "".join(self._body), closed=True)
+                at = end + len(syntax.closing)
             elif match := self._tag.search(text, at):
                 self._write(text[at : match.start()])
                 self._take_tag(match[0])
@@ -159,15 +187,15 @@ class _Reader:
 
     def _take_tag(self, tag: str) -> None:
         reasoning = self._format.reasoning
-        if tag == reasoning.next_tag(is_open=self._in_reasoning):
+        if tag == (reasoning.closing if self._in_reasoning else reasoning.opening):
             self._drop_space()
             self._in_reasoning, self._was_opened = not self._in_reasoning, True
         elif self._in_reasoning:  # any other tag is text here, but a model may repeat the prompt's
             self._write("" if tag == reasoning.opening and self._after_tag else tag)
         elif syntax := self._syntaxes.get(tag):
             is_wary = self._rescans >= _MAX_RESCANS
-            finder = EndFinder(syntax.closing) if is_wary else syntax.end_finder()
-            self._call = _OpenCall(syntax, finder, [])
+            self._end_finder = EndFinder(syntax.closing) if is_wary else syntax.end_finder()
+            self._call, self._body = syntax, []
         elif tag == reasoning.closing:
             self.closed_unopened |= not self._was_opened
             self._write(tag)

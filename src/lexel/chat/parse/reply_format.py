@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lexel.chat.messages import Ids, read_ids, schema_of
+from lexel.chat.render.bound_template import TemplateOwner, template_of
 from lexel.chat.render.chat_options import Options
+from lexel.chat.render.preparing import Preparer
 from lexel.chat.render.prompt import Prompt
-from lexel.chat.render.renderer import TemplateOwner, renderer_of
-from lexel.chat.syntaxes import unreadable, usual_syntax
+from lexel.chat.syntaxes import ReasoningSyntax, unreadable, usual_syntax
 from lexel.chat.syntaxes.call_syntax import CallSyntax, Parameters
-from lexel.chat.syntaxes.reasoning import ReasoningSyntax
 from lexel.errors import UnsupportedError
 from lexel.tokenizer import Tokenizer
 
@@ -43,8 +43,8 @@ def reply_format_of(
 ) -> ReplyFormat:
     """What `chat.parser` is made from. The options are those of that method."""
     style = Options.tool_style if tool_style is None else tool_style
-    renderer = renderer_of(chat, options := Options(tools, style, thinking).checked())
-    markers, behaviour = renderer.bound.markers, renderer.preparer().behaviour
+    bound = template_of(chat, options := Options(tools, style, thinking))
+    markers, behaviour = bound.markers, Preparer(bound, options).behaviour
     handling, reasoning = behaviour.calls, behaviour.reasoning
     turns = behaviour.turns.format if behaviour.turns else None
 

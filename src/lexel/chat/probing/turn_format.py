@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import accumulate
 
-from lexel.chat.probing.call_handling import CallHandling
+from lexel.chat.probing.handling import CallHandling
 from lexel.chat.probing.probe import (
     AGAIN,
     ANSWER,

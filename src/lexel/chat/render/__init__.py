@@ -1,5 +1,5 @@
 """From messages to ids and masks.
 
-`renderer` has the messages prepared, runs the template on them twice (`template_runs`), and
+`preparing` makes two copies of the messages, `template_runs` runs the template on each, and
 `prompt` encodes the text. `notes` explains how text is followed through the template.
 """

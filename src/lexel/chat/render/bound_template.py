@@ -1,36 +1,40 @@
 """A template joined with a vocabulary, and what probing has shown of it."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
 
 from lexel.chat.jinja.template import Template
-from lexel.chat.messages import ROLES
-from lexel.chat.probing.call_handling import CallHandling, learn_calls
+from lexel.chat.messages import ROLES, Message
+from lexel.chat.probing.handling import ReasoningHandling, find_syntax, learn_calls
 from lexel.chat.probing.probe import Probe
-from lexel.chat.probing.reasoning_handling import ReasoningHandling, find_syntax, learn_reasoning
 from lexel.chat.probing.turn_format import learn_turns
-from lexel.chat.render.markers import Markers
-from lexel.chat.render.shielding import ModeFlags, Shield
+from lexel.chat.render.chat_options import Options, Variables
+from lexel.chat.render.markers import Markers, ModeFlags, Shield
 from lexel.chat.render.turn_finder import TurnFinder
 from lexel.chat.syntaxes import REASONING_SYNTAXES
+from lexel.errors import InputError
+from lexel.tokenizer import Tokenizer, runtime_of
 
-TOOL_VARIABLES = ("tools", "xml_tools", "python_tools")
 _BEHAVIOURS_KEPT = 64
 # A comparison such as `role == "user"` or `role in ["a", "b"]`.
 _ROLE_TEST = re.compile(r"""role\W{0,4}(?:[=!]=|(?:not )?in)\s*(['"]\w+['"]|[\[(][^\])]*)""")
 
 
-@dataclass(frozen=True)
 class Behaviour:
     """What a template does under one choice of variables and mode flags."""
 
-    calls: CallHandling
-    reasoning: ReasoningHandling
-    turns: TurnFinder | None  # None if the template refuses every conversation that was tried
-    in_parts: bool  # it reads content only as a list of parts
-    boundary_shield: Shield  # for the assistant's text, which may hold all other markers
+    def __init__(self, probe: Probe, markers: Markers) -> None:
+        self.in_parts = probe.in_parts
+        self.calls = learn_calls(probe)
+        syntax = find_syntax(probe)
+        think = (syntax or REASONING_SYNTAXES[0]).opening
+        turns = learn_turns(probe, self.calls, think, markers.stop_texts)
+        # None if the template refuses every conversation that was tried.
+        self.turns = TurnFinder(turns, markers, probe.source) if turns else None
+        self.reasoning = ReasoningHandling(probe, syntax, turns.prompt if turns else "")
+        boundaries = markers.boundaries.union(turns.boundaries if turns else ())
+        # For the assistant's text, which may hold all other markers.
+        self.boundary_shield = Shield(boundaries & markers.tokens.keys(), probe.source)
 
 
 class BoundTemplate:
@@ -42,36 +46,64 @@ class BoundTemplate:
         tested = re.findall(r"""['"](\w+)['"]""", " ".join(_ROLE_TEST.findall(source)))
         # Each role that a message can have, with the name by which the template knows it.
         self.roles = {role: role for role in (*ROLES, *tested)}
-        if not ("developer" in tested and self._probe(markers.named).writes_role("developer")):
-            self.roles["developer"] = "system"
+        self.roles["developer"] = "system"
+        if "developer" in tested:
+            probe = Probe(self.template, markers.regex, markers.named, (), {})
+            if probe.writes_role("developer"):
+                self.roles["developer"] = "developer"
         self._behaviours: dict[object, Behaviour] = {}
 
-    def behaviour(self, variables: Mapping[str, Any], flags: Mapping[str, str]) -> Behaviour:
-        """`flags` has the mode flags that stand in the system's and the user's messages."""
-        tools = tuple(name for name in TOOL_VARIABLES if variables.get(name))
-        fixed = {name: value for name, value in variables.items() if name not in tools}
+    def flags_in(self, messages: Iterable[Message]) -> Iterator[tuple[str, str]]:
+        """The role and the mode flags of each system or user message that has any."""
+        for message in messages if self.flags.words else ():
+            role, text = self.roles[message.role], message.content
+            is_read = role in ("system", "user")
+            if is_read and isinstance(text, str) and (found := self.flags.found(text)):
+                yield role, " ".join(found)
+
+    def behaviour(self, variables: Variables, flags: Mapping[str, str]) -> Behaviour:
+        tools = variables.with_tools
+        fixed = {name: value for name, value in variables.plain.items() if name not in tools}
         key = repr(fixed), tools, *flags.items()
         if (found := self._behaviours.get(key)) is None:
             if len(self._behaviours) >= _BEHAVIOURS_KEPT:
                 self._behaviours = {}
-            found = self._behaviours[key] = self._learn(self._probe(fixed, tools, **flags))
+            probe = Probe(self.template, self.markers.regex, fixed, tools, flags)
+            found = self._behaviours[key] = Behaviour(probe, self.markers)
         return found
 
-    def _probe(
-        self, variables: Mapping[str, Any], tools: Sequence[str] = (), **flags: str
-    ) -> Probe:
-        return Probe(self.template, self.markers.regex, variables, tools, flags)
 
-    def _learn(self, probe: Probe) -> Behaviour:
-        markers, source = self.markers, self.template.source
-        calls, syntax = learn_calls(probe), find_syntax(probe)
-        think = (syntax or REASONING_SYNTAXES[0]).opening
-        turns = learn_turns(probe, calls, think, markers.stop_texts)
-        boundaries = markers.boundaries.union(turns.boundaries if turns else ())
-        return Behaviour(
-            calls,
-            learn_reasoning(probe, syntax, turns.prompt if turns else ""),
-            TurnFinder(turns, markers.stop_texts, source) if turns else None,
-            probe.in_parts,
-            Shield(boundaries & markers.tokens.keys(), source),
+class TemplateOwner:
+    """The base of `Chat`, which holds its templates."""
+
+    def __init__(self, tokenizer: Tokenizer, template: str | None) -> None:
+        self._markers = Markers(tokenizer)
+        sources = _sources(runtime_of(tokenizer).settings.chat_templates, template)
+        self._templates = [BoundTemplate(self._markers, source) for source in sources]
+
+
+def template_of(chat: TemplateOwner, options: Options) -> BoundTemplate:
+    """The way in for Lexel's own code, which keeps `Chat`'s public names few."""
+    bound = chat._templates[0 if options.tools is None else -1]  # noqa: SLF001
+    if unknown := sorted(map(str, set(options.trusted) - bound.roles.keys())):
+        raise InputError(f"trusted names the unknown role {unknown[0]!r:.40}")
+    return bound
+
+
+def _sources(own: Mapping[str, str], given: object) -> list[str]:
+    """The template to use, followed by the one for conversations with tools if there is one."""
+    names = ", ".join(own) or "none"
+    if given is None:
+        if not own:
+            raise InputError("this tokenizer has no chat template; pass one as template=")
+        if "default" not in own and len(own) > 1:
+            raise InputError(f"this tokenizer has no default chat template; name one of {names}")
+        return [own[name] for name in ("default", "tool_use") if name in own] or [*own.values()]
+    if not isinstance(given, str):
+        raise TypeError(f"template is a str or a Path, not {type(given).__name__}")
+    if given not in own and "{{" not in given and "{%" not in given:
+        raise InputError(
+            f"template {given!r:.60} is neither Jinja source nor a name (the tokenizer has "
+            f"{names}); give a file as a pathlib.Path"
         )
+    return [own.get(given, given)]

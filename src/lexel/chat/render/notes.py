@@ -36,8 +36,8 @@ def mark_key(owner: int, part: int) -> str:
     return f"{owner:08}{part:06}"
 
 
-def mark(name: str) -> str:
-    return _MARK + name
+def mark(key: str) -> str:
+    return _MARK + key
 
 
 def without_notes(text: str) -> str:
@@ -59,15 +59,15 @@ def with_tracers(value: Any) -> Any:
     return map_texts(lambda text: _BRACKET.sub(lambda found: found[0] + TRACER, text), value)
 
 
-def read_tracers(pieces: list[str]) -> tuple[list[str], list[int]]:
-    """`pieces` without tracers, and where each tracer's bracket ends once they are joined."""
-    *before, _ = "".join(pieces).split(TRACER)
-    if before:
-        pieces = [piece.replace(TRACER, "") for piece in pieces]
-    return pieces, list(accumulate(map(len, before)))
+class Trace:
+    """What the traced run wrote: its `text` without marks and tracers, and where they stood."""
 
-
-def read_marks(traced: str) -> tuple[list[str], list[str]]:
-    """The keys of the marks, and the texts before, between and after them."""
-    first, *rest = traced.split(_MARK)
-    return [piece[:_KEY] for piece in rest], [first, *[piece[_KEY:] for piece in rest]]
+    def __init__(self, written: str) -> None:
+        first, *rest = written.split(_MARK)
+        self.keys = [piece[:_KEY] for piece in rest]
+        pieces = [first, *[piece[_KEY:] for piece in rest]]  # the texts around the marks
+        *before, _ = "".join(pieces).split(TRACER)
+        self.pieces = [piece.replace(TRACER, "") for piece in pieces] if before else pieces
+        self.text = "".join(self.pieces)
+        self.positions = list(accumulate(map(len, self.pieces[:-1])))  # of the marks
+        self.bracket_ends = list(accumulate(map(len, before)))

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lexel.chat.messages import Call, Message
-from lexel.chat.render.bound_template import Behaviour, BoundTemplate
-from lexel.chat.render.chat_options import Options
+from lexel.chat.render.bound_template import BoundTemplate
+from lexel.chat.render.chat_options import Options, Variables
 from lexel.chat.render.notes import CUT, SHIELD, TRACER, mark, mark_key, with_tracers
-from lexel.chat.syntaxes.call_syntax import CallSyntax
+from lexel.chat.syntaxes import style_of
 from lexel.errors import InputError, UnsupportedError, located
 
 _OPEN, _CLOSE, _FIRST_CALL = 0, 1, 2  # the places of a message's marks
@@ -45,12 +45,17 @@ class Prepared:
     shielded: str | None = None  # the text between those marks, unless it is trusted
 
 
-@dataclass(frozen=True)
 class Preparer:
-    bound: BoundTemplate
-    behaviour: Behaviour
-    options: Options
-    call_syntax: CallSyntax | None  # for the calls that the template does not write itself
+    """`flags` has the latest mode flags of the system and of the user, which set the mode."""
+
+    def __init__(self, bound: BoundTemplate, options: Options, **flags: str) -> None:
+        self.bound = bound
+        self.options = options
+        self.variables = Variables(options, bound.markers.named, bound.shield)
+        self.behaviour = bound.behaviour(self.variables, flags)
+        style = style_of(self.variables.with_tools, options.tool_style)
+        # For the calls that the template does not write itself.
+        self.call_syntax = self.behaviour.calls.syntaxes.get(style)
 
     def prepare(self, message: Message, *, continued: bool = False) -> Prepared:
         """A `continued` message ends with a note at which the prompt will be cut."""
@@ -160,15 +165,15 @@ def _marked(text: str, start: int, end: int, keys: tuple[str, str]) -> str:
     return f"{text[:start]}{mark(keys[0])}{text[start:end]}{mark(keys[1])}{text[end:]}"
 
 
-def _marked_call(call: dict[str, Any], name: str) -> dict[str, Any]:
-    return {**call, "function": {**call["function"], "name": call["function"]["name"] + mark(name)}}
+def _marked_call(call: dict[str, Any], key: str) -> dict[str, Any]:
+    return {**call, "function": {**call["function"], "name": call["function"]["name"] + mark(key)}}
 
 
-def _marked_result(result: Any, name: str) -> Any:
+def _marked_result(result: Any, key: str) -> Any:
     """A tool's result with a mark in each of its texts, since a template may take just one."""
     if isinstance(result, list):
-        return [_marked_result(item, name) for item in result]
+        return [_marked_result(item, key) for item in result]
     if not isinstance(result, dict):
-        return f"{result}{mark(name)}"
-    texts = {k: v + mark(name) for k, v in result.items() if isinstance(v, str)}
-    return {**result, **texts} if texts else {**result, mark(name): ""}
+        return f"{result}{mark(key)}"
+    texts = {k: v + mark(key) for k, v in result.items() if isinstance(v, str)}
+    return {**result, **texts} if texts else {**result, mark(key): ""}

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from lexel.chat.jinja.template import Span
 from lexel.chat.render.markers import Markers
 from lexel.chat.render.notes import SHIELD, SLOT
 from lexel.definition import AddedToken
+from lexel.pipeline.alignment import Span
 from lexel.tokenizer import runtime_of
 
 # Unicode's White_Space, which markers strip. Python's `strip()` takes four more characters.

@@ -1,12 +1,17 @@
 """Finding the assistant's turns in a template's output, from the marks of their messages."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from lexel.chat.messages import Sample
 from lexel.chat.probing.turn_format import TurnFormat
 from lexel.chat.render.any_of import any_of
-from lexel.chat.render.notes import SHIELD
+from lexel.chat.render.markers import Markers
+from lexel.chat.render.notes import SHIELD, SLOT
+from lexel.chat.render.text_edits import Edit
+
+_SPELLED_CLOSER_IDS = 64  # enough to hold a closer that is not one token
 
 
 class Turn(NamedTuple):
@@ -18,28 +23,36 @@ class Turn(NamedTuple):
 
 
 class TurnFinder:
-    def __init__(self, format: TurnFormat, stop_texts: Collection[str], source: str) -> None:
+    def __init__(self, format: TurnFormat, markers: Markers, source: str) -> None:
         self.format = format
+        self._markers = markers
+        stops = markers.stop_texts
         # A model can stop on any of its template's end tokens, as Llama does on `<|eom_id|>`.
-        stops = [text for text in stop_texts if format.closers and text in source]
-        self.sample_ends = {*format.closers, *stops}
+        written = [text for text in stops if format.closers and text in source]
+        self._sample_ends = {*format.closers, *written}
         # With no token to close a turn, a model stops on the one that opens the next.
-        self.closers = format.closers or tuple(t for t in format.openers if t in stop_texts)
+        self._closers = format.closers or tuple(tag for tag in format.openers if tag in stops)
         self._ending = re.compile(f"{any_of([*format.closers, *format.openers])}(?!{SHIELD})")
 
     def find(
         self,
         text: str,
-        keys: Sequence[str],
-        positions: Sequence[int],
+        keys: list[str],
+        positions: list[int],
         owners: Mapping[str, int],
-        limit: int,
+        prompt: bool,
     ) -> list[Turn]:
-        """The turns in `text[:limit]`, whose marks have these `keys` and `positions`.
+        """The turns in `text`, whose marks have these `keys` and `positions`.
 
         `owners` has the message of each of the assistant's marks. A message makes several turns
         if the template writes another in the middle of it, such as the result of its call.
+        `prompt` says that the generation prompt was asked for, which is part of no turn.
         """
+        ending = self.format.prompt if prompt else ""
+        limit = len(text) - (len(ending) if text.endswith(ending) else 0)
+        if len(set(keys)) < len(keys):  # as where a tool's result repeats the name of the call
+            earliest_of = dict(zip(reversed(keys), reversed(positions), strict=True))
+            keys, positions = list(dict.fromkeys(keys)), sorted(earliest_of.values())
         turns = []
         done = 0  # where the last turn ended
         first = 0  # the first mark of this turn
@@ -54,13 +67,37 @@ class TurnFinder:
                 latest = max(limit, positions[n]) if is_last else positions[n + 1]
                 if not (match := self._ending.search(text, positions[n], latest)):
                     closer = end = latest if is_last else positions[n]
-                elif match[0] in self.closers:
+                elif match[0] in self._closers:
                     closer, end = match.span()
                 else:
                     closer = end = match.start()
                 turns.append(Turn(message, header, start, closer, end))
                 done, first = end if self.format.closers else closer, n + 1
         return turns
+
+    def sample_edits(self, text: str, turn: Turn, sample: Sample) -> list[Edit]:
+        """Edits that replace `turn` with a sampled reply, after the header that it followed."""
+        closers, markers = self.format.closers, self._markers
+        edits = [] if turn.header is None else [(turn.header, turn.start, sample.header)]
+        last = markers.by_id.get(sample.ids[-1]) if sample.ids else None
+        if last and last.content in self._sample_ends:
+            end = turn.end
+        elif last and not closers and text.startswith(last.content, turn.closer):
+            # The model has written the tag that opens the next turn.
+            end = turn.closer + len(last.content)
+        else:
+            spelled = tuple(closer for closer in closers if closer not in markers.tokens)
+            tail = markers.tokenizer.decode(sample.ids[-_SPELLED_CLOSER_IDS:]) if spelled else ""
+            if tail.rstrip().endswith(spelled):
+                return [*edits, (turn.start, turn.end, SLOT)]
+            if turn.closer == turn.end and closers:  # the template has left the turn open
+                return [*edits, (turn.start, turn.end, SLOT + closers[0])]
+            # The reply was cut short, and the template's own closer stays.
+            end = turn.start + len(text[turn.start : turn.closer].rstrip())
+            return [*edits, (turn.start, end, SLOT)]
+        while last.rstrip and text[end : end + 1].isspace():
+            end += 1
+        return [*edits, (turn.start, end, SLOT)]
 
     def _start(self, text: str, earliest: int, mark: int, follows: bool) -> tuple[int | None, int]:
         """Where the header and the model's text start. `follows`: a turn ended at `earliest`."""

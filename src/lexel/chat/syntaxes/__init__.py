@@ -5,12 +5,33 @@ A syntax for reasoning is a pair of tags, and needs only its line in `REASONING_
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from lexel.chat.syntaxes.call_syntax import CallSyntax
 from lexel.chat.syntaxes.json_calls import JsonCalls
 from lexel.chat.syntaxes.python_calls import PythonCalls
-from lexel.chat.syntaxes.reasoning import ReasoningSyntax
 from lexel.errors import UnsupportedError
+
+
+class ReasoningSyntax(NamedTuple):
+    """Reasoning that stands between two tags, such as `<think>` and `</think>`."""
+
+    opening: str
+    closing: str
+
+    def write(self, reasoning: str, answer: str, *, is_open: bool) -> str:
+        """A reply's text. `is_open` says that the opening tag has been written already."""
+        start, reasoning = "" if is_open else f"{self.opening}\n", reasoning.strip("\n")
+        return f"{start}{reasoning}\n{self.closing}\n{answer}"
+
+    def read(self, reply: str) -> tuple[str, str]:
+        """The reasoning and the answer, cut at the last closing tag as templates cut them."""
+        reasoning, _, answer = reply.rpartition(self.closing)
+        return reasoning.strip().removeprefix(self.opening).strip(), answer
+
+    def is_open_after(self, text: str) -> bool:
+        return text.rfind(self.opening) > text.rfind(self.closing)
+
 
 # Where several fit a template, the first is taken. It is also assumed where none does.
 CALL_SYNTAXES: list[CallSyntax] = [

@@ -7,8 +7,7 @@ import json
 from typing import Any, NoReturn
 
 from lexel.chat.messages import read_arguments
-from lexel.chat.syntaxes.call_syntax import NamedCall, Parameters, as_json, json_text
-from lexel.chat.syntaxes.quoted import QuotedSyntax
+from lexel.chat.syntaxes.call_syntax import NamedCall, Parameters, QuotedSyntax, as_json, json_text
 
 
 class JsonCalls(QuotedSyntax):

@@ -10,8 +10,7 @@ import threading
 import warnings
 from typing import Any
 
-from lexel.chat.syntaxes.call_syntax import NamedCall, Parameters, as_json, json_text
-from lexel.chat.syntaxes.quoted import QuotedSyntax
+from lexel.chat.syntaxes.call_syntax import NamedCall, Parameters, QuotedSyntax, as_json, json_text
 from lexel.errors import InputError
 
 MAX_CHARACTERS = 1_000_000  # a syntax tree takes hundreds of bytes for each

@@ -1,14 +1,15 @@
-"""What a template does with tool calls."""
+"""What a template does with tool calls and with reasoning."""
 
 import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
-from lexel.chat.messages import Call
+from lexel.chat.messages import REASONING_KEYS, Call
 from lexel.chat.probing.probe import (
+    ANSWER,
     ARGUMENTS,
     ASKED,
     NAME,
@@ -17,10 +18,17 @@ from lexel.chat.probing.probe import (
     VALUE,
     Probe,
     after,
+    between,
     calling,
 )
-from lexel.chat.syntaxes import CALL_SYNTAXES
+from lexel.chat.syntaxes import CALL_SYNTAXES, REASONING_SYNTAXES, ReasoningSyntax
 from lexel.chat.syntaxes.call_syntax import CallSyntax
+
+_READS_FIELD = re.compile(r"""(?:\w\.|\[['"]|get\(['"])reasoning(?:_content)?\b""")
+
+# Where a message's reasoning goes: to a field that the template reads, or into the content. It is
+# "left out" where the template would cut it off, and "none" where the template knows of none.
+Place = Literal["field", "content", "left out", "none"]
 
 
 @dataclass(frozen=True)
@@ -82,3 +90,49 @@ def learn_calls(probe: Probe) -> CallHandling:
         drops_old_text=THOUGHT in probe.text(*talking, tools=True)
         and THOUGHT not in (probe.text(*talking, probe.answer, tools=True) or THOUGHT),
     )
+
+
+class ReasoningHandling:
+    """`found` is from `find_syntax`, and `prompt` is the template's generation prompt."""
+
+    def __init__(self, probe: Probe, found: ReasoningSyntax | None, prompt: str) -> None:
+        self.syntax = syntax = found or REASONING_SYNTAXES[0]
+        shown = probe.text(probe.asked, probe.reasoned)
+        inline = {**probe.answer, "content": f"{syntax.opening}{THOUGHT}{syntax.closing}{ANSWER}"}
+        # Some templates keep reasoning only beside a call, so the source is searched too.
+        if THOUGHT in shown or _READS_FIELD.search(probe.source):
+            self.place: Place = "field"
+        elif found is None:
+            self.place = "none"
+        elif syntax.closing in prompt or THOUGHT not in probe.text(probe.asked, inline):
+            self.place = "left out"
+        else:
+            self.place = "content"
+
+        # Whether the template writes the opening tag in a finished turn, and in the prompt.
+        lead = between(probe.text(probe.asked, probe.answer), [ASKED], ANSWER)
+        self._opened_in_turn = syntax.is_open_after(lead)
+        self.opened_in_prompt = syntax.is_open_after(prompt)
+        # What starts reasoning in a syntax that is not in the registry, if anything.
+        prompted = after(probe.text(probe.asked, prompt=True), ASKED)
+        before = [] if found else probe.tags(between(shown, [ASKED], THOUGHT))
+        self.foreign_tag = next((tag for tag in before if tag not in prompted), "")
+
+    def for_template(self, reasoning: str, text: str) -> tuple[str, dict[str, str]]:
+        """The content and the other fields of a message that has this reasoning and text.
+
+        Reasoning that the text holds already is not written again.
+        """
+        if self.place == "field":
+            return text, dict.fromkeys(REASONING_KEYS, reasoning)
+        if self.place == "content" and reasoning and self.syntax.read(text)[0] != reasoning.strip():
+            return self.syntax.write(reasoning, text, is_open=self._opened_in_turn), {}
+        return text, {}
+
+
+def find_syntax(probe: Probe) -> ReasoningSyntax | None:
+    """The syntax in which the template writes reasoning, or else one that its source names."""
+    ending = between(probe.text(probe.asked, probe.reasoned), [THOUGHT], ANSWER)
+    written = [one for one in REASONING_SYNTAXES if one.closing in ending]
+    named = [one for one in REASONING_SYNTAXES if any(tag in probe.source for tag in one)]
+    return next(iter(written + named), None)
