@@ -2,6 +2,7 @@ import pytest
 
 import lexel
 from lexel.compat.word_ids import words_of
+from lexel.tokenizer import runtime_of
 from tests.compat.side_by_side import MODELS, both
 from tests.random_text import random_texts
 from tests.random_tokenizers import random_tokenizer, save, texts_for
@@ -9,9 +10,10 @@ from tests.rounds import rounds
 
 
 def assert_same_words(tokenizer, reference, texts):
+    added = {token.id: token for token in runtime_of(tokenizer).rules.added}
     for text in texts:
         expected = reference.encode(text, add_special_tokens=False)
-        assert words_of(tokenizer, text, expected.ids) == expected.word_ids, text
+        assert words_of(tokenizer, added, text, expected.ids) == expected.word_ids, text
 
 
 @pytest.mark.parametrize("model", MODELS)

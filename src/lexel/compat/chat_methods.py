@@ -62,13 +62,16 @@ class ChatMethods(EncodingMethods):
             warn_once("the chat template has no {% generation %}, so the mask is all zeros")
         is_batch = _is_batch(conversation)
         chats = [_messages(chat) for chat in (conversation if is_batch else [conversation])]
-        variables = _plain(variables | {"documents": _documents(documents)})
+        if not all(isinstance(document, dict) for document in documents or ()):
+            raise TypeError("a document is a dict with a title and a text")
+        variables = _plain(variables | {"documents": documents})
         tools = None if tools is None else list(tools)
         guard = None
         if sanitize_control_tokens:
             guard = ControlTokens(self.tokenizer, self.chat_control_tokens, template.source)
             chats, tools, variables = guard.fenced([chats, tools, variables])
-        variables |= {"tools": _schemas(tools), "add_generation_prompt": add_generation_prompt}
+        variables["tools"] = tools and list(map(_schema, tools))
+        variables["add_generation_prompt"] = add_generation_prompt
         variables = self.special_tokens_map | variables
         rendered = [_render(template, chat, variables, continue_final_message) for chat in chats]
         texts = [text for text, _ in rendered]
@@ -141,21 +144,12 @@ def _messages(chat: Any) -> list[Message]:
     return [{key: value for key, value in m.items() if value is not None} for m in messages]
 
 
-def _documents(documents: Sequence[Any] | None) -> Sequence[Any] | None:
-    if not all(isinstance(document, dict) for document in documents or ()):
-        raise TypeError("a document is a dict with a title and a text")
-    return documents
-
-
-def _schemas(tools: Sequence[Any] | None) -> Any:
-    def schema(tool: Any) -> Any:
-        if inspect.isfunction(tool) or inspect.ismethod(tool):
-            return tool_schema(tool)
-        if not isinstance(tool, dict):
-            raise InputError("a tool is a JSON schema, or a function with hints and a docstring")
-        return tool
-
-    return None if tools is None else _plain(list(map(schema, tools)))
+def _schema(tool: Any) -> Any:
+    if inspect.isfunction(tool) or inspect.ismethod(tool):
+        tool = tool_schema(tool)
+    if not isinstance(tool, dict):
+        raise InputError("a tool is a JSON schema, or a function with hints and a docstring")
+    return _plain(tool)
 
 
 def _plain(value: Any) -> Any:

@@ -1,12 +1,12 @@
 """The part of `AutoTokenizer` that encodes and pads, with transformers' arguments and results."""
 
-import operator
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
+from lexel._support.arguments import whole_number
 from lexel.compat import result_columns
 from lexel.compat.batch_encoding import BatchEncoding, Origin
 from lexel.compat.editable_vocabulary import NO_MAX_LENGTH, EditableVocabulary, as_lists, warn_once
@@ -58,15 +58,6 @@ class EncodingMethods(EditableVocabulary):
             raise InputError(f"max_length={cut.length} is not a multiple of {pad_to_multiple_of}")
         if split_special_tokens is None:
             split_special_tokens = self.split_special_tokens
-        request = Request(
-            self._cached_without_specials if split_special_tokens else self.tokenizer,
-            self._rules.post_processor,
-            add_special_tokens,
-            cut,
-            fill,
-            is_split_into_words,
-            return_overflowing_tokens,
-        )
         wanted = {
             "input_ids": True,
             "token_type_ids": self._wants("token_type_ids", return_token_type_ids),
@@ -76,16 +67,24 @@ class EncodingMethods(EditableVocabulary):
             "length": return_length,
             "overflow_to_sample_mapping": return_overflowing_tokens,
         }
-        names = [name for name in wanted if wanted[name]]
+        request = Request(
+            self._cached_without_specials if split_special_tokens else self.tokenizer,
+            self._cached_added,
+            self._rules.post_processor,
+            add_special_tokens,
+            cut,
+            fill,
+            is_split_into_words,
+            return_overflowing_tokens,
+            [name for name in wanted if wanted[name]],
+            return_tensors,
+        )
         warn = verbose and max_length is None
         if text is None:
-            return self._encode(request, text_target, text_pair_target, names, return_tensors, warn)
-        found = self._encode(request, text, text_pair, names, return_tensors, warn)
+            return self._encode(request, text_target, text_pair_target, warn)
+        found = self._encode(request, text, text_pair, warn)
         if text_target is not None:
-            labels = self._encode(
-                request, text_target, text_pair_target, names, return_tensors, warn
-            )
-            found["labels"] = labels["input_ids"]
+            found["labels"] = self._encode(request, text_target, text_pair_target, warn).input_ids
         return found
 
     def encode(
@@ -101,12 +100,9 @@ class EncodingMethods(EditableVocabulary):
         return_tensors: str | None = None,
         **options: Any,
     ) -> Any:
-        has_options = (
-            text_pair or padding or truncation or padding_side or return_tensors or options
-        )
-        if type(text) is str and not (
-            has_options or max_length is not None or self.split_special_tokens
-        ):
+        is_fitted = padding or truncation or padding_side or max_length is not None
+        has_options = text_pair or return_tensors or options or self.split_special_tokens
+        if type(text) is str and not (is_fitted or has_options):
             ids = self.tokenizer.encode(text, add_special_tokens=add_special_tokens)
             if len(ids) > self.model_max_length:
                 self._warn_of_length()
@@ -179,15 +175,7 @@ class EncodingMethods(EditableVocabulary):
         special = set(self.all_special_ids)
         return [int(id in special) for id in as_lists(token_ids_0)]
 
-    def _encode(
-        self,
-        request: Request,
-        text: Any,
-        pair: Any,
-        names: list[str],
-        tensors: str | None,
-        warn: bool,
-    ) -> BatchEncoding:
+    def _encode(self, request: Request, text: Any, pair: Any, warn: bool) -> BatchEncoding:
         is_batch = not isinstance(text, str)
         if is_batch and not isinstance(text, list | tuple):
             raise _wrong_text(text)
@@ -200,21 +188,18 @@ class EncodingMethods(EditableVocabulary):
             items = list(zip(text, pair, strict=True))
         elif pair:
             items = [(text, pair)]
-        if (
-            not request.split_into_words
-            and {*map(type, items)} <= {str}
-            and result_columns.is_simple(request, names)
-        ):
-            found = result_columns.from_texts(request, items, names, arrays=tensors is not None)
+        if {*map(type, items)} <= {str} and result_columns.is_simple(request):
+            found = result_columns.from_texts(request, items)
             origin = Origin(partial(_rows, request, items), self._tokens)
         else:
             rows = _rows(request, items)
-            found, origin = result_columns.from_rows(rows, names), Origin(rows.copy, self._tokens)
+            found = result_columns.from_rows(rows, request.columns)
+            origin = Origin(rows.copy, self._tokens)
         if warn and max(map(len, found["input_ids"]), default=0) > self.model_max_length:
             self._warn_of_length()
-        if not is_batch and tensors is None and not request.overflow:
+        if not is_batch and request.tensors is None and not request.overflow:
             found = {name: rows if name == "length" else rows[0] for name, rows in found.items()}
-        return BatchEncoding(found, origin).convert_to_tensors(tensors)
+        return BatchEncoding(found, origin).convert_to_tensors(request.tensors)
 
     def _truncation(self, choice: Any, max_length: int | None, stride: int) -> Truncation | None:
         if not (strategy := _chosen("truncation", choice, _TRUNCATIONS)):
@@ -223,7 +208,7 @@ class EncodingMethods(EditableVocabulary):
         side = _side("truncation_side", self.truncation_side)
         if length is None:
             return None
-        return Truncation(strategy, length, _count("stride", stride), side)
+        return Truncation(strategy, length, whole_number("stride", stride), side)
 
     def _padding(
         self, choice: Any, max_length: int | None, multiple: int | None, side: str | None
@@ -237,12 +222,12 @@ class EncodingMethods(EditableVocabulary):
                 "there is no padding token; set tokenizer.pad_token = tokenizer.eos_token, "
                 "or call add_special_tokens({'pad_token': '[PAD]'})"
             )
-        multiple = _count("pad_to_multiple_of", multiple or 0)
+        multiple = whole_number("pad_to_multiple_of", multiple or 0)
         return Padding(id, length, multiple, _side("padding_side", side or self.padding_side))
 
     def _length(self, max_length: int | None) -> int | None:
         if max_length is not None:
-            return _count("max_length", max_length)
+            return whole_number("max_length", max_length)
         return None if self.model_max_length >= NO_MAX_LENGTH else self.model_max_length
 
     def _wants(self, column: str, choice: bool | None) -> bool:
@@ -309,9 +294,3 @@ def _side(name: str, side: str) -> Side:
     if side not in ("left", "right"):
         raise InputError(f'{name} must be "left" or "right", not {side!r}')
     return "left" if side == "left" else "right"
-
-
-def _count(name: str, value: int) -> int:
-    if (number := operator.index(value)) < 0:
-        raise InputError(f"{name} cannot be negative, and is {number}")
-    return number

@@ -1,6 +1,6 @@
 """Texts and pairs of texts as rows of model input: cut, given special tokens, and padded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
@@ -39,12 +39,15 @@ class Request(NamedTuple):
     """The options of one call, checked."""
 
     tokenizer: Tokenizer
+    added: Mapping[int, AddedToken]
     post_processor: PostProcessor
     add_special_tokens: bool
     truncation: Truncation | None
     padding: Padding | None
-    split_into_words: bool = False
-    overflow: bool = False
+    split_into_words: bool
+    overflow: bool
+    columns: list[str]
+    tensors: str | None
 
 
 @dataclass
@@ -66,7 +69,7 @@ class Text:
     @cached_property
     def word_ids(self) -> list[int]:
         if not self.request.split_into_words:
-            return words_of(self.request.tokenizer, self.words[0], self.ids)
+            return words_of(self.request.tokenizer, self.request.added, self.words[0], self.ids)
         return [word for word, edges in enumerate(pairwise(self.edges)) for _ in range(*edges)]
 
     def with_spaces(self, index: int, token: AddedToken) -> str:
@@ -254,6 +257,5 @@ def _windows(length: int, keep: int, truncation: Truncation) -> Iterator[range]:
 
 def _padded(row: Row, padding: Padding, width: int) -> Row:
     filler = Part([padding.id] * (width - len(row)), is_padding=True)
-    return Row(
-        [*row.parts, filler] if padding.side == "right" else [filler, *row.parts], row.sample
-    )
+    parts = [*row.parts, filler] if padding.side == "right" else [filler, *row.parts]
+    return Row(parts, row.sample)

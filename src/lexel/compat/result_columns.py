@@ -24,33 +24,34 @@ def from_rows(rows: Sequence[Row], names: Sequence[str]) -> Columns:
     return {name: list(map(_FROM_ROW[name], rows)) for name in names}
 
 
-def is_simple(request: Request, names: Sequence[str]) -> bool:
-    """Whether `from_texts` can answer, given texts that are neither pairs nor lists of words."""
+def is_simple(request: Request) -> bool:
+    """Whether `from_texts` can answer, given texts that are not in pairs."""
     truncation = request.truncation
     cuts_end = truncation is None or (
         truncation.side == "right"
         and truncation.strategy == "longest_first"
         and not truncation.stride
     )
-    return cuts_end and names in (["input_ids"], ["input_ids", "attention_mask"])
+    only_ids = request.columns in (["input_ids"], ["input_ids", "attention_mask"])
+    return cuts_end and only_ids and not request.split_into_words
 
 
-def from_texts(
-    request: Request, texts: Sequence[str], names: Sequence[str], arrays: bool
-) -> Columns:
-    """Ids and mask, with no Python object for a token if the caller wants padded `arrays`."""
-    tokenizer, post_processor, specials, truncation, padding = request[:5]
+def from_texts(request: Request, texts: Sequence[str]) -> Columns:
+    """Ids and mask, with no Python object for a token if the caller wants padded tensors."""
+    tokenizer, specials = request.tokenizer, request.add_special_tokens
+    truncation, padding = request.truncation, request.padding
     suffix: tuple[int, ...] = ()
     limit = None
     if truncation is not None:
-        prefix, suffix = (post_processor.prefix, post_processor.suffix) if specials else ((), ())
+        around = request.post_processor
+        prefix, suffix = (around.prefix, around.suffix) if specials else ((), ())
         room_for_text(truncation, len(prefix + suffix))  # refuses a length that cannot hold these
         limit = truncation.length
     if len(texts) == 1:
         rows = [tokenizer.encode(texts[0], add_special_tokens=specials, max_tokens=limit)]
     else:
         batch = tokenizer.encode_batch(texts, add_special_tokens=specials, max_tokens=limit)
-        if arrays and padding is not None and texts:
+        if request.tensors and padding and texts:
             lengths = batch.row_offsets[1:] - batch.row_offsets[:-1]
             longest = int(lengths.max())
             if longest <= (width := padding.width(longest)):
@@ -58,12 +59,12 @@ def from_texts(
                 if suffix and longest == limit:
                     end = width if padding.side == "left" else longest
                     ids[lengths == limit, end - len(suffix) : end] = suffix
-                return dict(zip(names, (ids, mask), strict=False))
+                return dict(zip(request.columns, (ids, mask), strict=False))
         rows = batch.tolist()
     for row in rows if suffix else ():
         row[-len(suffix) :] = suffix  # a row that was cut has lost it
     columns = {"input_ids": rows}
-    if len(names) == 2:
+    if "attention_mask" in request.columns:
         columns["attention_mask"] = [[1] * len(row) for row in rows]
     return columns if padding is None else padded(columns, padding)
 

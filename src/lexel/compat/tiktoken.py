@@ -158,12 +158,10 @@ class Encoding:
         for cut in range(1, len(rest)):
             for token in self._starting_with(rest[cut:]):
                 longer = rest[:cut] + token
-                is_text = longer.decode(errors="ignore").encode() == longer
-                way = (
-                    self.encode_ordinary(longer.decode())
-                    if is_text
-                    else runtime.encode_piece(longer)
-                )
+                try:
+                    way = self.encode_ordinary(longer.decode())
+                except UnicodeDecodeError:
+                    way = runtime.encode_piece(longer)
                 ends = list(accumulate(map(len, self.decode_tokens_bytes(way))))
                 ways.add(tuple(way[: bisect_left(ends, len(rest)) + 1]))
         head, final = rest.decode()[:-1].encode(), rest.decode()[-1]
