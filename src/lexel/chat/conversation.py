@@ -52,8 +52,10 @@ class Conversation:
         """An independent branch, which has nothing to encode again."""
         other = object.__new__(Conversation)
         vars(other).update(vars(self))
-        other._messages, other._flags = list(self._messages), dict(self._flags)
-        other._prepared, other._encoder = dict(self._prepared), self._encoder.fork()
+        other._messages = list(self._messages)
+        other._flags = dict(self._flags)
+        other._prepared = dict(self._prepared)
+        other._encoder = self._encoder.fork()
         return other
 
     __copy__ = copy

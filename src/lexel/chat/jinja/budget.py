@@ -229,10 +229,10 @@ ESTIMATES: dict[str, Callable[..., int]] = {
     "join": _joined,
     "replace": _replaced,
     "round": lambda _, *arguments: _widest(*arguments) * 1000,
-    "sum": lambda items, *start: _searched(items, items) if any(map(_is_sized, start)) else 0,
+    "sum": lambda items, *start: _searched(items, items) if any(map(_is_sequence, start)) else 0,
     "tojson": _dumped,
 }
 
 
-def _is_sized(value: object) -> bool:
+def _is_sequence(value: object) -> bool:
     return isinstance(value, list | tuple)

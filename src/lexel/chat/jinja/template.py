@@ -50,7 +50,8 @@ class Template:
     def render(self, variables: Mapping[str, Any], *, now: datetime | None = None) -> Run:
         """Run the template. It can call the methods of `variables`, so give it only plain data."""
         run = Run(now or datetime.now())
-        run_token, budget_token = _RUN.set(run), BUDGET.set(Budget())
+        run_token = _RUN.set(run)
+        budget_token = BUDGET.set(Budget())
         pieces = []
         try:
             for piece in self._compiled.root_render_func(self._compiled.new_context({**variables})):

@@ -123,7 +123,8 @@ class _Reader:
     """
 
     def __init__(self, format: ReplyFormat, reads_calls: bool = True) -> None:
-        self._format, self._reads_calls = format, reads_calls
+        self._format = format
+        self._reads_calls = reads_calls
         self._syntaxes = {syntax.opening: syntax for syntax in format.calls}
         tags = [*format.reasoning, *self._syntaxes, *format.foreign_tags]
         self._tag = re.compile("|".join(map(re.escape, tags)))
@@ -148,6 +149,7 @@ class _Reader:
         return events
 
     def finish(self, piece: str) -> list[Event]:
+        """Read the last piece, and give up all that was held back."""
         self._scan(self._unread + piece, final=True)
         while syntax := self._call:
             # A stray quote can hide the closing tag, so the first one counts after all.
@@ -189,7 +191,8 @@ class _Reader:
         reasoning = self._format.reasoning
         if tag == (reasoning.closing if self._in_reasoning else reasoning.opening):
             self._drop_space()
-            self._in_reasoning, self._was_opened = not self._in_reasoning, True
+            self._in_reasoning = not self._in_reasoning
+            self._was_opened = True
         elif self._in_reasoning:  # any other tag is text here, but a model may repeat the prompt's
             self._write("" if tag == reasoning.opening and self._after_tag else tag)
         elif syntax := self._syntaxes.get(tag):
@@ -207,7 +210,8 @@ class _Reader:
         if not (core := text.rstrip()):
             self._space.append(text)
             return
-        whole, self._space = "".join([*self._space, core]), [text[len(core) :]]
+        whole = "".join([*self._space, core])
+        self._space = [text[len(core) :]]
         if self._after_tag and (self._in_reasoning or not self._gave_answer):
             space = whole[: len(whole) - len(whole.lstrip())]
             indent = space.rpartition("\n")[2] if "\n" in space else ""

@@ -44,7 +44,8 @@ def reply_format_of(
     """What `chat.parser` is made from. The options are those of that method."""
     style = Options.tool_style if tool_style is None else tool_style
     bound = template_of(chat, options := Options(tools, style, thinking))
-    markers, behaviour = bound.markers, Preparer(bound, options).behaviour
+    markers = bound.markers
+    behaviour = Preparer(bound, options).behaviour
     handling, reasoning = behaviour.calls, behaviour.reasoning
     turns = behaviour.turns.format if behaviour.turns else None
 

@@ -1,13 +1,20 @@
-"""Running a template on made-up messages, whose words can then be found in its output."""
+"""Running a template on made-up messages, to see what it does with calls and with reasoning.
+
+The messages hold odd words, which can then be found in the template's output.
+"""
 
 import re
+import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import product, takewhile
-from typing import Any
+from typing import Any, Literal
 
 from lexel.chat.jinja.template import Template, TemplateError
-from lexel.chat.messages import REASONING_KEYS, as_parts
+from lexel.chat.messages import REASONING_KEYS, Call, as_parts
+from lexel.chat.syntaxes import CALL_SYNTAXES, REASONING_SYNTAXES, ReasoningSyntax
+from lexel.chat.syntaxes.call_syntax import CallSyntax
 
 # Digits, since a template may change the case of letters.
 SYSTEM, ASKED, ANSWER, AGAIN = "74010001", "74010002", "74010003", "74010004"
@@ -20,12 +27,18 @@ _SCHEMA = {"type": "object", "properties": _PARAMETERS, "required": ["x"]}
 _FUNCTION = {"name": "probetool", "description": "x", "parameters": _SCHEMA}
 _TOOL = {"type": "function", "function": _FUNCTION}
 _LOOKS_LIKE_TAG = r"<[^<>\s]+>|\[/?[A-Z_]+\]"
+_READS_FIELD = re.compile(r"""(?:\w\.|\[['"]|get\(['"])reasoning(?:_content)?\b""")
+
+# Where a message's reasoning goes: to a field that the template reads, or into the content. It is
+# "left out" where the template would cut it off, and "none" where the template knows of none.
+Place = Literal["field", "content", "left out", "none"]
 
 
 class Probe:
     """A *tag* is a marker, as the regex `markers` finds them, or text such as `<a>` or `[A]`.
 
-    `tool_variables` are those that hold tools. `flags` has the mode flags for each role's message.
+    `tool_variables` are the variables that hold tools. `flags` has, by role, the words such as
+    `/no_think` that set the template's mode.
     """
 
     def __init__(
@@ -37,14 +50,16 @@ class Probe:
         flags: Mapping[str, str],
     ) -> None:
         self.source = template.source
-        self._template, self._variables, self._now = template, variables, datetime.now()
+        self._template = template
+        self._variables = variables
+        self._now = datetime.now()
         self._tool_variables = tool_variables or ["tools"]
         self.tag_pattern = f"{markers}|{_LOOKS_LIKE_TAG}"
         self.tags = re.compile(self.tag_pattern).findall
         self.units = re.compile(rf"{self.tag_pattern}|\w+|[\s\S]").findall  # tags and words, whole
 
-        self.system = {"role": "system", "content": f"{flags.get('system', '')} {SYSTEM}".lstrip()}
-        self.asked = {"role": "user", "content": f"{flags.get('user', '')} {ASKED}".lstrip()}
+        self._system = {"role": "system", "content": f"{flags.get('system', '')} {SYSTEM}".lstrip()}
+        self._asked = {"role": "user", "content": f"{flags.get('user', '')} {ASKED}".lstrip()}
         self.answer = {"role": "assistant", "content": ANSWER}
         self.reasoned = {**self.answer, **dict.fromkeys(REASONING_KEYS, THOUGHT)}
         self.again = {"role": "user", "content": AGAIN}
@@ -56,15 +71,29 @@ class Probe:
         for in_parts in (False, True, False):
             self.in_parts = in_parts
             for system, tools in product(["system" in flags, True], [bool(tool_variables), True]):
-                self._start, self._has_tools = [self.system] if system else [], tools
-                if self.text(self.asked, self.answer, self.again):
+                self._start = [self._system] if system else []
+                self._has_tools = tools
+                if self.text(self.answer, self.again):
                     break
-            if ASKED in self.text(self.asked):
+            if ASKED in self.text():
                 break
 
-    def text(self, *messages: dict[str, Any], prompt: bool = False, tools: bool = False) -> str:
-        """The template's output, or nothing if it refuses."""
-        given = [*([] if messages[0] is self.system else self._start), *messages]
+    def text(self, *following: dict[str, Any], prompt: bool = False, tools: bool = False) -> str:
+        """The output for the user's question and the `following` messages; nothing if refused."""
+        return self._output([*self._start, self._asked, *following], prompt, tools)
+
+    def text_with_system(self) -> str:
+        return self._output([self._system, self._asked])
+
+    def writes_role(self, role: str) -> bool:
+        return AGAIN in self._output([*self._start, {"role": role, "content": AGAIN}, self._asked])
+
+    def shared(self, a: str, b: str) -> str:
+        """The common start of two texts, in whole tags and words."""
+        pairs = zip(self.units(a), self.units(b), strict=False)
+        return "".join(unit for unit, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+
+    def _output(self, given: list[Any], prompt: bool = False, tools: bool = False) -> str:
         variables = {**self._variables, "add_generation_prompt": prompt}
         variables["messages"] = as_parts(given) if self.in_parts else given
         if tools or self._has_tools:
@@ -73,14 +102,6 @@ class Probe:
             return self._template.render(variables, now=self._now).text
         except TemplateError:
             return ""
-
-    def writes_role(self, role: str) -> bool:
-        return AGAIN in self.text({"role": role, "content": AGAIN}, self.asked)
-
-    def shared(self, a: str, b: str) -> str:
-        """The common start of two texts, in whole tags and words."""
-        pairs = zip(self.units(a), self.units(b), strict=False)
-        return "".join(unit for unit, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def calling(*arguments: object, **fields: object) -> dict[str, Any]:
@@ -101,3 +122,112 @@ def after(text: str, *words: str) -> str:
 def between(text: str, first: Sequence[str], second: str) -> str:
     """What stands between the last of `first` and `second`."""
     return after(text[: max(text.rfind(second), 0)], *first)
+
+
+@dataclass(frozen=True)
+class CallHandling:
+    syntaxes: Mapping[str, CallSyntax]  # by style, those that the template writes or teaches
+    is_foreign: bool = False  # it writes calls in a syntax that is not in the registry
+    opening_tag: str = ""  # of the calls that it writes
+    most_calls: int = 0  # that it writes for one message, before their results
+    takes_calls: bool = False  # it writes them, or fails on them and must be left to say why
+    takes_json_text: bool = False  # arguments given as JSON text are written as they are
+    no_content: Mapping[str, Any] = field(default_factory=dict)  # for a call with no text beside it
+    drops_old_text: bool = False  # it takes the text beside a call for reasoning, so drops it later
+
+    def is_left_to_write(self, syntax: CallSyntax | None) -> bool:
+        """Whether the template, and not Lexel, writes calls when the model is to use `syntax`."""
+        return self.takes_calls and not (syntax and syntax.is_code)
+
+    def for_template(self, call: Call) -> dict[str, Any]:
+        """`call` in OpenAI's shape, with its arguments in the form that the template takes."""
+        as_text = call.written is not None and self.takes_json_text
+        function = {"name": call.name, "arguments": call.written if as_text else call.arguments}
+        given = {**call.given, "function": {**call.given.get("function", {}), **function}}
+        given.setdefault("type", "function")
+        return given
+
+
+def learn_calls(probe: Probe) -> CallHandling:
+    syntaxes = {one.style: one for one in reversed(CALL_SYNTAXES) if one.is_taught_by(probe.source)}
+    # transformers leaves an absent content out; other values are tried only where that fails.
+    contents: list[dict[str, Any]] = [{}, {"content": None}, {"content": ""}]
+    always_fails = True
+    for following, no_content in product([[probe.result], []], contents):
+        whole = probe.text(calling(ARGUMENTS, **no_content), *following, tools=True)
+        written = after(whole, ASKED)
+        always_fails = always_fails and not whole
+        prints_none = no_content == {"content": None} and re.search("None|null", written)
+        if NAME in written and not prints_none:
+            break
+    else:
+        return CallHandling(syntaxes, is_foreign=always_fails, takes_calls=always_fails)
+
+    fits = (syntax.fitted_to(written, (NAME, ARGUMENTS)) for syntax in CALL_SYNTAXES)
+    if own := next(filter(None, fits), None):
+        syntaxes[own.style] = own
+    without_call = probe.tags(probe.text(probe.answer, probe.again))
+    own_tags = (tag for tag in probe.tags(written.partition(NAME)[0]) if tag not in without_call)
+    json_text = f'{{"x":"{VALUE}"}}'
+    from_text = probe.text(calling(json_text, **no_content), tools=True)
+    two_calls = calling(ARGUMENTS, {"x": THOUGHT}, **no_content)
+    with_results = probe.text(two_calls, probe.result, probe.result, tools=True)
+    two = with_results.partition(RESULT)[0]
+    talking = [calling(ARGUMENTS, content=THOUGHT), probe.result]
+    return CallHandling(
+        syntaxes,
+        is_foreign=own is None,
+        opening_tag=next((tag for tag in own_tags if "think" not in tag), ""),
+        most_calls=sys.maxsize if VALUE in two and THOUGHT in two else 1,
+        takes_calls=True,
+        takes_json_text=json_text in from_text,
+        no_content=no_content,
+        drops_old_text=THOUGHT in probe.text(*talking, tools=True)
+        and THOUGHT not in (probe.text(*talking, probe.answer, tools=True) or THOUGHT),
+    )
+
+
+class ReasoningHandling:
+    """`found` is from `find_syntax`, and `prompt` is the template's generation prompt."""
+
+    def __init__(self, probe: Probe, found: ReasoningSyntax | None, prompt: str) -> None:
+        self.syntax = syntax = found or REASONING_SYNTAXES[0]
+        shown = probe.text(probe.reasoned)
+        inline = {**probe.answer, "content": f"{syntax.opening}{THOUGHT}{syntax.closing}{ANSWER}"}
+        # Some templates keep reasoning only beside a call, so the source is searched too.
+        if THOUGHT in shown or _READS_FIELD.search(probe.source):
+            self.place: Place = "field"
+        elif found is None:
+            self.place = "none"
+        elif syntax.closing in prompt or THOUGHT not in probe.text(inline):
+            self.place = "left out"
+        else:
+            self.place = "content"
+
+        # Whether the template writes the opening tag in a finished turn, and in the prompt.
+        lead = between(probe.text(probe.answer), [ASKED], ANSWER)
+        self._opened_in_turn = syntax.is_open_after(lead)
+        self.opened_in_prompt = syntax.is_open_after(prompt)
+        # What starts reasoning in a syntax that is not in the registry, if anything.
+        prompted = after(probe.text(prompt=True), ASKED)
+        before = [] if found else probe.tags(between(shown, [ASKED], THOUGHT))
+        self.foreign_tag = next((tag for tag in before if tag not in prompted), "")
+
+    def for_template(self, reasoning: str, text: str) -> tuple[str, dict[str, str]]:
+        """The content and the other fields of a message that has this reasoning and text.
+
+        Reasoning that the text holds already is not written again.
+        """
+        if self.place == "field":
+            return text, dict.fromkeys(REASONING_KEYS, reasoning)
+        if self.place == "content" and reasoning and self.syntax.read(text)[0] != reasoning.strip():
+            return self.syntax.write(reasoning, text, is_open=self._opened_in_turn), {}
+        return text, {}
+
+
+def find_syntax(probe: Probe) -> ReasoningSyntax | None:
+    """The syntax in which the template writes reasoning, or else one that its source names."""
+    ending = between(probe.text(probe.reasoned), [THOUGHT], ANSWER)
+    written = [one for one in REASONING_SYNTAXES if one.closing in ending]
+    named = [one for one in REASONING_SYNTAXES if any(tag in probe.source for tag in one)]
+    return next(iter(written + named), None)

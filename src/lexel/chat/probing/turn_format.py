@@ -5,7 +5,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import accumulate
 
-from lexel.chat.probing.handling import CallHandling
 from lexel.chat.probing.probe import (
     AGAIN,
     ANSWER,
@@ -17,6 +16,7 @@ from lexel.chat.probing.probe import (
     SYSTEM,
     THOUGHT,
     VALUE,
+    CallHandling,
     Probe,
     after,
     between,
@@ -52,12 +52,13 @@ def learn_turns(
 
     `think` is the tag that opens reasoning, and the model ends a reply on one of `stops`.
     """
-    history = probe.text(probe.asked, probe.answer, probe.again)
+    history = probe.text(probe.answer, probe.again)
     if not all(word in history for word in (ASKED, ANSWER, AGAIN)):
         return None
-    lead, gap = between(history, [ASKED], ANSWER), between(history, [ANSWER], AGAIN)
-    prompted = after(probe.text(probe.asked, prompt=True), ASKED)
-    prompt = prompted.removeprefix(probe.shared(prompted, after(probe.text(probe.asked), ASKED)))
+    lead = between(history, [ASKED], ANSWER)
+    gap = between(history, [ANSWER], AGAIN)
+    prompted = after(probe.text(prompt=True), ASKED)
+    prompt = prompted.removeprefix(probe.shared(prompted, after(probe.text(), ASKED)))
     if not prompt and probe.tags(always := after(prompted, *stops)):
         prompt = always if history.endswith(always) else ""  # it is written, asked for or not
 
@@ -70,15 +71,16 @@ def learn_turns(
     model_writes_header = False
     if not prompt and (unprompted := lead.removeprefix(probe.shared(lead, prompted))).strip():
         repeated = _repeated_header(probe, unprompted)
-        headers, model_writes_header = [repeated or unprompted.rstrip(" ")], bool(repeated)
+        headers = [repeated or unprompted.rstrip(" ")]
+        model_writes_header = bool(repeated)
 
     closers, openers = _turn_ends(probe, history, lead, header, stops)
     openers += probe.tags(header)[:1] or [header.strip()]
     leads = [] if header else [lead]
     if calls.takes_calls:
-        exchange = [probe.asked, calling(ARGUMENTS, **calls.no_content), probe.result]
-        called = probe.text(*exchange[:2], tools=True)
-        answered = probe.text(*exchange, probe.answer, tools=True)
+        call = calling(ARGUMENTS, **calls.no_content)
+        called = probe.text(call, tools=True)
+        answered = probe.text(call, probe.result, probe.answer, tools=True)
         closers, openers = _call_ends(probe, called, answered, closers, openers)
         leads.append(between(answered, [RESULT, CALL_ID], ANSWER).partition(think)[0])
 
@@ -98,8 +100,8 @@ def learn_turns(
 
 def _repeated_header(probe: Probe, header: str) -> str:
     """The first tag of `header`, if it comes again inside one reply, where the model writes it."""
-    reasoned = probe.text(probe.asked, probe.reasoned)
-    called = probe.text(probe.asked, calling(ARGUMENTS, content=ANSWER), tools=True)
+    reasoned = probe.text(probe.reasoned)
+    called = probe.text(calling(ARGUMENTS, content=ANSWER), tools=True)
     inside = between(reasoned, [THOUGHT], ANSWER) + between(called, [ANSWER], VALUE)
     return next((tag for tag in probe.tags(header)[:1] if tag in inside), "")
 
@@ -115,9 +117,10 @@ def _turn_ends(
         found: list[str] = probe.tags(text)
         return [tag for tag in found if not _closes_tag_in(tag, lead)] or found
 
-    ending = after(probe.text(probe.asked, probe.answer), ANSWER)  # when the answer comes last
+    ending = after(probe.text(probe.answer), ANSWER)  # when the answer comes last
     gap = between(history, [ANSWER], AGAIN)  # when the user speaks again
-    closing, in_gap = probe.shared(ending, gap), tags(gap)
+    closing = probe.shared(ending, gap)
+    in_gap = tags(gap)
     following = gap.removeprefix(closing)
     if stop := next((tag for tag in tags(closing) if tag in stops), None):
         return [stop], [tag for tag in tags(gap.partition(stop)[2]) if tag != stop][:1]
@@ -139,7 +142,8 @@ def _call_ends(
 
     `called` is the output up to the call, and `answered` goes on to its result and an answer.
     """
-    ending, to_result = after(called, NAME, VALUE, CALL_ID), between(answered, [VALUE], RESULT)
+    ending = after(called, NAME, VALUE, CALL_ID)
+    to_result = between(answered, [VALUE], RESULT)
     if closers and not any(closer in ending or closer in to_result for closer in closers):
         closers = closers + probe.tags(ending)[-1:]
     before_value = between(called, [ASKED], VALUE)
@@ -159,7 +163,7 @@ def _system_tags(probe: Probe, history: str) -> list[str]:
     Instructions about tools can name any tag, so only those next to a role or a message count.
     """
     run_of_tags = re.compile(rf"(?:\s*(?:\w+\s*)?(?:{probe.tag_pattern}))*")
-    text = probe.text(probe.system, probe.asked)
+    text = probe.text_with_system()
     runs = [run_of_tags.findall(part)[0] for part in (text or history, after(text, SYSTEM))]
     header = text.partition(SYSTEM)[0].rstrip()[-_MAX_HEADER:]
     return [*probe.tags(" ".join(runs)), *probe.tags(header)[-1:]]

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from lexel.chat.jinja.template import Template
 from lexel.chat.messages import ROLES, Message
-from lexel.chat.probing.handling import ReasoningHandling, find_syntax, learn_calls
-from lexel.chat.probing.probe import Probe
+from lexel.chat.probing.probe import Probe, ReasoningHandling, find_syntax, learn_calls
 from lexel.chat.probing.turn_format import learn_turns
 from lexel.chat.render.chat_options import Options, Variables
 from lexel.chat.render.markers import Markers, ModeFlags, Shield
@@ -56,9 +55,10 @@ class BoundTemplate:
     def flags_in(self, messages: Iterable[Message]) -> Iterator[tuple[str, str]]:
         """The role and the mode flags of each system or user message that has any."""
         for message in messages if self.flags.words else ():
-            role, text = self.roles[message.role], message.content
-            is_read = role in ("system", "user")
-            if is_read and isinstance(text, str) and (found := self.flags.found(text)):
+            role = self.roles[message.role]
+            if role not in ("system", "user") or not isinstance(message.content, str):
+                continue
+            if found := self.flags.found(message.content):
                 yield role, " ".join(found)
 
     def behaviour(self, variables: Variables, flags: Mapping[str, str]) -> Behaviour:

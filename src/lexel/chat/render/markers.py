@@ -30,7 +30,8 @@ _SCHEMA_WORDS = """type function name description parameters properties required
 class Markers:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
-        rules, named = runtime_of(tokenizer).rules, runtime_of(tokenizer).settings.named_ids
+        runtime = runtime_of(tokenizer)
+        rules, named = runtime.rules, runtime.settings.named_ids
         self.tokens = {token.content: token for token in rules.added if token.is_marker}
         self.by_id = {token.id: token for token in self.tokens.values()}
         self.longest = max(map(len, self.tokens), default=0)
@@ -49,6 +50,7 @@ class Markers:
             if token.single_word or (token.normalized and rewrites)
         }
         self.regex = any_of(self.tokens)
+        # A shield after a marker's first character breaks it, unless that is its only character.
         self.any = re.compile(f"({self.regex})(?!{SHIELD})")
         self.sure = re.compile(f"({any_of([SLOT, *self.tokens.keys() - self.unsure])})(?!{SHIELD})")
         self.or_line_end = re.compile(f"({self.regex}|\n)")

@@ -59,7 +59,8 @@ class Preparer:
 
     def prepare(self, message: Message, *, continued: bool = False) -> Prepared:
         """A `continued` message ends with a note at which the prompt will be cut."""
-        trusted, shield = message.role in self.options.trusted, self.bound.shield
+        trusted = message.role in self.options.trusted
+        shield = self.bound.shield
         fields = {k: v if trusted else shield.data(v) for k, v in message.extras.items()}
         fields["role"] = self.bound.roles[message.role]
         prepare = self._reply if message.role == "assistant" else self._input
@@ -74,9 +75,11 @@ class Preparer:
 
         Before tools' `results` it has a call for each, from which templates name or number them.
         """
-        handling, calls = self.behaviour.calls, []
+        handling = self.behaviour.calls
+        calls = []
         for result in results[: handling.most_calls]:
-            name, id = result.extras.get("name"), result.extras.get("tool_call_id", "sampled00")
+            name = result.extras.get("name")
+            id = result.extras.get("tool_call_id", "sampled00")
             calls.append(Call(name if isinstance(name, str) else UNNAMED, {}, None, {"id": id}))
         if calls and handling.is_left_to_write(self.call_syntax):
             return replace(sampled, content=None, calls=tuple(calls))
@@ -132,7 +135,8 @@ class Preparer:
 
     def _text_with_reasoning(self, message: Message, fields: dict[str, Any], trusted: bool) -> str:
         """The assistant's content. Reasoning that the template reads apart goes into `fields`."""
-        handling, shield = self.behaviour.reasoning, self.behaviour.boundary_shield
+        handling = self.behaviour.reasoning
+        shield = self.behaviour.boundary_shield
         text = message.content if isinstance(message.content, str) else ""
         text = text if trusted else shield.text(text)
         if message.reasoning is None:

@@ -55,7 +55,8 @@ class PromptEncoder(dict[str, list[int]]):
     def fork(self) -> "PromptEncoder":
         other = PromptEncoder(self._markers)
         other.update(self)
-        other._first, other._characters = self._first, self._characters
+        other._first = self._first
+        other._characters = self._characters
         other._offsets = dict(self._offsets)
         return other
 
@@ -94,7 +95,8 @@ class PromptEncoder(dict[str, list[int]]):
 
         assistant, sampled = [0] * len(ids), [0] * len(ids)
         for start, end in draft.spans:
-            first, last = boundary(start, is_end=False), boundary(end, is_end=True)
+            first = boundary(start, is_end=False)
+            last = boundary(end, is_end=True)
             assistant[first:last] = [1] * (last - first)
         for n in slots:
             span = slice(counts[n], counts[n + 1])
@@ -161,7 +163,8 @@ class PromptEncoder(dict[str, list[int]]):
             self._offsets[stretch] = self._tokenizer.encode_with_offsets(
                 stretch.replace(SHIELD, ""), add_special_tokens=False, plain=self._is_plain(stretch)
             )[1]
-        spans, offset = self._offsets[stretch], offset - len(SHIELD) * head.count(SHIELD)
+        spans = self._offsets[stretch]
+        offset = offset - len(SHIELD) * head.count(SHIELD)
         if is_end:
             count = bisect_left(spans, offset, key=lambda span: span[0])
         else:

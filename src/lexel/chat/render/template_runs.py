@@ -45,7 +45,8 @@ def run_template(
     forged = list(_forged_markers(preparer, prepared, trace))
     if trace.text != text:  # the marks have changed what the template did
         moved = alignment(trace.text, text, bound.markers.or_line_end)
-        positions, forged = list(map(moved, positions)), list(map(moved, forged))
+        positions = list(map(moved, positions))
+        forged = list(map(moved, forged))
     edits: list[Edit] = [(at + 1, at + 1, SHIELD) for at in set(forged)]
     if VEIL in text:
         edits += [(*match.span(), "") for match in re.finditer(VEIL, text)]
@@ -54,7 +55,8 @@ def run_template(
     inferred = not bound.template.marks_generation
     samples = {one.message.index: one.message.sample for one in prepared if one.message.sample}
     sampled = []
-    if (samples or (masked and inferred)) and (owners := _assistant_marks(prepared)):
+    needs_turns = samples or (masked and inferred)
+    if needs_turns and (owners := _assistant_marks(prepared)):
         if (finder := behaviour.turns) is None:
             raise UnsupportedError(
                 "cannot tell where the assistant's turns are: the chat template refuses a plain "
@@ -119,7 +121,8 @@ def _forged_markers(
             suspects.append((trace.positions[n], trace.positions[n + 1], own.markers))
 
     for start, end, forbidden in suspects:
-        at, reach = max(0, start - markers.longest), end + markers.longest + len(SHIELD)
+        at = max(0, start - markers.longest)
+        reach = end + markers.longest + len(SHIELD)
         while (match := markers.any.search(trace.text, at, reach)) and match.start() < end:
             at = match.start() + 1
             if match.end() > start and match[0] in forbidden:

@@ -52,7 +52,8 @@ class TurnFinder:
         limit = len(text) - (len(ending) if text.endswith(ending) else 0)
         if len(set(keys)) < len(keys):  # as where a tool's result repeats the name of the call
             earliest_of = dict(zip(reversed(keys), reversed(positions), strict=True))
-            keys, positions = list(dict.fromkeys(keys)), sorted(earliest_of.values())
+            keys = list(dict.fromkeys(keys))
+            positions = sorted(earliest_of.values())
         turns = []
         done = 0  # where the last turn ended
         first = 0  # the first mark of this turn
@@ -72,12 +73,14 @@ class TurnFinder:
                 else:
                     closer = end = match.start()
                 turns.append(Turn(message, header, start, closer, end))
-                done, first = end if self.format.closers else closer, n + 1
+                done = end if self.format.closers else closer
+                first = n + 1
         return turns
 
     def sample_edits(self, text: str, turn: Turn, sample: Sample) -> list[Edit]:
         """Edits that replace `turn` with a sampled reply, after the header that it followed."""
-        closers, markers = self.format.closers, self._markers
+        closers = self.format.closers
+        markers = self._markers
         edits = [] if turn.header is None else [(turn.header, turn.start, sample.header)]
         last = markers.by_id.get(sample.ids[-1]) if sample.ids else None
         if last and last.content in self._sample_ends:

@@ -21,7 +21,8 @@ class ReasoningSyntax(NamedTuple):
 
     def write(self, reasoning: str, answer: str, *, is_open: bool) -> str:
         """A reply's text. `is_open` says that the opening tag has been written already."""
-        start, reasoning = "" if is_open else f"{self.opening}\n", reasoning.strip("\n")
+        start = "" if is_open else f"{self.opening}\n"
+        reasoning = reasoning.strip("\n")
         return f"{start}{reasoning}\n{self.closing}\n{answer}"
 
     def read(self, reply: str) -> tuple[str, str]:

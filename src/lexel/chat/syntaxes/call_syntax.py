@@ -152,7 +152,8 @@ class _OutsideStrings(EndFinder):
     def _step(self, ahead: str) -> int:
         """Take in the sign that `ahead` starts with, and give its length."""
         if ahead[0] == "\n":  # ends a comment, and a one-line string that was left open
-            self._in_comment, self._quote = False, self._quote if len(self._quote) > 1 else ""
+            self._in_comment = False
+            self._quote = self._quote if len(self._quote) > 1 else ""
         elif self._quote and ahead.startswith(self._quote):
             length, self._quote = len(self._quote), ""
             return length
