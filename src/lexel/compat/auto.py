@@ -94,6 +94,7 @@ def _load(
             revision = None  # transformers' callers pass it for folders too
         names = [gguf_file] if gguf_file else HUB_FILES
         patterns = [f"{subfolder}/{name}" for name in names] if subfolder else names
-        source, revision = resolve(source, patterns, revision=revision, **hub) / inner, None
+        source = resolve(source, patterns, revision=revision, **hub) / inner
+        revision = None
     tokenizer = load(source, revision=revision, pattern=pattern, special_tokens=special_tokens)
     return tokenizer, options

@@ -190,7 +190,8 @@ def _mark_final(messages: list[Message], field: str, source: str) -> str:
     if not any(name in source for name in fields):
         raise InputError(f"continue_final_message: the chat template does not use {field!r}")
     if isinstance(final, list | tuple):
-        last, fields = next((part for part in reversed(final) if "text" in part), {}), ["text"]
+        last = next((part for part in reversed(final) if "text" in part), {})
+        fields = ["text"]
         if not last:
             raise InputError("continue_final_message: the final message has no text")
     text: str = last[fields[0]]

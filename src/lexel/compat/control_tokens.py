@@ -35,7 +35,9 @@ class ControlTokens:
             return self._control.sub(rf"{_OPEN}\g<0>{_CLOSE}", value.translate(_NO_FENCES))
         if isinstance(value, dict):
             return {key: self.fenced(item) for key, item in value.items()}
-        return list(map(self.fenced, value)) if isinstance(value, list | tuple) else value
+        if isinstance(value, list | tuple):
+            return list(map(self.fenced, value))
+        return value
 
     def encode(self, text: str) -> list[int]:
         """The ids of a rendered prompt, in which each fenced token is only text."""

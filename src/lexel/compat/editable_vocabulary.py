@@ -219,14 +219,17 @@ class EditableVocabulary:
         clean_up_tokenization_spaces: bool | None = None,
     ) -> list[str]:
         texts = self.decode(sequences, skip_special_tokens, clean_up_tokenization_spaces)
-        return [] if len(sequences) == 0 else [texts] if isinstance(texts, str) else texts
+        if len(sequences) == 0:
+            return []
+        return [texts] if isinstance(texts, str) else texts
 
     def add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
         """Returns how many of the tokens are new, or have new flags."""
         if not isinstance(new_tokens, list | tuple):
             new_tokens = [new_tokens] if new_tokens else []
         added = {token.content: token for token in self._rules.added}
-        next_id, changes = len(self), 0
+        next_id = len(self)
+        changes = 0
         for given in new_tokens:
             if not (content := _content(given)):
                 continue

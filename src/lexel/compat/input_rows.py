@@ -74,7 +74,8 @@ class Text:
 
     def with_spaces(self, index: int, token: AddedToken) -> str:
         """An added token with the spaces that it swallowed, which its span may have lost."""
-        word, (start, end) = self._word_at(index), self.spans[index]
+        word = self._word_at(index)
+        start, end = self.spans[index]
         before, after = word[:start], word[end:]
         left = before[len(before.rstrip()) :] if token.lstrip else ""
         right = after[: len(after) - len(after.lstrip())] if token.rstrip else ""
@@ -162,7 +163,8 @@ class Row:
 def rows_of(request: Request, samples: Sequence[Sample]) -> list[Row]:
     words = [word for sample in samples for text in sample for word in text]
     batch = request.tokenizer.encode_batch(words, add_special_tokens=False)
-    edges, first = batch.row_offsets.tolist(), 0
+    edges = batch.row_offsets.tolist()
+    first = 0
     rows = []
     for number, sample in enumerate(samples):
         texts = []
@@ -200,7 +202,8 @@ def _layouts(request: Request, texts: list[Text]) -> Iterator[list[Part]]:
             if isinstance(item, int):
                 parts.append(Part([item], type_id))
             else:
-                text, window = texts[n := "AB".index(item)], windows[n]
+                n = "AB".index(item)
+                text, window = texts[n], windows[n]
                 parts.append(Part(text.ids[window.start : window.stop], type_id, text, n, window))
         yield parts
 

@@ -143,7 +143,9 @@ class Encoding:
     ) -> tuple[list[int], list[list[int]]]:
         """The ids that more text cannot change, and the ways in which the rest may go on."""
         allowed = self._checked((text,), allowed_special, disallowed_special)
-        runtime, ids = runtime_of(self.tokenizer), self._encode(text := _joined(text), allowed)
+        runtime = runtime_of(self.tokenizer)
+        text = _joined(text)
+        ids = self._encode(text, allowed)
         last = list(runtime.pipeline.pieces(_finder(allowed).split(text)[-1], plain=True))[-1:]
         if not last or isinstance(last[0], int):
             return ids, []
