@@ -166,7 +166,7 @@ def test_another_tokenizer_is_refused_for_a_run_and_for_shards(out, tmp_path, ol
     ("change", "message"),
     [
         (("corpus = ", 'corpus = "a.jsonl"  # '), r"cpt\.corpus: .*try cpt\.field = body"),
-        (("[sft]", '[sft]\nconversations = "a.jsonl"'), r"sft\.conversations: .*no list of mess"),
+        (("[sft]", '[sft]\nconversations = "a.jsonl"'), r'sft\.conversations: .*no field "mess'),
         (("length = 64", "length = 8193"), r"cpt\.length: 8,193 is past .* 8,192"),
         (("[sft]", "[sft]\nlength = 8193"), r"sft\.length: 8,193 is past .* 8,192"),
     ],

@@ -1,10 +1,7 @@
 """Finding and checking all that a recipe names, so that a mistake shows before any training."""
 
-from collections.abc import Mapping
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import lexel
 from lexel._support.files import find, read_json
@@ -15,8 +12,8 @@ from lexel.assistant.model_files import find_folder
 from lexel.chat import Chat
 from lexel.corpus.load.dataset import open_shards
 from lexel.corpus.read.inputs import find_sources
-from lexel.corpus.read.records import Field
-from lexel.corpus.read.scanning import read_documents, scan
+from lexel.corpus.read.records import Field, conversation_of
+from lexel.corpus.read.scanning import peek, read_documents
 from lexel.errors import DetailedError, InputError, UnsupportedError, located, with_option_names
 from lexel.tokenizer import runtime_of
 from lexel.train.recipe_file import Files
@@ -50,7 +47,7 @@ def gather(recipe: Recipe) -> Resources:
     if not runtime_of(tokenizer).settings.chat_templates or tokenizer.eos_id is None:
         raise InputError(f"{recipe.tokenizer} needs a chat template and an EOS token for training")
     _sample("cpt.corpus", recipe.cpt.corpus, recipe.cpt.field)
-    _sample("sft.conversations", recipe.sft.conversations, _require_messages)
+    _sample("sft.conversations", recipe.sft.conversations, conversation_of)
     if recipe.cpt.shards:
         open_shards(recipe.cpt.shards, tokenizer=tokenizer)
     problems = [read_problems(settings) for settings in recipe.problems]
@@ -70,16 +67,9 @@ def _sample(key: str, files: Files, field: Field) -> None:
     """Read the start of the first files, to raise now what sharding them would raise later."""
     for source in find_sources(files)[:_SAMPLED_FILES] if files else []:
         try:
-            with closing(scan(len, [source], field=field, unit_bytes=_SAMPLED_BYTES)) as units:
-                next(units, None)
+            peek(source, field, _SAMPLED_BYTES)
         except DetailedError as error:
             raise located(with_option_names(error, **_OPTION_NAMES), key) from None
-
-
-def _require_messages(record: Mapping[str, Any]) -> bytes:
-    if not isinstance(messages := record.get("messages"), list) or not messages:
-        raise InputError('no list of messages in a field "messages"')
-    return b""
 
 
 def _check_lengths(recipe: Recipe, source: Path) -> None:

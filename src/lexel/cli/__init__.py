@@ -54,7 +54,7 @@ def _run(arguments: list[str]) -> int:
     # Imported here so that a Ctrl-C during the import is quiet too.
     import typer
 
-    from lexel.cli._options import common_options
+    from lexel.cli._shared import common_options
 
     app = typer.Typer(
         add_completion=False,

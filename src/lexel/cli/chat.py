@@ -7,22 +7,14 @@ from typing import Annotated, Literal
 import typer
 
 from lexel._support.files import read_bytes, read_text, write_bytes
-from lexel.cli._options import TokenizerOption
+from lexel.cli import _shared as shared
 from lexel.cli._terminal import err, printable
 from lexel.errors import DetailedError, InputError, located
 
 
 def command(
-    model: Annotated[
-        str | None,
-        typer.Option(
-            "--model",
-            "-m",
-            metavar="MODEL",
-            help="A GGUF file, a model's folder or a hub id; SmolLM3-3B at Q4_K_M by default.",
-        ),
-    ] = None,
-    tokenizer: TokenizerOption = None,
+    model: shared.Model = None,
+    tokenizer: shared.Tokenizer = None,
     text: Annotated[str | None, typer.Option(help="Answer this one message and exit.")] = None,
     audio: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Answer the question in this recording.")
@@ -42,20 +34,15 @@ def command(
     max_tokens: Annotated[int | None, typer.Option(min=1, help="Most tokens in a reply.")] = None,
     temperature: Annotated[float | None, typer.Option(help="The model's own by default.")] = None,
     seed: Annotated[int | None, typer.Option(help="Makes sampling repeatable.")] = None,
-    context: Annotated[int | None, typer.Option(min=1, help="The window, in tokens.")] = None,
-    threads: Annotated[int | None, typer.Option(min=1, help="Threads for the models.")] = None,
-    whisper: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="The Whisper model that hears --audio.")
-    ] = None,
-    voice: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The Piper voice for --speak.")
-    ] = None,
+    context: shared.Context = None,
+    threads: shared.ModelThreads = None,
+    whisper: shared.Whisper = None,
+    voice: shared.Voice = None,
 ) -> None:
     """Talk to a local model. Each line of standard input is a message; /help lists the commands."""
     from lexel.assistant import Assistant, Options
     from lexel.assistant.model_files import DEFAULT_MODEL
     from lexel.cli._dialogue import Dialogue
-    from lexel.cli._open_model import opened_model
 
     if text is not None and audio is not None:
         raise InputError("give --text or --audio, not both")
@@ -71,7 +58,7 @@ def command(
     if audio:
         text = _heard(audio, whisper, threads)
     say = _speech_writer(speak, voice, threads) if speak else None
-    opened = opened_model(model or DEFAULT_MODEL, tokenizer, context, threads)
+    opened = shared.open_model(model or DEFAULT_MODEL, tokenizer, context, threads)
     dialogue = Dialogue(Assistant(opened, system=system, tools=functions, options=options), say)
     if text is None:
         dialogue.run()

@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 import lexel
-from lexel.cli._options import JsonOption, ReadAsOption
+from lexel.cli import _shared as shared
 from lexel.cli._terminal import out, printable
 from lexel.errors import InputError
 
@@ -34,11 +34,11 @@ def command(
         typer.Option(metavar="FILE", help="Gold morphemes, in SIGMORPHON 2022's format."),
     ] = None,
     field: Annotated[str, typer.Option(metavar="NAME", help="The field with the text.")] = "text",
-    read_as: ReadAsOption = None,
+    read_as: shared.ReadAs = None,
     chart: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also draw a .svg, .png or .pdf chart.")
     ] = None,
-    as_json: JsonOption = False,
+    as_json: shared.Json = False,
 ) -> None:
     """Compare tokenizers on your text."""
     from lexel.corpus.read.inputs import find_sources

@@ -7,15 +7,15 @@ from typing import Annotated
 import typer
 
 import lexel
-from lexel.cli._options import SourceArgument, TokenizerOption, tokenizer_name
+from lexel.cli import _shared as shared
 from lexel.cli._terminal import err, printable
 from lexel.errors import InputError
 from lexel.tokenizer import runtime_of
 
 
 def command(
-    source: SourceArgument = None,
-    tokenizer: TokenizerOption = None,
+    source: shared.Source = None,
+    tokenizer: shared.Tokenizer = None,
     out: Annotated[
         Path, typer.Option("--out", "-o", metavar="PATH", help="The .bin file to write.")
     ] = Path("tokenizer.bin"),
@@ -39,7 +39,7 @@ def command(
     path = out / "tokenizer.bin" if out.is_dir() else out
     if path.suffix.lower() != ".bin":
         raise InputError(f"--out {out}: name a file that ends in .bin, or a folder that exists")
-    name = tokenizer_name(source, tokenizer)
+    name = shared.tokenizer_name(source, tokenizer)
     specials = _parse_special_tokens(special_tokens) if special_tokens else None
     tok = lexel.load(name, revision=revision, pattern=pattern, special_tokens=specials)
     runtime_of(tok).compiled.save(path)

@@ -5,18 +5,8 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from lexel.cli import _shared as shared
 from lexel.cli._input import prompts_by_input, read_to_encode
-from lexel.cli._options import (
-    ChatOption,
-    FilesArgument,
-    JsonOption,
-    NoSpecialTokensOption,
-    PlainOption,
-    RawOption,
-    TextOption,
-    TokenizerOption,
-    open_tokenizer,
-)
 from lexel.cli._terminal import out, paint, printable
 from lexel.cli._tokens import ASSISTANT_STYLE
 
@@ -25,18 +15,18 @@ if TYPE_CHECKING:
 
 
 def command(
-    files: FilesArgument = None,
-    text: TextOption = None,
-    tokenizer: TokenizerOption = None,
-    as_json: JsonOption = False,
-    plain: PlainOption = False,
-    no_special_tokens: NoSpecialTokensOption = False,
-    raw: RawOption = False,
-    chat: ChatOption = False,
+    files: shared.Files = None,
+    text: shared.Text = None,
+    tokenizer: shared.Tokenizer = None,
+    as_json: shared.Json = False,
+    plain: shared.Plain = False,
+    no_special_tokens: shared.NoSpecialTokens = False,
+    raw: shared.Raw = False,
+    chat: shared.Chat = False,
 ) -> None:
     """Count the tokens in text."""
     inputs = read_to_encode(files, text, chat=chat, plain=plain, raw=raw)
-    tok = open_tokenizer(tokenizer)
+    tok = shared.open_tokenizer(tokenizer)
     if chat:
         counts = [_count_prompts(name, prompts) for name, prompts in prompts_by_input(tok, inputs)]
     else:

@@ -10,8 +10,8 @@ import typer
 
 from lexel._support.files import parse_json
 from lexel._support.text_decoding import decode_text
+from lexel.cli import _shared as shared
 from lexel.cli._input import read_inputs
-from lexel.cli._options import TokenizerOption, open_tokenizer
 from lexel.cli._terminal import printable
 from lexel.errors import InputError
 
@@ -34,7 +34,7 @@ def command(
     text: Annotated[
         str | None, typer.Option("--text", metavar="IDS", help="The ids, as one argument.")
     ] = None,
-    tokenizer: TokenizerOption = None,
+    tokenizer: shared.Tokenizer = None,
     skip_special_tokens: Annotated[
         bool, typer.Option("--skip-special-tokens", help="Leave out special tokens, such as BOS.")
     ] = False,
@@ -53,7 +53,7 @@ def command(
         inputs = iter([("the arguments", " ".join(arguments).encode())])
     else:
         inputs = read_inputs(list(map(Path, arguments)), text)
-    tok = open_tokenizer(tokenizer)
+    tok = shared.open_tokenizer(tokenizer)
     for name, data in inputs:
         ids = numpy.frombuffer(_parse(decode_text(data, name), name), numpy.int64)
         decoded = tok.decode_bytes(ids, skip_special_tokens=skip_special_tokens)

@@ -5,44 +5,34 @@ from typing import Annotated
 
 import typer
 
+from lexel.cli import _shared as shared
 from lexel.cli._input import prompts_by_input, read_to_encode
-from lexel.cli._options import (
-    ChatOption,
-    FilesArgument,
-    JsonOption,
-    NoSpecialTokensOption,
-    PlainOption,
-    RawOption,
-    TextOption,
-    TokenizerOption,
-    open_tokenizer,
-)
 from lexel.cli._terminal import paint, printable
 from lexel.cli._tokens import print_ids, print_json, print_table
 
 
 def command(
-    files: FilesArgument = None,
-    text: TextOption = None,
-    tokenizer: TokenizerOption = None,
+    files: shared.Files = None,
+    text: shared.Text = None,
+    tokenizer: shared.Tokenizer = None,
     show_ids: Annotated[
         bool, typer.Option("--show-ids", help="Print a table of the ids and their tokens.")
     ] = False,
     show_domains: Annotated[
         bool, typer.Option("--show-domains", help="Print that table with each token's domain.")
     ] = False,
-    as_json: JsonOption = False,
-    plain: PlainOption = False,
-    no_special_tokens: NoSpecialTokensOption = False,
+    as_json: shared.Json = False,
+    plain: shared.Plain = False,
+    no_special_tokens: shared.NoSpecialTokens = False,
     max_tokens: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Give only the first N ids.")
     ] = None,
-    raw: RawOption = False,
-    chat: ChatOption = False,
+    raw: shared.Raw = False,
+    chat: shared.Chat = False,
 ) -> None:
     """Turn text into ids, one line for each input."""
     inputs = read_to_encode(files, text, chat=chat, plain=plain, raw=raw)
-    tok = open_tokenizer(tokenizer)
+    tok = shared.open_tokenizer(tokenizer)
     lists: dict[str, Callable[[int], object]] = {"ids": int}
     if show_ids or show_domains:
         lists["tokens"] = lambda id: (tok.id_to_token(id) or b"").decode(errors="backslashreplace")

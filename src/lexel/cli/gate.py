@@ -7,17 +7,17 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from lexel.cli._options import JsonOption, SourceArgument, TokenizerOption, tokenizer_name
+from lexel.cli import _shared as shared
 from lexel.cli._terminal import out, printable
 
 
 def command(
-    source: SourceArgument = None, tokenizer: TokenizerOption = None, as_json: JsonOption = False
+    source: shared.Source = None, tokenizer: shared.Tokenizer = None, as_json: shared.Json = False
 ) -> None:
     """Run Gate 0, the checks that a vocabulary must pass before a model is trained on it."""
     from lexel.train.gate import run_gate
 
-    name = tokenizer_name(source, tokenizer)
+    name = shared.tokenizer_name(source, tokenizer)
     checks = run_gate(name)
     failed = sum(not check.passed for check in checks)
     if as_json:

@@ -4,17 +4,20 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from lexel.cli._options import JsonOption, SourceArgument, TokenizerOption, open_tokenizer
+from lexel.cli import _shared as shared
 from lexel.cli._terminal import paint, printable
 from lexel.tokenizer import runtime_of
 
 
 def command(
-    source: SourceArgument = None, tokenizer: TokenizerOption = None, as_json: JsonOption = False
+    source: shared.Source = None, tokenizer: shared.Tokenizer = None, as_json: shared.Json = False
 ) -> None:
     """Describe a tokenizer, or summarise and verify a folder of shards."""
     facts = _shard_facts(source, tokenizer) if source and Path(source).is_dir() else None
-    facts = facts or runtime_of(open_tokenizer(tokenizer if source is None else source)).describe()
+    facts = (
+        facts
+        or runtime_of(shared.open_tokenizer(tokenizer if source is None else source)).describe()
+    )
     if as_json:
         print(json.dumps(facts, indent=2))
     else:

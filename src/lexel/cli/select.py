@@ -4,13 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from lexel.cli._options import (
-    AddressOption,
-    EngineOption,
-    ReadAsOption,
-    TokenizerOption,
-    open_tokenizer,
-)
+from lexel.cli import _shared as shared
 from lexel.cli._progress import stage_bar
 from lexel.cli._terminal import err, printable, report_warning
 
@@ -25,7 +19,7 @@ def command(
     ],
     tokens: Annotated[int, Option(metavar="N", help="How many tokens to select.")],
     out: Annotated[str, Option("--out", "-o", metavar="FILE", help="The .jsonl file to write.")],
-    tokenizer: TokenizerOption = None,
+    tokenizer: shared.Tokenizer = None,
     model: Annotated[
         str, Option(metavar="SOURCE", help="The embedding model: a hub id or a folder.")
     ] = "sentence-transformers/all-MiniLM-L6-v2",
@@ -34,18 +28,18 @@ def command(
         str | None,
         Option(metavar="NAME", help="The items'.  [default: question, problem, prompt or text]"),
     ] = None,
-    read_as: ReadAsOption = None,
-    engine: EngineOption = "local",
+    read_as: shared.ReadAs = None,
+    engine: shared.Engine = "local",
     threads: Annotated[
         int | None, Option(metavar="N", help="How many cores.  [default: all]")
     ] = None,
-    address: AddressOption = None,
+    address: shared.Address = None,
 ) -> None:
     """Select the documents most like a benchmark, leaving out any that contain one of its items."""
     from lexel.corpus import select
 
     # Each parameter of this command is the argument of `select` that has the same name.
-    context.params["tokenizer"] = open_tokenizer(tokenizer)
+    context.params["tokenizer"] = shared.open_tokenizer(tokenizer)
     with stage_bar("loading the model", "embedding the {}") as show:
         chosen = select(**context.params, progress=show)
     if chosen.tokens < tokens:

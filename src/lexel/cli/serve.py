@@ -2,42 +2,28 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import lexel
 from lexel._support.extras import require
-from lexel.cli._options import DEFAULT_TOKENIZER, TokenizerOption, open_tokenizer
+from lexel.cli import _shared as shared
 from lexel.cli._terminal import err, printable, report_warning
 from lexel.errors import LexelError
 
-if TYPE_CHECKING:
-    from lexel.assistant import Model
-
 
 def command(
-    model: Annotated[
-        str | None,
-        typer.Option(
-            "--model", "-m", metavar="MODEL", help="A GGUF file, a safetensors folder or a hub id."
-        ),
-    ] = None,
-    tokenizer: TokenizerOption = None,
+    model: shared.Model = None,
+    tokenizer: shared.Tokenizer = None,
     compare: Annotated[
         list[str] | None,
         typer.Option(metavar="SOURCE", help="Another tokenizer for the playground; repeatable."),
     ] = None,
-    context: Annotated[
-        int | None, typer.Option(min=1, metavar="TOKENS", help="The model's context window.")
-    ] = None,
-    threads: Annotated[int | None, typer.Option(min=1, help="Threads for the models.")] = None,
-    whisper: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="The Whisper model that listens.")
-    ] = None,
-    voice: Annotated[
-        str | None, typer.Option("--voice", metavar="VOICE", help="The Piper voice that speaks.")
-    ] = None,
+    context: shared.Context = None,
+    threads: shared.ModelThreads = None,
+    whisper: shared.Whisper = None,
+    voice: shared.Voice = None,
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="Any but a loopback address needs --api-key.")
     ] = "127.0.0.1",
@@ -57,7 +43,6 @@ def command(
     """
     require("serve", "django", "django_htmx", "ninja", "markdown_it", "uvicorn")
     from lexel.assistant.voice.speech import DEFAULT_VOICE, DEFAULT_WHISPER
-    from lexel.cli._open_model import opened_model
     from lexel.web import server
     from lexel.web.site import Site, Voice
 
@@ -66,13 +51,13 @@ def command(
         others = {name: lexel.load(name) for name in compare or ()}
         opened = None
         if model is not None:
-            opened = opened_model(model, tokenizer, context, threads)
+            opened = shared.open_model(model, tokenizer, context, threads)
         elif tokenizer is None:
             opened = _default_model(context, threads)
         if opened:
             served = {tokenizer or model or opened.name: opened.tokenizer}
         else:
-            served = {tokenizer or DEFAULT_TOKENIZER: open_tokenizer(tokenizer)}
+            served = {tokenizer or shared.DEFAULT_TOKENIZER: shared.open_tokenizer(tokenizer)}
         speech = Voice(whisper or DEFAULT_WHISPER, voice or DEFAULT_VOICE, threads)
         site = Site(served | others, opened, speech, api_key)
         what = opened.name if opened else f"{site.tokenizer_names[0]}, with no model,"
@@ -81,15 +66,14 @@ def command(
         server.serve(site, listener)
 
 
-def _default_model(context: int | None, threads: int | None) -> "Model | None":
+def _default_model(context: int | None, threads: int | None) -> "lexel.assistant.Model | None":
     from lexel.assistant.model_files import DEFAULT_MODEL
-    from lexel.cli._open_model import opened_model
 
     if find_spec("llama_cpp") is None:
         return None
     err.print("Using the default model (to serve a tokenizer alone, name it with -t)")
     try:
-        return opened_model(DEFAULT_MODEL, None, context, threads)
+        return shared.open_model(DEFAULT_MODEL, None, context, threads)
     except LexelError as error:
         report_warning(str(error))
         return None

@@ -7,14 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
-from lexel.cli._options import (
-    AddressOption,
-    EngineOption,
-    FieldOption,
-    ReadAsOption,
-    TokenizerOption,
-    open_tokenizer,
-)
+from lexel.cli import _shared as shared
 from lexel.cli._progress import ShardProgress
 from lexel.cli._terminal import err, printable
 from lexel.errors import InputError
@@ -27,9 +20,9 @@ def command(
     context: Context,
     inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders, globs, URLs.")],
     out: Annotated[str, Option("--out", "-o", metavar="DIR", help="The folder for the shards.")],
-    tokenizer: TokenizerOption = None,
-    field: FieldOption = None,
-    read_as: ReadAsOption = None,
+    tokenizer: shared.Tokenizer = None,
+    field: shared.Field = None,
+    read_as: shared.ReadAs = None,
     format: Annotated[str, Option(metavar="megatron|npy", help="The shards' format.")] = "megatron",
     dtype: Annotated[
         str | None,
@@ -57,11 +50,11 @@ def command(
     ] = None,
     dedup: Annotated[bool, Option("--dedup", help="Drop exact duplicates.")] = False,
     skip_bad: Annotated[bool, Option("--skip-bad", help="List bad records and go on.")] = False,
-    engine: EngineOption = "local",
+    engine: shared.Engine = "local",
     threads: Annotated[
         int | None, Option(metavar="N", help="How many workers.  [default: the cores, to 16]")
     ] = None,
-    address: AddressOption = None,
+    address: shared.Address = None,
 ) -> None:
     """Tokenize a corpus into training shards. Run it again to resume."""
     if tokenizer is None:
@@ -69,7 +62,7 @@ def command(
     from lexel.corpus.shards.sharding import read_skipped, shard
 
     # Each parameter of this command is the argument of `shard` that has the same name.
-    context.params["tokenizer"] = open_tokenizer(tokenizer)
+    context.params["tokenizer"] = shared.open_tokenizer(tokenizer)
     progress = ShardProgress()
     with progress.bar:
         manifest = shard(**context.params, progress=progress.update)

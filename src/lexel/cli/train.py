@@ -6,13 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from lexel.cli._options import (
-    AddressOption,
-    EngineOption,
-    FieldOption,
-    ReadAsOption,
-    open_tokenizer,
-)
+from lexel.cli import _shared as shared
 from lexel.cli._progress import timed_lines
 from lexel.cli._terminal import err, printable, report_warning
 from lexel.errors import InputError
@@ -31,11 +25,11 @@ def command(
         str | None, Option("--extend", metavar="SOURCE", help="Add tokens to this tokenizer.")
     ] = None,
     add: Annotated[int | None, Option(metavar="N", help="How many tokens --extend adds.")] = None,
-    field: FieldOption = None,
-    read_as: ReadAsOption = None,
-    engine: EngineOption = "local",
+    field: shared.Field = None,
+    read_as: shared.ReadAs = None,
+    engine: shared.Engine = "local",
     threads: Annotated[int | None, Option(metavar="N", help="How many workers count.")] = None,
-    address: AddressOption = None,
+    address: shared.Address = None,
 ) -> None:
     """Train a vocabulary, or extend one. Run it again to resume."""
     from lexel.train.stages import ShortRangeWarning, extend, train
@@ -50,5 +44,5 @@ def command(
         if add is None:
             tok = train(inputs, out, plain=plain, **options)
         else:
-            tok = extend(open_tokenizer(base), inputs, out, add=add, **options)
+            tok = extend(shared.open_tokenizer(base), inputs, out, add=add, **options)
     err.print(f"{printable(str(out))}: {tok.vocab_size:,} ids, fingerprint {tok.fingerprint}")

@@ -7,9 +7,9 @@ from itertools import groupby
 from typing import Any
 
 from lexel.corpus.engines import Engine, Result
+from lexel.corpus.read import scanning
 from lexel.corpus.read.inputs import Source
 from lexel.corpus.read.records import Field, Record, text_of
-from lexel.corpus.read.scanning import scan
 from lexel.errors import FormatError, InputError
 
 MAX_SOURCE_NAME_BYTES = 200
@@ -32,7 +32,7 @@ def map_documents(
         reader: Field = field if is_plain else partial(_with_source, field, source_field)
         work = partial(_apply, function)
         size = unit_bytes or _UNIT_BYTES
-        units = scan(work, list(run), field=reader, engine=engine, unit_bytes=size)
+        units = scanning.scan(work, list(run), field=reader, engine=engine, unit_bytes=size)
         with closing(units):
             yield from (unit.result for unit in units)
 
@@ -52,8 +52,7 @@ def _is_plain(file: Source, field: str, source_field: str | None) -> bool:
     if source_field:
         return False
     try:
-        with closing(scan(len, [file], field=field, unit_bytes=_PEEK_BYTES)) as units:
-            next(units, None)
+        scanning.peek(file, field, _PEEK_BYTES)
     except FormatError:  # conversations, or else a fault that the slow reader will name
         return False
     return True

@@ -78,6 +78,12 @@ def read_documents(inputs: Inputs, *, field: str = "text") -> Iterator[pa.Chunke
         yield unit.result
 
 
+def peek(source: Source, field: Field, size: int) -> None:
+    """Raise whatever error the first `size` bytes of `source` would."""
+    with closing(scan(len, [source], field=field, unit_bytes=size)) as units:
+        next(units, None)
+
+
 def scan(
     function: Callable[[Any], Result],
     sources: Sequence[Source],

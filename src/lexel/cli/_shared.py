@@ -1,4 +1,4 @@
-"""The options that several commands share."""
+"""What several commands share: their options, and opening the tokenizer or model named."""
 
 import shlex
 import sys
@@ -13,7 +13,7 @@ from lexel.errors import DetailedError, InputError
 
 DEFAULT_TOKENIZER = "lexel-52k"
 
-TokenizerOption = Annotated[
+Tokenizer = Annotated[
     str | None,
     typer.Option(
         "--tokenizer",
@@ -23,45 +23,62 @@ TokenizerOption = Annotated[
         help="A built-in name, a hub id, a folder or a tokenizer file.",
     ),
 ]
-FilesArgument = Annotated[
+Files = Annotated[
     list[Path] | None,
     typer.Argument(metavar="FILES", help="Text files. None, or -, means standard input."),
 ]
-TextOption = Annotated[
+Text = Annotated[
     str | None, typer.Option("--text", metavar="TEXT", help="The text itself, in place of files.")
 ]
-RawOption = Annotated[
+Raw = Annotated[
     bool, typer.Option("--raw", help="Take the bytes as they are, byte order mark and all.")
 ]
-ChatOption = Annotated[
+Chat = Annotated[
     bool,
     typer.Option(
         "--chat",
         help="Read OpenAI-style conversations, as JSON or JSONL. The assistant's part is green.",
     ),
 ]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
-SourceArgument = Annotated[
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+Source = Annotated[
     str | None, typer.Argument(metavar="SOURCE", help="The tokenizer, as for --tokenizer.")
 ]
-PlainOption = Annotated[
+Plain = Annotated[
     bool, typer.Option("--plain", help="Read markers such as <|im_end|> as ordinary text.")
 ]
-NoSpecialTokensOption = Annotated[
+NoSpecialTokens = Annotated[
     bool, typer.Option("--no-special-tokens", help="Add no BOS or EOS around the text.")
 ]
-FieldOption = Annotated[
+Field = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The text's field.  [default: text, or messages]"),
 ]
-ReadAsOption = Annotated[
+ReadAs = Annotated[
     str | None,
     typer.Option(metavar="jsonl|parquet|csv|text|lines", help="Override what the file names say."),
 ]
-EngineOption = Annotated[str, typer.Option(metavar="local|ray", help="Where the work runs.")]
-AddressOption = Annotated[
+Engine = Annotated[str, typer.Option(metavar="local|ray", help="Where the work runs.")]
+Address = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="A Ray cluster.  [default: start one here]")
 ]
+Model = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        "-m",
+        metavar="MODEL",
+        help="A GGUF file, a model's folder or a hub id; SmolLM3-3B at Q4_K_M by default.",
+    ),
+]
+Context = Annotated[
+    int | None, typer.Option(min=1, metavar="TOKENS", help="The model's context window.")
+]
+ModelThreads = Annotated[int | None, typer.Option(min=1, help="Threads for the models.")]
+Whisper = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="The Whisper model that listens.")
+]
+Voice = Annotated[str | None, typer.Option(metavar="NAME", help="The Piper voice that speaks.")]
 
 
 def tokenizer_name(*given: str | None) -> str:
@@ -83,6 +100,16 @@ def open_tokenizer(name: str | None) -> "lexel.Tokenizer":
         note = " (the default; -t names another)" if name is None else ""
         err.print(f"tokenizer: {printable(source)}{note}", style="dim")
     return tokenizer
+
+
+def open_model(
+    source: str, tokenizer: str | None, context: int | None, threads: int | None
+) -> "lexel.assistant.Model":
+    import lexel.assistant
+
+    if err.is_terminal:
+        err.print(f"Loading {printable(source)}...", style="dim")
+    return lexel.assistant.open_model(source, tokenizer=tokenizer, context=context, threads=threads)
 
 
 def _print_version(wanted: bool) -> None:
