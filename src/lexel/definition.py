@@ -4,12 +4,14 @@
 default, and a renamed one keeps its old name in `compiler/serialization.py`.
 """
 
+import operator
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from lexel.errors import FormatError, InputError
 from lexel.models import Model
 from lexel.models.spelling import BYTE_PLACEHOLDER, BYTE_TOKEN, SPACE_MARK, unspell
 
@@ -126,6 +128,11 @@ class PostProcessor:
         pair = tuple((item, type_id) for type_id, items in enumerate(texts) for item in items)
         return cls(prefix, suffix, pair)
 
+    @property
+    def ids(self) -> list[int]:
+        """Every id that it adds, to one text or to a pair."""
+        return [*self.prefix, *self.suffix, *(id for id, _ in self.pair if isinstance(id, int))]
+
 
 Frame = PostProcessor  # its name in the first release's pickles
 
@@ -184,6 +191,14 @@ class Definition:
         return max([len(self.model.tokens), *(token.id + 1 for token in self.rules.added)])
 
     @cached_property
+    def spellings(self) -> tuple[str | None, ...]:
+        """Each id's token as `tokenizer.json` writes it, added ones too; None for an unused id."""
+        found = [*self.model.tokens, *[None] * (self.vocab_size - len(self.model.tokens))]
+        for token in self.rules.added:
+            found[token.id] = token.content
+        return tuple(found)
+
+    @cached_property
     def token_bytes(self) -> tuple[bytes | None, ...]:
         """What each id decodes to; None for an unused id."""
         decoding = self.rules.decoding
@@ -204,6 +219,39 @@ class Definition:
         tokens = self.model.tokens
         texts = {id: tokens[id] for id in markers - self.model.stand_ins if id < len(tokens)}
         return {id: self.model.spell_out(text) for id, text in texts.items() if text}
+
+    def with_special_tokens(self, special_tokens: Mapping[str, int]) -> "Definition":
+        """Each token takes a free id, or makes special the one that already has its text."""
+        if not isinstance(special_tokens, Mapping) or not all(
+            isinstance(text, str) for text in special_tokens
+        ):
+            raise TypeError("special_tokens must map each token's text to its id")
+        added = {token.id: token for token in self.rules.added}
+        ids = {token.content: token.id for token in added.values()}
+        for text, number in special_tokens.items():
+            id = operator.index(number)
+            if id < 0 or not text or text.encode(errors="replace").decode() != text:
+                raise InputError(f"special_tokens: {text[:60]!r} with the id {id} is not a token")
+            check_size(id + 1, len(text.encode()))
+            listed = self.model.tokens[id] if id < len(self.model.tokens) else None
+            holder = added[id].content if id in added else listed
+            if holder not in (None, text):
+                raise InputError(f"special_tokens: the id {id} of {text!r} belongs to {holder!r}")
+            if ids.get(text, id) != id:
+                raise InputError(f"special_tokens: {text!r} already has the id {ids[text]}")
+            added[id] = replace(added.get(id, AddedToken(id, text)), special=True)
+        rules = replace(self.rules, added=tuple(added[id] for id in sorted(added)))
+        return replace(self, rules=rules)
+
+
+def check_size(count: int = 0, longest_bytes: int = 0) -> None:
+    """Hold a vocabulary to the limits on its number of ids and on its longest token."""
+    if count > MAX_VOCAB_SIZE:
+        raise FormatError(f"{count:,} ids, past the limit of {MAX_VOCAB_SIZE:,}")
+    if longest_bytes > MAX_TOKEN_BYTES:
+        raise FormatError(
+            f"a token has {longest_bytes:,} bytes, past the limit of {MAX_TOKEN_BYTES:,}"
+        )
 
 
 def _true_bytes(token: str, decoding: Decoding) -> bytes:

@@ -237,7 +237,7 @@ class Tokenizer:
         """Write `tokenizer.bin`, and the files that transformers loads to the same ids."""
         from pathlib import Path
 
-        from lexel.formats.hf.writer import write
+        from lexel.formats.hf.tokenizer_json import write
 
         path = Path(folder).expanduser()
         write(self._runtime.definition, path)

@@ -2,8 +2,11 @@ import os
 
 import pytest
 
-from lexel.errors import FormatError, NotFoundError
+import lexel
+from lexel.errors import FormatError, InputError, NotFoundError, UnsupportedError
+from lexel.formats import registry
 from lexel.formats.registry import digest_of_files
+from tests.native.small import byte_level
 
 
 def files(folder, **contents):
@@ -38,3 +41,39 @@ def test_a_missing_file_and_a_pipe_are_refused(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(FormatError, match="not a regular file"):
         digest_of_files([tmp_path / "pipe"])
+
+
+@pytest.mark.parametrize(
+    ("beside", "source", "kind", "message"),
+    [
+        ("tokenizer.model", "", UnsupportedError, "SentencePiece"),
+        ("other.txt", "", NotFoundError, "nor vocab.json with merges.txt"),
+        ("other.txt", "vocab.json", FormatError, 'no "model" object'),
+    ],
+)
+def test_a_vocab_json_without_merges_is_no_tokenizer(tmp_path, beside, source, kind, message):
+    files(tmp_path / "model", **{"vocab.json": '{"a": 0}', beside: "x"})
+    with pytest.raises(kind, match=message):
+        lexel.load(tmp_path / "model" / source)
+
+
+def test_a_link_that_leads_nowhere_is_a_missing_file(tmp_path):
+    (tmp_path / "tokenizer.json").symlink_to("gone")
+    with pytest.raises(NotFoundError, match=r"tokenizer\.json: no such file"):
+        lexel.load(tmp_path)
+
+
+def read(path):
+    """The reader of a toy format, whose one merge follows its magic."""
+    return byte_level([tuple(path.read_text().removeprefix("TOY "))])
+
+
+def test_a_new_format_needs_only_a_reader_and_an_entry(tmp_path, monkeypatch):
+    toy = registry.Format(__name__, ".toy", b"TOY ", in_folder=(("merge",),))
+    monkeypatch.setattr(registry, "FORMATS", (*registry.FORMATS, toy))
+    monkeypatch.setenv("LEXEL_CACHE", str(tmp_path / "cache"))
+    [path] = files(tmp_path / "model", merge="TOY ab")
+    for source in (path, path.parent):
+        assert lexel.load(source, special_tokens={"<m>": 257}).encode("ab<m>") == [256, 257]
+    with pytest.raises(InputError, match="its own pattern"):
+        lexel.load(path, pattern="gpt2")

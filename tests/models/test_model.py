@@ -13,6 +13,7 @@ from lexel.errors import UnsupportedError
 from lexel.formats.gguf.own_keys import tokenizer_metadata
 from lexel.models import MODELS, Model
 from lexel.models.spelling import as_bytes
+from lexel.tokenizer import from_definition
 from tests.naive_offsets import naive_offsets
 from tests.random_text import random_texts
 
@@ -68,3 +69,8 @@ def test_it_is_stored_and_described(monkeypatch):
 def test_a_job_that_needs_bpe_says_so():
     with pytest.raises(UnsupportedError, match="needs a BPE vocabulary, and this one is WordLevel"):
         tokenizer_metadata(DEFINITION)
+
+
+def test_a_model_without_tables_is_not_taken_for_a_damaged_one():
+    with pytest.raises(UnsupportedError, match="no tables for a WordLevel model"):
+        from_definition(DEFINITION)

@@ -63,11 +63,7 @@ def _gguf(
         # file whose pre-tokenizer Lexel does not know can still be run.
         theirs = listed_tokens(metadata)
         check_size(given, len(theirs), source)
-        ours: list[str | None] = [*runtime_of(given).definition.model.tokens]
-        ours += [None] * (given.vocab_size - len(ours))
-        for added in runtime_of(given).rules.added:
-            ours[added.id] = added.content
-        _check_tokens(ours, theirs, source)
+        _check_tokens(runtime_of(given).definition.spellings, theirs, source)
     load = partial(LlamaBackend, path, metadata, context, threads or default_threads())
     return path.stem, given or lexel.load(path), chat_templates(metadata).get("default"), load
 

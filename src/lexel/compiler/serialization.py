@@ -62,14 +62,11 @@ def fingerprint(definition: Definition, model_json: bytes) -> str:
 def _without_idle_markers(definition: Definition) -> Model:
     """The model without the markers that it lists but never uses, since files differ in that."""
     model = definition.model
-    tokens = list(model.tokens)
-    listed = {t.id for t in definition.rules.added if t.is_marker and t.id < len(tokens)}
-    if candidates := {id for id in listed if len(tokens[id] or "") > 1}:
-        for id in candidates - model.stand_ins - model.building_blocks():
-            tokens[id] = None
-    while tokens and tokens[-1] is None:
-        tokens.pop()
-    return replace(model, tokens=tuple(tokens))
+    listed = {t.id for t in definition.rules.added if t.is_marker and t.id < len(model.tokens)}
+    idle = {id for id in listed if len(model.tokens[id] or "") > 1}
+    if idle:  # finding the building blocks is slow
+        idle -= model.stand_ins | model.building_blocks()
+    return model.without(idle)
 
 
 _hints = cache(get_type_hints)

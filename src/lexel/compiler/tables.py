@@ -8,8 +8,8 @@ from lexel.compiler.characters import character_tables
 from lexel.compiler.packing import adjacent_bytes, bit_set, byte_pairs, numbers, pair_table
 from lexel.compiler.scanners import Plan, Prefix, Style, choose, losses
 from lexel.compiler.tries import added_token_tables, phrase_tables
-from lexel.definition import MAX_TOKEN_BYTES, MAX_VOCAB_SIZE, AddedToken, Definition
-from lexel.errors import FormatError, LexelError
+from lexel.definition import AddedToken, Definition, check_size
+from lexel.errors import FormatError, UnsupportedError
 from lexel.models import Model
 from lexel.models.bpe import Bpe
 from lexel.models.spelling import SPACE_MARK, unspell
@@ -25,17 +25,13 @@ _EVERY_BYTE = range(256)
 
 
 def build(definition: Definition) -> dict[str, bytes]:
-    try:
-        return _build(definition)
-    except LexelError:
-        raise
-    except (LookupError, OverflowError, ValueError, struct.error) as error:
-        raise FormatError(f"the vocabulary contradicts itself ({error})") from error
-
-
-def _build(definition: Definition) -> dict[str, bytes]:
-    _check_limits(definition)
+    if not definition.vocab_size:
+        raise FormatError("the vocabulary is empty")
+    check_size(definition.vocab_size)
+    check_size(longest_bytes=max(len(data or b"") for data in definition.token_bytes))
     model, rules, plan = definition.model, definition.rules, choose(definition)
+    if type(model) not in _MODEL_TABLES:
+        raise UnsupportedError(f"the kernel has no tables for a {model.KIND} model")
     words = [_word(token, definition, plan) for token in model.tokens]
     markers = _markers_to_spell(definition)
     raw, normalized = _added_tokens(definition, plan)
@@ -62,13 +58,6 @@ def _build(definition: Definition) -> dict[str, bytes]:
         ),
         **_spelling_tables(definition),
     }
-
-
-def _check_limits(definition: Definition) -> None:
-    if not 0 < definition.vocab_size <= MAX_VOCAB_SIZE:
-        raise FormatError(f"a vocabulary has from 1 to {MAX_VOCAB_SIZE:,} ids")
-    if max(len(data or b"") for data in definition.token_bytes) > MAX_TOKEN_BYTES:
-        raise FormatError(f"a token is longer than the limit of {MAX_TOKEN_BYTES:,} bytes")
 
 
 def _word(token: str | None, definition: Definition, plan: Plan) -> bytes:

@@ -17,6 +17,7 @@ from lexel.errors import DetailedError, FormatError, UnsupportedError, located
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from pathlib import Path
     from typing import Any
 
@@ -41,7 +42,7 @@ class CompiledTokenizer:
         self.data, self.name = data, name
         self._permanent: dict[str, memoryview] = {}
         self.tables: dict[str, memoryview] = {}  # empty if another kernel wrote them
-        for section, layout, content, checksum in self._sections():
+        for section, layout, content, checksum in list(self._sections()):
             if layout not in (_PERMANENT, _kernel.LAYOUT):
                 continue
             if _checksum(content, layout) != checksum:
@@ -82,6 +83,8 @@ class CompiledTokenizer:
             tables = build(definition)
         except DetailedError as error:
             raise located(error, name) from None
+        except (LookupError, OverflowError, ValueError, struct.error) as error:
+            raise FormatError(f"{name}: the vocabulary contradicts itself ({error})") from error
         records = {record: compact_json(getattr(definition, record)) for record in _RECORDS}
         if max(map(len, records.values())) > MAX_RECORD_BYTES:
             raise FormatError(f"{name}: its definition is over {MAX_RECORD_BYTES:,} bytes")
@@ -125,7 +128,7 @@ class CompiledTokenizer:
     def damaged(self, how: object) -> FormatError:
         return FormatError(f"{self.name}: the file is damaged ({how}); copy or compile it again")
 
-    def _sections(self) -> list[tuple[str, int, memoryview, int]]:
+    def _sections(self) -> Iterator[tuple[str, int, memoryview, int]]:
         view = memoryview(self.data)
         if view[: len(MAGIC)] != MAGIC:
             raise FormatError(f"{self.name}: not a tokenizer.bin of Lexel's")
@@ -137,17 +140,14 @@ class CompiledTokenizer:
         entries = view[_HEADER.size :][: min(count, 256) * _ENTRY.size]
         if len(entries) != count * _ENTRY.size or zlib.crc32(entries) != checksum:
             raise self.damaged("its list of sections is wrong or cut short")
-        sections, end = [], 0
+        end = 0
         for name, layout, offset, size, checksum in _ENTRY.iter_unpack(entries):
             if offset < end or offset + size > len(view):
                 raise self.damaged("it is cut short")
             end = offset + size
-            sections.append(
-                (name.rstrip(b"\0").decode("latin-1"), layout, view[offset:end], checksum)
-            )
+            yield name.rstrip(b"\0").decode("latin-1"), layout, view[offset:end], checksum
         if end != len(view):
             raise self.damaged("it has bytes after its end")
-        return sections
 
     def _record(self, section: str, kind: type) -> Any:
         from lexel._support.files import parse_json
@@ -158,6 +158,11 @@ class CompiledTokenizer:
             return load_record(parse_json(text.decode(), section), kind)
         except (ValueError, zlib.error) as error:
             raise self.damaged(error) from None
+
+
+def read(path: Path) -> Definition:
+    """The file as a source to compile again: it is another kernel's, or is to gain tokens."""
+    return CompiledTokenizer.open(str(path)).definition
 
 
 def pack(

@@ -28,14 +28,16 @@ def open_compiled(
     if not isinstance(pattern, str | None) or not isinstance(special_tokens, Mapping | None):
         raise TypeError("pattern is a str, and special_tokens maps each token's text to its id")
     format, path = recognise(resolve(source, revision=revision))
-    if pattern is not None and not format.takes_pattern:
+    if pattern is not None and "pattern" not in format.options:
         raise InputError(f"{source} has its own pattern; pattern is for .tiktoken and GGUF files")
     if format is COMPILED and special_tokens is None:
         compiled = CompiledTokenizer.open(str(path))
         if compiled.tables:
             return compiled
     name, digest = os.fspath(source), format.digest(path)
-    entry = _entry(digest, pattern, None if special_tokens is None else [*special_tokens.items()])
+    inputs = digest, pattern, None if special_tokens is None else [*special_tokens.items()]
+    key = hashlib.sha256(ascii((_compiler_version(), inputs)).encode())
+    entry = cache_folder() / f"{key.hexdigest()[:32]}.bin"
     with suppress(LexelError):  # an entry that is missing or damaged is made anew
         return _mapped(entry, name)
     compiled = CompiledTokenizer.compile(format.read(path, pattern, special_tokens), name)
@@ -62,11 +64,6 @@ def compiler_files() -> list[Path]:
     for part in (package / name for name in _COMPILER):
         files += [part] if part.suffix else [*part.rglob("*.py"), *part.rglob("*.json")]
     return sorted(files)
-
-
-def _entry(*inputs: object) -> Path:
-    key = hashlib.sha256(ascii((_compiler_version(), inputs)).encode())
-    return cache_folder() / f"{key.hexdigest()[:32]}.bin"
 
 
 @cache

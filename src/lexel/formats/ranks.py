@@ -8,20 +8,10 @@ wherever it stands, so only one of its cuts ever meets.
 
 from collections.abc import Collection, Mapping
 
-from lexel.definition import MAX_TOKEN_BYTES, MAX_VOCAB_SIZE
 from lexel.errors import FormatError
 
 # Trying every cut costs the square of a token's length. Real vocabularies stay below a tenth.
 _MAX_CUT_WORK = 1_000_000_000
-
-
-def check_size(count: int, longest_bytes: int) -> None:
-    if count > MAX_VOCAB_SIZE:
-        raise FormatError(f"{count:,} ids, past the limit of {MAX_VOCAB_SIZE:,}")
-    if longest_bytes > MAX_TOKEN_BYTES:
-        raise FormatError(
-            f"a token has {longest_bytes:,} bytes, past the limit of {MAX_TOKEN_BYTES:,}"
-        )
 
 
 def cuts(tokens: Collection[str], ids: Mapping[str, int]) -> list[tuple[int, int]]:

@@ -1,9 +1,9 @@
 """What the rest of Lexel may ask of a model, whatever its kind."""
 
 from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from lexel.models.spelling import byte_token, spell
 
@@ -37,6 +37,13 @@ class Model(ABC):
         alone = {byte for byte in range(128) if chr(byte) in self.ids}
         fallbacks = {b for b in range(256) if self.byte_fallback and byte_token(b) in self.ids}
         return 256 - len(alone | fallbacks)
+
+    def without(self, ids: set[int]) -> Self:
+        """The model with `ids` unused, and with no unused id at its end."""
+        tokens = [None if id in ids else token for id, token in enumerate(self.tokens)]
+        while tokens and tokens[-1] is None:
+            tokens.pop()
+        return replace(self, tokens=tuple(tokens))
 
     @abstractmethod
     def tokenize(self, word: str) -> list[int]:

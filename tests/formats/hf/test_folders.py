@@ -12,8 +12,8 @@ import lexel
 from lexel import reference
 from lexel.definition import AddedToken, ByteLevel, Decoding, Definition, Rules, Settings
 from lexel.errors import FormatError, UnsupportedError
-from lexel.formats.hf import writer
 from lexel.formats.hf.folder import HUB_FILES, source_files
+from lexel.formats.hf.tokenizer_json import write
 from lexel.models.bpe import Bpe
 from lexel.models.spelling import spell
 from tests.formats.saving import read_definition
@@ -53,7 +53,7 @@ def auto_tokenizer(folder):
 
 
 def check_saved(definition, folder, texts):
-    writer.write(definition, folder)
+    write(definition, folder)
     again = read_definition(folder)
     assert (again.model, again.rules) == (definition.model, definition.rules)
     assert replace(again.settings, config={}) == replace(definition.settings, config={})
@@ -128,9 +128,9 @@ def test_added_tokens_keep_their_ids_across_unused_ones(tmp_path):
 def test_an_added_token_that_no_file_can_hold_is_refused_before_writing(tmp_path):
     definition = replace(SMALL, rules=replace(SMALL.rules, added=(AddedToken(257, "ab"),)))
     with pytest.raises(UnsupportedError, match="'ab'"):
-        writer.write(definition, tmp_path)
+        write(definition, tmp_path)
     with pytest.raises(UnsupportedError, match="cannot name a file"):
-        writer.write(replace(SMALL, settings=Settings(chat_templates={"../x": ""})), tmp_path)
+        write(replace(SMALL, settings=Settings(chat_templates={"../x": ""})), tmp_path)
     assert not list(tmp_path.iterdir())
 
 
@@ -141,7 +141,7 @@ def test_a_merge_part_may_hold_a_space(tmp_path):
 
 
 def test_saving_again_leaves_nothing_of_the_earlier_tokenizer(tmp_path):
-    writer.write(replace(SMALL, settings=SETTINGS), tmp_path)
+    write(replace(SMALL, settings=SETTINGS), tmp_path)
     put(tmp_path, chat_template={"chat_template": "old"}, added_tokens={"b": 400})
     assert check_saved(SMALL, tmp_path, ["ab"]).chat_template is None
 
@@ -150,7 +150,7 @@ def test_where_templates_are_found(tmp_path):
     def templates():
         return read_definition(tmp_path).settings.chat_templates
 
-    writer.write(SMALL, tmp_path)
+    write(SMALL, tmp_path)
     put(tmp_path, chat_template={"chat_template": "processor's"})
     assert templates() == {"default": "processor's"}
     put(tmp_path, tokenizer_config={"chat_template": [{"name": "rag", "template": "listed"}]})
@@ -160,7 +160,7 @@ def test_where_templates_are_found(tmp_path):
 
 
 def test_where_named_and_stop_ids_are_found(tmp_path):
-    writer.write(SMALL, tmp_path)
+    write(SMALL, tmp_path)
     config = {"eos_token": "<think>", "pad_token": "<absent>", "model_max_length": int(1e30)}
     put(tmp_path, tokenizer_config=config, special_tokens_map={"eos_token": {"content": "<s>"}})
     put(tmp_path, generation_config={"eos_token_id": [257, 10, 9999]})
@@ -170,13 +170,13 @@ def test_where_named_and_stop_ids_are_found(tmp_path):
 
 
 def test_a_foreign_config_json_is_passed_over(tmp_path):
-    writer.write(SMALL, tmp_path)
+    write(SMALL, tmp_path)
     put(tmp_path, tokenizer_config={}, config=["of some other program"])
     assert read_definition(tmp_path / "tokenizer.json") == SMALL
 
 
 def test_source_files_are_all_that_reading_needs(tmp_path):
-    writer.write(replace(SMALL, settings=SETTINGS), full := tmp_path / "full")
+    write(replace(SMALL, settings=SETTINGS), full := tmp_path / "full")
     put(full, generation_config={"eos_token_id": 10}, unrelated={})
     names = [path.relative_to(full) for path in source_files(full / "tokenizer.json")]
     assert all(any(fnmatch(name, pattern) for pattern in HUB_FILES) for name in names)

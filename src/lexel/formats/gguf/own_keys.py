@@ -7,7 +7,7 @@ from typing import Any
 
 from lexel._support.files import parse_json
 from lexel.compiler.serialization import dump_record, load_record
-from lexel.definition import Definition, Rules, Settings
+from lexel.definition import Definition, Rules, Settings, check_size
 from lexel.errors import FormatError, LexelError, UnsupportedError
 from lexel.formats.gguf.families import FAMILIES, NFC, Family, sentencepiece
 from lexel.formats.gguf.metadata import Metadata
@@ -24,7 +24,7 @@ from lexel.formats.gguf.standard_keys import (
     padding_token,
     value_of,
 )
-from lexel.formats.ranks import check_size, cuts
+from lexel.formats.ranks import cuts
 from lexel.models.bpe import Bpe, require_bpe
 from lexel.models.spelling import byte_token
 
@@ -83,13 +83,12 @@ def from_record(metadata: Metadata) -> Definition:
 
 def _listing(definition: Definition) -> tuple[list[str], list[int]]:
     model = definition.model
-    tokens = [padding_token(id) for id in range(definition.vocab_size)]
+    tokens = [padding_token(id) if t is None else t for id, t in enumerate(definition.spellings)]
     kinds = [Kind.UNUSED] * len(tokens)
     fallbacks = set(map(byte_token, range(256))) if model.byte_fallback else set()
     for token, id in model.ids.items():
-        tokens[id], kinds[id] = token, Kind.BYTE if token in fallbacks else Kind.NORMAL
+        kinds[id] = Kind.BYTE if token in fallbacks else Kind.NORMAL
     for added in definition.rules.added:
-        tokens[added.id] = added.content
         kinds[added.id] = Kind.CONTROL if added.special else Kind.USER_DEFINED
     if model.unk_id is not None:
         kinds[model.unk_id] = Kind.UNKNOWN
@@ -116,7 +115,7 @@ def _record(definition: Definition, model: Bpe, listed: list[str]) -> dict[str, 
 def _recorded_model(record: dict[str, Any], listed: list[str], metadata: Metadata) -> Bpe:
     tokens: list[Any] = listed[: record["size"]]
     for id, token in record["respelled"]:
-        check_size(0, 0 if token is None else len(token.encode(errors="replace")))
+        check_size(longest_bytes=0 if token is None else len(token.encode(errors="replace")))
         tokens[id] = token
     ids = {token: id for id, token in enumerate(tokens) if token is not None}
     if len(ids) + tokens.count(None) != record["size"]:

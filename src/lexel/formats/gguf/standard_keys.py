@@ -5,11 +5,11 @@ from enum import IntEnum
 from typing import TypeVar
 
 from lexel._support.validation import validated
-from lexel.definition import AddedToken, Definition, PostProcessor, Rules, Settings
+from lexel.definition import AddedToken, Definition, PostProcessor, Rules, Settings, check_size
 from lexel.errors import FormatError, InputError, UnsupportedError
 from lexel.formats.gguf.families import FAMILIES, NFC, SMOLLM3, Family, sentencepiece
 from lexel.formats.gguf.metadata import Metadata
-from lexel.formats.ranks import check_size, cuts
+from lexel.formats.ranks import cuts
 from lexel.formats.tiktoken.rust_regex import pre_tokenizers_for
 from lexel.models.bpe import Bpe
 from lexel.models.spelling import SPACE_MARK

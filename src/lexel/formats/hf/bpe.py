@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lexel.formats.hf.json_node import Node, shown
+from lexel.formats.hf.json_node import Json, Node, shown
 from lexel.formats.hf.vocab import read_tokens
 from lexel.models.bpe import Bpe
 from lexel.models.spelling import byte_token
@@ -25,7 +25,7 @@ def read_bpe(node: Node) -> Bpe:
     return model
 
 
-def bpe_json(model: Bpe, vocab: dict[str, int]) -> dict[str, Any]:
+def bpe_json(model: Bpe, vocab: dict[str, int]) -> Json:
     return {
         "dropout": None,
         "unk_token": None if model.unk_id is None else model.tokens[model.unk_id],

@@ -1,22 +1,25 @@
 """The files beside a `tokenizer.json`: named tokens, stop ids, lengths and chat templates."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from lexel._support.files import find, read_text
-from lexel.definition import Definition, Settings
-from lexel.errors import FormatError
+from lexel._support.files import explained, find, read_text, write_bytes, write_json
+from lexel.definition import ByteLevel, Definition, Settings
+from lexel.errors import FormatError, UnsupportedError
 from lexel.formats.hf.folder import (
     CONFIG,
     GENERATION,
     MODEL_CONFIG,
+    MORE_TEMPLATES,
     TEMPLATE,
     TEMPLATE_JSON,
     TOKEN_MAP,
     more_templates,
 )
-from lexel.formats.hf.json_node import Node, read_node
+from lexel.formats.hf.json_node import Json, Node, read_node, shown
+from lexel.formats.hf.vocab import token_json
 
 MAX_CONFIG_BYTES = 16 << 20
 
@@ -157,3 +160,67 @@ def _chat_templates(config: Config) -> Mapping[str, str]:
     if isinstance(node.value, dict):
         return {name: node[name].get(str) for name in node.names()}
     return {} if node.value is None else {"default": node.get(str)}
+
+
+def write_settings(definition: Definition, folder: Path) -> None:
+    templates = _template_files(definition.settings.chat_templates, folder)
+    # BOS, EOS and the like are named only if they are added tokens: transformers would add others.
+    added = {token.id: token.content for token in definition.rules.added}
+    ids = definition.settings.named_ids.items()
+    named = {f"{name}_token": added[id] for name, id in ids if name in NAMES and id in added}
+    write_json(folder / CONFIG, _config_json(definition, named))
+    write_json(folder / TOKEN_MAP, named)
+    earlier = [find(folder, TEMPLATE), find(folder, TEMPLATE_JSON), *more_templates(folder)]
+    for path in filter(None, earlier):
+        if path not in templates:
+            with explained(path, "remove"):
+                path.unlink()
+    for path, template in templates.items():
+        write_bytes(path, template.encode())
+
+
+def _config_json(definition: Definition, named: Mapping[str, str]) -> Json:
+    rules, settings = definition.rules, definition.settings
+    contents = {token.content for token in rules.added}
+
+    def is_added(token: object) -> bool:
+        text = token.get("content") if isinstance(token, dict) else token
+        return isinstance(text, str) and text in contents
+
+    config: Json = {}
+    for key, value in settings.config.items():
+        if key in TOKEN_LISTS and isinstance(value, list):
+            config[key] = list(filter(is_added, value))
+        elif key.endswith("_special_tokens") and isinstance(value, dict):
+            config[key] = {name: token for name, token in value.items() if is_added(token)}
+        elif not (key.endswith("_token") and isinstance(value, str | dict)) or is_added(value):
+            config[key] = value
+    config.pop("split_special_tokens", None)
+    own = {
+        "named_ids": {n: id for n, id in settings.named_ids.items() if f"{n}_token" not in named},
+        "stop_ids": settings.stop_ids,
+        "domains": [{"first_id": id, "name": name} for id, name in settings.domains],
+    }
+    if any(own.values()):
+        config[OWN_KEY] = {"version": OWN_VERSION, **own}
+    if settings.max_length is not None:
+        config["model_max_length"] = settings.max_length
+    byte_levels = [step for step in rules.pre_tokenizers if isinstance(step, ByteLevel)]
+    return config | {
+        **named,
+        "added_tokens_decoder": {str(token.id): token_json(token) for token in rules.added},
+        # transformers 4 sets the pre-tokenizer by this key, and by False where it is absent.
+        "add_prefix_space": any(step.add_prefix_space for step in byte_levels),
+        "clean_up_tokenization_spaces": False,
+        "tokenizer_class": "PreTrainedTokenizerFast",
+    }
+
+
+def _template_files(templates: Mapping[str, str], folder: Path) -> dict[Path, str]:
+    files = {}
+    for name, template in templates.items():
+        if not re.fullmatch(r"\w[\w .-]{0,99}", name):
+            raise UnsupportedError(f"the chat template {shown(name)} cannot name a file; rename it")
+        relative = f"{MORE_TEMPLATES}/{name}.jinja"
+        files[folder / (TEMPLATE if name == "default" else relative)] = template
+    return files

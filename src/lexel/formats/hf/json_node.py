@@ -13,6 +13,7 @@ MAX_JSON_VALUES = 8_000_000
 MAX_NESTING = 32
 
 T = TypeVar("T")
+Json = dict[str, Any]
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", int: "an integer"}
 
 

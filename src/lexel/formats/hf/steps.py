@@ -1,7 +1,7 @@
 """The normalizer, pre-tokenizer, post-processor and decoder of a `tokenizer.json`."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from itertools import islice
 from typing import Literal, get_args
 
@@ -24,12 +24,20 @@ from lexel.definition import (
     UnicodeForm,
 )
 from lexel.errors import InputError
-from lexel.formats.hf.json_node import Node, shown
+from lexel.formats.hf.json_node import Json, Node, shown
 from lexel.pipeline.regex import finder
 
 MAX_STEPS = 64
 
 _SCHEMES: tuple[Literal["always", "first", "never"], ...] = ("always", "first", "never")
+# The fields of steps that the file has other names for.
+_KEYS = {
+    "left": "strip_left",
+    "right": "strip_right",
+    "text": "prepend",
+    "individual": "individual_digits",
+    "prepend": "prepend_scheme",
+}
 
 
 def read_normalizers(node: Node) -> tuple[Normalizer, ...]:
@@ -46,34 +54,32 @@ def read_pre_tokenizers(node: Node) -> tuple[PreTokenizer, ...]:
 
 
 def read_post_processor(node: Node) -> PostProcessor:
-    frames: list[PostProcessor] = []
+    adders: list[PostProcessor] = []
     trims: list[bool] = []
     for kind, step in _steps(node, "processors"):
         if kind == "TemplateProcessing":
-            frames.append(_template(step))
+            adders.append(_template(step))
         elif kind in ("RobertaProcessing", "BertProcessing"):
             # The reference tells these two apart by their keys, whatever their type says.
             roberta = {"trim_offsets", "add_prefix_space"} <= step.get(dict).keys()
             first, last = _second(step["cls"]).id(), _second(step["sep"]).id()
-            frames.append(
-                (roberta_post_processor if roberta else _bert_post_processor)(first, last)
-            )
+            layout = roberta_post_processor if roberta else _bert_post_processor
+            adders.append(layout(first, last))
             if roberta and step["trim_offsets"].get(bool):
                 trims.append(step["add_prefix_space"].get(bool))
         elif kind != "ByteLevel":
             raise step.unsupported(shown(kind))
         elif step["trim_offsets"].get(bool):
             trims.append(step["add_prefix_space"].get(bool))
-    if len(frames) > 1 or len(trims) > 1:
+    if len(adders) > 1 or len(trims) > 1:
         raise node.unsupported("adding tokens or trimming offsets twice")
-    post_processor = frames[0] if frames else PostProcessor()
+    post_processor = adders[0] if adders else PostProcessor()
     return replace(post_processor, trim_offsets=bool(trims), trim_keeps_prefix_space=any(trims))
 
 
 def roberta_post_processor(first: int, last: int) -> PostProcessor:
-    return PostProcessor(
-        (first,), (last,), tuple((part, 0) for part in (first, "A", last, last, "B", last))
-    )
+    pair: tuple[int | str, ...] = (first, "A", last, last, "B", last)
+    return PostProcessor((first,), (last,), tuple((part, 0) for part in pair))
 
 
 def read_decoding(node: Node) -> Decoding:
@@ -105,6 +111,62 @@ def read_decoding(node: Node) -> Decoding:
             known = kind in ("ByteLevel", "ByteFallback", "Metaspace", "Replace", "Strip")
             raise step.unsupported(f"{kind} at this place in the chain" if known else shown(kind))
     return decoding
+
+
+def steps_json(members: str, steps: Sequence[Normalizer | PreTokenizer]) -> Json | None:
+    return _sequence(members, [_step_json(step) for step in steps])
+
+
+def post_processor_json(post_processor: PostProcessor, names: Sequence[str | None]) -> Json | None:
+    """A template is always written: transformers makes up its own for a file that has none."""
+
+    def item(part: int | str, type_id: int) -> Json:
+        if isinstance(part, str):
+            return {"Sequence": {"id": part, "type_id": type_id}}
+        return {"SpecialToken": {"id": names[part], "type_id": type_id}}
+
+    single: list[int | str] = [*post_processor.prefix, "A", *post_processor.suffix]
+    tokens = {names[id]: id for id in post_processor.ids}
+    template = {
+        "type": "TemplateProcessing",
+        "single": [item(part, 0) for part in single],
+        "pair": [item(*entry) for entry in post_processor.pair],
+        "special_tokens": {t: {"id": t, "ids": [id], "tokens": [t]} for t, id in tokens.items()},
+    }
+    trim = _byte_level_json(post_processor.trim_keeps_prefix_space)
+    return _sequence("processors", [trim, template] if post_processor.trim_offsets else [template])
+
+
+def decoder_json(decoding: Decoding) -> Json | None:
+    steps: list[Json] = []
+    if decoding.space_mark:
+        steps.append(_step_json(Replace(decoding.space_mark, " ")))
+    if decoding.byte_tokens:
+        steps.append({"type": "ByteFallback"})
+    steps.append(_byte_level_json(True) if decoding.byte_level else {"type": "Fuse"})
+    if decoding.strip_first_space:
+        steps.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
+    return _sequence("decoders", steps)
+
+
+def _sequence(members: str, steps: list[Json]) -> Json | None:
+    return {"type": "Sequence", members: steps} if len(steps) > 1 else next(iter(steps), None)
+
+
+def _step_json(step: Normalizer | PreTokenizer) -> Json:
+    if isinstance(step, UnicodeForm):
+        return {"type": step.form}
+    if isinstance(step, ByteLevel):
+        return _byte_level_json(step.add_prefix_space, use_regex=step.use_regex)
+    fields = {_KEYS.get(name, name): value for name, value in asdict(step).items()}
+    if isinstance(step, Split | Replace):
+        fields["pattern"] = {"Regex" if fields.pop("is_regex") else "String": step.pattern}
+    return {"type": type(step).__name__, **fields}
+
+
+def _byte_level_json(prefix_space: bool, *, use_regex: bool = True) -> Json:
+    options = {"add_prefix_space": prefix_space, "trim_offsets": True, "use_regex": use_regex}
+    return {"type": "ByteLevel", **options}
 
 
 def _steps(node: Node, members: str) -> list[tuple[str, Node]]:

@@ -1,10 +1,10 @@
 """The vocabulary and the added tokens of a `tokenizer.json`."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
-from lexel.definition import MAX_TOKEN_BYTES, MAX_VOCAB_SIZE, AddedToken
-from lexel.formats.hf.json_node import Node, shown
+from lexel.definition import MAX_TOKEN_BYTES, MAX_VOCAB_SIZE, AddedToken, Definition
+from lexel.errors import UnsupportedError
+from lexel.formats.hf.json_node import Json, Node, shown
 from lexel.models import Model
 
 # The reference numbers added tokens by itself, so one that follows an unused id keeps its own
@@ -55,7 +55,10 @@ def read_added(node: Node, model: Model) -> tuple[Model, tuple[AddedToken, ...]]
         by_content[content] = AddedToken(id, content, **flags)
         if entry[ADDED_ONLY].get(bool, False):
             placed.add(id)
-    return _without(model, placed), checked_added(node, by_content.values())
+    # Those entries are no part of the model, unless it has come to need one of them.
+    if placed and model.unk_id not in placed and placed.isdisjoint(model.building_blocks()):
+        model = model.without(placed)
+    return model, checked_added(node, by_content.values())
 
 
 def checked_added(node: Node, tokens: Iterable[AddedToken]) -> tuple[AddedToken, ...]:
@@ -73,11 +76,30 @@ def _check_lengths(node: Node, tokens: Iterable[str]) -> None:
             raise node.error(f"has {shown(token)}, over the limit of {MAX_TOKEN_BYTES:,} bytes")
 
 
-def _without(model: Model, ids: set[int]) -> Model:
-    """The model without the tokens `ids`, unless it has come to need one of them."""
-    if not ids or model.unk_id in ids or not ids.isdisjoint(model.building_blocks()):
-        return model
-    tokens = [None if id in ids else token for id, token in enumerate(model.tokens)]
-    while tokens and tokens[-1] is None:
-        tokens.pop()
-    return replace(model, tokens=tuple(tokens))
+def vocab_json(definition: Definition) -> tuple[dict[str, int], list[Json]]:
+    """The model's "vocab", and the file's "added_tokens"."""
+    placed = {token.id: token.content for token in _needing_a_place(definition)}
+    names = dict(enumerate(definition.model.tokens)) | placed
+    added = [
+        {"id": token.id, **token_json(token), **({ADDED_ONLY: True} if token.id in placed else {})}
+        for token in definition.rules.added
+    ]
+    return {name: id for id, name in sorted(names.items()) if name is not None}, added
+
+
+def token_json(token: AddedToken) -> Json:
+    return {"content": token.content, **{flag: getattr(token, flag) for flag in FLAGS}}
+
+
+def _needing_a_place(definition: Definition) -> list[AddedToken]:
+    """The added tokens that keep their ids only as entries of the vocabulary."""
+    ids, tokens = definition.model.ids, definition.model.tokens
+    outside = [token for token in definition.rules.added if ids.get(token.content) != token.id]
+    for token in outside:
+        if token.content in ids or (token.id < len(tokens) and tokens[token.id] is not None):
+            raise UnsupportedError(
+                f"a tokenizer.json cannot hold the added token {shown(token.content)}: "
+                f"the vocabulary has another token with its text or its id {token.id}"
+            )
+    in_turn = all(token.id == id for id, token in enumerate(outside, len(ids)))
+    return [] if in_turn else outside

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lexel._support.files import read_text
-from lexel.definition import MAX_VOCAB_SIZE, Definition, Rules, Settings
+from lexel.definition import MAX_VOCAB_SIZE, Definition, Rules, Settings, check_size
 from lexel.errors import DetailedError, FormatError, InputError, UnsupportedError, located
-from lexel.formats.ranks import check_size, cuts
-from lexel.formats.special_tokens import with_special_tokens
+from lexel.formats.ranks import cuts
 from lexel.formats.tiktoken.rust_regex import pre_tokenizers_for
 from lexel.models.bpe import Bpe
 from lexel.models.spelling import spell
@@ -115,6 +114,5 @@ def from_ranks(
     ids = {token: id for id, token in enumerate(tokens) if token}
     model = Bpe(tuple(tokens), tuple(cuts(ids, ids)), ignore_merges=True)
     settings = Settings({"eos": special_tokens[_END]} if _END in special_tokens else {})
-    return with_special_tokens(
-        Definition(model, Rules(pre_tokenizers=pre_tokenizers), settings), special_tokens
-    )
+    rules = Rules(pre_tokenizers=pre_tokenizers)
+    return Definition(model, rules, settings).with_special_tokens(special_tokens)

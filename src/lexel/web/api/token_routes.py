@@ -45,7 +45,9 @@ def tokenize(request: HttpRequest, body: Tokenize) -> dict[str, Any]:
     else:
         raise InputError('give either "prompt" or "messages"')
     window = site.model.context if site.model and tok is site.tokenizer else tok.max_length
-    spellings = _spellings(tok, ids) if body.return_token_strs else None
+    spellings = None
+    if body.return_token_strs:  # vLLM gives them as `tokenizer.json` spells them
+        spellings = [runtime_of(tok).definition.spellings[id] for id in ids]
     return {"count": len(ids), "max_model_len": window, "tokens": ids, "token_strs": spellings}
 
 
@@ -76,10 +78,3 @@ def _encode_chat(tok: lexel.Tokenizer, body: Tokenize) -> list[int]:
         ids = read_request(record).encode(chat, thinking=thinking).ids
     special = runtime_of(tok).rules.post_processor
     return [*special.prefix, *ids, *special.suffix] if body.add_special_tokens else ids
-
-
-def _spellings(tok: lexel.Tokenizer, ids: list[int]) -> list[str | None]:
-    """The tokens as `tokenizer.json` spells them, which is how vLLM gives them."""
-    added = {token.id: token.content for token in runtime_of(tok).rules.added}
-    tokens = runtime_of(tok).definition.model.tokens
-    return [added[id] if id in added else tokens[id] for id in ids]

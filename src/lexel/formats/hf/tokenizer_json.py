@@ -1,35 +1,37 @@
-"""Reading a `tokenizer.json` or an older folder, with the settings beside it."""
+"""Reading and writing a `tokenizer.json`, with the settings beside it."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from lexel._support.files import MAX_FILE_BYTES
+from lexel._support.files import MAX_FILE_BYTES, write_bytes
 from lexel.definition import Decoding, Definition, Metaspace, Prepend, Replace, Rules
-from lexel.errors import FormatError, InputError, NotFoundError, UnsupportedError
+from lexel.errors import FormatError, InputError, UnsupportedError
 from lexel.formats.hf import steps
-from lexel.formats.hf.config import read_config, read_settings
-from lexel.formats.hf.folder import MERGES, TOKENIZER, VOCAB, merges_beside
-from lexel.formats.hf.json_node import Node, read_node, shown
+from lexel.formats.hf.bpe import bpe_json, read_bpe
+from lexel.formats.hf.config import read_config, read_settings, write_settings
+from lexel.formats.hf.folder import TOKENIZER, merges_beside
+from lexel.formats.hf.json_node import Json, Node, read_node, shown
 from lexel.formats.hf.legacy import read_legacy
-from lexel.formats.hf.model_kinds import read_model
-from lexel.formats.hf.vocab import read_added
-from lexel.formats.special_tokens import with_special_tokens
+from lexel.formats.hf.vocab import read_added, vocab_json
 from lexel.models import Model
 from lexel.models.spelling import byte_token, spell
 from lexel.pipeline.normalizers import normalize
 
 MAX_GROWTH = 1024
 
+# The "model" of each kind. A writer is also given the vocabulary, as the file must list it.
+_READERS: dict[str, Callable[[Node], Model]] = {"BPE": read_bpe}
+_WRITERS: dict[str, Callable[..., Json]] = {"BPE": bpe_json}
+
 _PARTS = {"model", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder"}
 # Options of the last call before saving. Like transformers, Lexel takes them from each call.
 _CALL_OPTIONS = {"truncation", "padding"}
 
 
-def read(
-    path: Path, *, pattern: None = None, special_tokens: Mapping[str, int] | None = None
-) -> Definition:
+def read(path: Path) -> Definition:
     """`path` is a `tokenizer.json` of any name, or an older folder's `vocab.json`."""
     with suppress(MemoryError):
         if merges := merges_beside(path):
@@ -37,19 +39,37 @@ def read(
         else:
             definition = _read_tokenizer(read_node(path, MAX_FILE_BYTES))
             config = read_config(path.parent, family_matters=False)
-        definition = replace(definition, settings=read_settings(config, definition))
-        return with_special_tokens(definition, special_tokens or {})
+        return replace(definition, settings=read_settings(config, definition))
     raise FormatError(f"{path}: too large for the memory that is free")
+
+
+def write(definition: Definition, folder: Path) -> None:
+    """Write the files that `tokenizers` and transformers load."""
+    model, rules = definition.model, definition.rules
+    vocab, added = vocab_json(definition)
+    tokenizer = {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": added,
+        "normalizer": steps.steps_json("normalizers", rules.normalizers),
+        "pre_tokenizer": steps.steps_json("pretokenizers", rules.pre_tokenizers),
+        "post_processor": steps.post_processor_json(rules.post_processor, definition.spellings),
+        "decoder": steps.decoder_json(rules.decoding),
+        "model": {"type": model.KIND, **_WRITERS[model.KIND](model, vocab)},
+    }
+    text = json.dumps(tokenizer, ensure_ascii=False, separators=(",", ":"))
+    write_settings(definition, folder)
+    write_bytes(folder / TOKENIZER, text.encode() + b"\n")
 
 
 def _read_tokenizer(file: Node) -> Definition:
     if not isinstance(file["model"].value, dict):
-        if file.file.name.lower() == VOCAB:
-            raise NotFoundError(
-                f"{file.file.parent}: holds no {TOKENIZER}, nor {VOCAB} with {MERGES}"
-            )
         raise file.error(f'is not that of a {TOKENIZER}: it has no "model" object')
-    model = read_model(file["model"])
+    kind = file["model"]["type"].get(str, _unnamed_kind(file["model"].value))
+    if kind not in _READERS:
+        raise file["model"].unsupported(f"{shown(kind)} (Lexel runs {', '.join(_READERS)} only)")
+    model = _READERS[kind](file["model"])
     file["version"].choice(["1.0"], "1.0")
     if unknown := file.value.keys() - {"version", *_PARTS, *_CALL_OPTIONS}:
         raise file[min(unknown)].unsupported("this part")
@@ -67,6 +87,15 @@ def _read_tokenizer(file: Node) -> Definition:
     _check_post_processor(file["post_processor"], definition)
     _check_normalizers(file["normalizer"], definition.rules)
     return definition
+
+
+def _unnamed_kind(fields: Json) -> str:
+    """Old files do not name their kind, and are known by their keys."""
+    if "merges" in fields:
+        return "BPE"
+    if isinstance(fields.get("vocab"), list):
+        return "Unigram"
+    return "WordPiece" if "max_input_chars_per_word" in fields else "WordLevel"
 
 
 def _undoing(rules: Rules, model: Model) -> Decoding:
@@ -96,14 +125,8 @@ def _check_unknown_token(node: Node, definition: Definition) -> None:
 
 
 def _check_post_processor(node: Node, definition: Definition) -> None:
-    post_processor, tokens = definition.rules.post_processor, definition.model.tokens
-    added = {token.id for token in definition.rules.added}
-    for id in (
-        *post_processor.prefix,
-        *post_processor.suffix,
-        *(part for part, _ in post_processor.pair),
-    ):
-        if isinstance(id, int) and id not in added and (id >= len(tokens) or tokens[id] is None):
+    for id in definition.rules.post_processor.ids:
+        if id >= len(definition.spellings) or definition.spellings[id] is None:
             raise node.error(f"adds the id {id}, which is not in the vocabulary")
 
 
