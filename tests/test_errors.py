@@ -2,10 +2,10 @@ import pickle
 
 import pytest
 
-from lexel.errors import InputError, NotFoundError, located, with_option_names
+from lexel.errors import InputError, MissingExtraError, NotFoundError, located, with_option_names
 
 
-@pytest.mark.parametrize("kind", [InputError, NotFoundError])
+@pytest.mark.parametrize("kind", [InputError, NotFoundError, MissingExtraError])
 def test_a_message_follows_its_fields(kind):
     error = kind('no field "text"', place="line 2", option="read_as", suggestion="{lines}")
     assert str(error) == 'line 2: no field "text"; try --read-as {lines}'

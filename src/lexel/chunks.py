@@ -36,10 +36,8 @@ def split(text: str, count: Count, max_tokens: int, overlap: int) -> Iterator[st
                 f"more than max_tokens={max_tokens}"
             )
         yield text[start:end]
-        start, done = (
-            _overlap_start(text, start, end, count, overlap + overhead) if overlap else end,
-            end,
-        )
+        start = _overlap_start(text, start, end, count, overlap + overhead) if overlap else end
+        done = end
 
 
 def _chunk_end(text: str, start: int, done: int, count: Count, limit: int) -> int:

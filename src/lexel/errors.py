@@ -17,7 +17,12 @@ class DetailedError(LexelError):
     ) -> None:
         self.cause, self.place, self.option, self.suggestion = cause, place, option, suggestion
         self.advice = f"--{option.replace('_', '-')} {{}}"
-        super().__init__(_message(self))
+        super().__init__(str(self))
+
+    def __str__(self) -> str:
+        place = f"{self.place}: " if self.place else ""
+        advice = f"; try {self.advice.format(self.suggestion)}" if self.suggestion else ""
+        return place + self.cause + advice
 
 
 class InputError(DetailedError, ValueError):
@@ -52,18 +57,12 @@ def first_line(error: object) -> str:
 def located(error: DetailedError, place: object) -> DetailedError:
     """`error`, with `place` in front of what it names already."""
     error.place = f"{place}: {error.place}" if error.place else str(place)
-    error.args = (_message(error),)
+    error.args = (str(error),)
     return error
 
 
 def with_option_names(error: DetailedError, **names: str) -> DetailedError:
     """`error`, with each option as the caller's users write it: `field="cpt.field = {}"`."""
     error.advice = names.get(error.option, error.advice)
-    error.args = (_message(error),)
+    error.args = (str(error),)
     return error
-
-
-def _message(error: DetailedError) -> str:
-    place = f"{error.place}: " if error.place else ""
-    advice = f"; try {error.advice.format(error.suggestion)}" if error.suggestion else ""
-    return place + error.cause + advice

@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from lexel.compiler.tokenizer_bin import CompiledTokenizer
     from lexel.definition import Definition, Rules, Settings
     from lexel.pipeline.general import GeneralEncoder
-    from lexel.pipeline.kernel_offsets import KernelOffsets
-    from lexel.pipeline.offsets import Tokens
+    from lexel.pipeline.offsets import KernelOffsets, Tokens
     from lexel.pipeline.pieces import Pipeline
 
 
@@ -81,7 +80,7 @@ class Runtime:
 
     def describe(self) -> dict[str, object]:
         """The facts that `lexel inspect` shows."""
-        from lexel.compiler.description import describe
+        from lexel.compiler.scanners import describe
 
         return describe(self.definition) | {
             "instruction_set": self.kernel.instruction_set,
@@ -90,7 +89,7 @@ class Runtime:
 
     @lazy
     def _offsets(self) -> KernelOffsets:
-        from lexel.pipeline.kernel_offsets import KernelOffsets
+        from lexel.pipeline.offsets import KernelOffsets
 
         compiled = self.compiled  # a closure over `self` would keep the file mapped after its use
         return KernelOffsets(self.kernel, self.pipeline, lambda: compiled.definition)

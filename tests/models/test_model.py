@@ -7,7 +7,7 @@ import tokenizers
 
 from lexel import reference
 from lexel.compiler import serialization
-from lexel.compiler.description import describe
+from lexel.compiler.scanners import describe
 from lexel.definition import AddedToken, Decoding, Definition, Rules, Split
 from lexel.errors import UnsupportedError
 from lexel.formats.gguf.own_keys import tokenizer_metadata

@@ -36,7 +36,7 @@ def test_random_marks(tok):
     rng = random.Random(0)
     pairs = ["".join(map(chr, pair)) for pair in unicode.compositions()]
     groups = [MARKS, pairs, [*map(chr, unicode.combining_classes())]]
-    groups += [[*map(chr, unicode.canonical_decompositions())], [pair[1] for pair in pairs]]
+    groups += [[*map(chr, unicode.decompositions("NFC"))], [pair[1] for pair in pairs]]
     words = ([rng.choice(rng.choice(groups)) for _ in range(5)] for _ in range(rounds(20_000)))
     check(tok, "|".join(map("".join, words)))
 

@@ -2,7 +2,7 @@ import pytest
 
 import lexel
 from lexel.definition import AddedToken, UnicodeForm
-from lexel.pipeline import kernel_offsets
+from lexel.pipeline import offsets
 from lexel.tokenizer import runtime_of
 from tests.compat.side_by_side import MODELS, both
 from tests.naive_offsets import naive_offsets
@@ -51,19 +51,19 @@ def test_a_native_vocabulary_is_not_measured_piece_by_piece(rules, monkeypatch):
         if rules
         else byte_level([("a", "b")], added=added, normalizers=(UnicodeForm("NFC"),))
     )
-    monkeypatch.delattr(kernel_offsets, "by_piece")
+    monkeypatch.delattr(offsets, "by_piece")
     text = "ab cafe\u0301 \U0001f98a  <m>x\u2581y<m>"
     assert compiled(definition).encode_with_offsets(text) == naive_offsets(definition, text)
 
 
 def test_max_tokens_aligns_only_the_start(monkeypatch):
     tok, sizes = both("FacebookAI/roberta-base")[0].tokenizer, []
-    align = kernel_offsets.encode_with_offsets
+    align = offsets.encode_with_offsets
 
     def spy(pipeline, measure, definition, text, plain):
         sizes.append(len(text))
         return align(pipeline, measure, definition, text, plain)
 
-    monkeypatch.setattr(kernel_offsets, "encode_with_offsets", spy)
+    monkeypatch.setattr(offsets, "encode_with_offsets", spy)
     assert tok.encode_with_offsets("one two " * 10_000, max_tokens=3)[1] == [(0, 0), (0, 3), (4, 7)]
     assert max(sizes) < 100

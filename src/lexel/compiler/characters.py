@@ -14,8 +14,6 @@ _WORD, _COMBINING, _UNSTABLE = 8, 16, 32
 _BLOCK, _BLOCKS = 64, 1024
 _CLASS_KEY = 4
 
-_HANGUL_VOWELS_AND_TAILS = (*range(0x1161, 0x1176), *range(0x11A8, 0x11C3))
-
 
 def character_tables(plan: Plan) -> dict[str, bytes]:
     marks = _MARK if plan.style is Style.CASED else _CASELESS if plan.marks_are_letters else _OTHER
@@ -64,13 +62,13 @@ def _two_level_table(marks: int, digits_apart: bool, nfc: bool) -> tuple[bytes, 
 def _unstable_under_nfc() -> set[int]:
     """The characters that NFC never keeps, and those that may compose with one before."""
     compositions = unicode.compositions()
-    never_kept = unicode.canonical_decompositions().keys() - compositions.values()
-    return {*never_kept, *(second for _, second in compositions), *_HANGUL_VOWELS_AND_TAILS}
+    never_kept = unicode.decompositions("NFC").keys() - compositions.values()
+    return {*never_kept, *(second for _, second in compositions), *unicode.VOWELS, *unicode.TAILS}
 
 
 @cache
 def _nfc_tables() -> tuple[bytes, bytes]:
     facts = {(code, _CLASS_KEY): value for code, value in unicode.combining_classes().items()}
-    for code, parts in unicode.canonical_decompositions().items():
+    for code, parts in unicode.decompositions("NFC").items():
         facts |= {(code, n): part for n, part in enumerate(parts)}
     return pair_table(unicode.compositions()), pair_table(facts)

@@ -68,6 +68,12 @@ _PATTERNS = {
     patterns.TEKKEN: Plan(Style.CASED, digit_group=1),
     patterns.INTEGERS: Plan(Style.LLAMA, digit_group=4, integers=True),
 }
+_STYLE_NAMES = {
+    Style.GPT2: "GPT-2 style",
+    Style.LLAMA: "Llama 3 style",
+    Style.CASED: "o200k style",
+    Style.SENTENCEPIECE: "SentencePiece style",
+}
 _MARK_SPACES = Replace(" ", SPACE_MARK)
 _METASPACE_PREFIXES = {
     "always": Prefix.IF_MISSING,
@@ -110,6 +116,33 @@ def losses(definition: Definition, plan: Plan) -> list[str]:
         "it decodes tokens as they are spelled": rules.byte_level != rules.decoding.byte_level,
     }
     return [reason for reason, holds in reasons.items() if holds]
+
+
+def describe(definition: Definition) -> dict[str, object]:
+    """The facts that `lexel inspect` shows, among them the path that was chosen and why."""
+    model, rules, settings = definition.model, definition.rules, definition.settings
+    plan = choose(definition)
+    lost = losses(definition, plan)
+    names = {
+        name: f"{id} {(definition.token_bytes[id] or b'').decode(errors='replace')}"
+        for name, id in settings.named_ids.items()
+        if id < definition.vocab_size
+    }
+    return {
+        "kind": f"{'byte' if rules.byte_level else 'character'}-level {model.KIND}",
+        "vocab_size": definition.vocab_size,
+        **model.facts(),
+        "added_tokens": len(rules.added),
+        "markers": sum(token.is_marker for token in rules.added),
+        "named_tokens": names,
+        "added_before": list(rules.post_processor.prefix),
+        "added_after": list(rules.post_processor.suffix),
+        "max_length": settings.max_length,
+        "chat_templates": list(settings.chat_templates),
+        "round_trip": f"no: {'; '.join(lost)}" if lost else "any bytes",
+        "path": "native" if plan.style else "general",
+        "scanner": _STYLE_NAMES.get(plan.style) or f"Oniguruma and Python, since {plan.obstacle}",
+    }
 
 
 def _byte_level_plan(definition: Definition) -> Plan:

@@ -1,26 +1,33 @@
 """Building every table of native/tables/tables.hpp."""
 
 import struct
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from lexel import _kernel
 from lexel.compiler.bpe import bpe_tables
 from lexel.compiler.characters import character_tables
-from lexel.compiler.packing import adjacent_bytes, bit_set, byte_pairs, numbers, pair_table
+from lexel.compiler.packing import NO_ID, adjacent_bytes, bit_set, byte_pairs, numbers, pair_table
 from lexel.compiler.scanners import Plan, Prefix, Style, choose, losses
-from lexel.compiler.tries import added_token_tables, phrase_tables
-from lexel.definition import AddedToken, Definition, check_size
+from lexel.definition import AddedToken, Definition, Rules, check_size
 from lexel.errors import FormatError, UnsupportedError
 from lexel.models import Model
 from lexel.models.bpe import Bpe
 from lexel.models.spelling import SPACE_MARK, unspell
-from lexel.pipeline.normalizers import normalize
+from lexel.pipeline.added_tokens import by_phase
 from lexel.pipeline.pieces import Pipeline
 
 # In the order of `ModelKind` in native/tables/tables.hpp.
 _MODEL_TABLES: dict[type[Model], Callable[..., dict[str, bytes]]] = {Bpe: bpe_tables}
 
+# Mirrored in native/tables/tables.hpp.
+_FLAGS_SHIFT = 20
+_ANY_BYTE = 256
+_FIRST_PHRASE_NODE = 1 << 20
 _SHORT_SPELLING = 15
 _LONG, _SPECIAL, _UNUSED = 16, 32, 64
+
+_MAX_LEADS = 12  # past this, testing every byte against the openings is quicker
 _EVERY_BYTE = range(256)
 
 
@@ -34,7 +41,7 @@ def build(definition: Definition) -> dict[str, bytes]:
         raise UnsupportedError(f"the kernel has no tables for a {model.KIND} model")
     words = [_word(token, definition, plan) for token in model.tokens]
     markers = _markers_to_spell(definition)
-    raw, normalized = _added_tokens(definition, plan)
+    raw, normalized = _added_tokens(rules, plan)
     bridged = _bridged(words, plan)
     keeps_text = not rules.post_processor.trim_offsets and not losses(definition, plan)
     options = [list(_MODEL_TABLES).index(type(model)), plan.style, plan.digit_group]
@@ -46,9 +53,9 @@ def build(definition: Definition) -> dict[str, bytes]:
         "suffix_ids": numbers(rules.post_processor.suffix),
         **character_tables(plan),
         **_MODEL_TABLES[type(model)](model, words, rules.byte_level),
-        **added_token_tables("raw", raw),
-        **added_token_tables("normalized", normalized),
-        **phrase_tables(plan.phrases),
+        **_added_token_trie("raw", raw),
+        **_added_token_trie("normalized", normalized),
+        **_phrase_trie(plan.phrases),
         "marker_spellings": pair_table(markers),
         "bridged": bit_set(bridged),
         "uncuttable": bit_set(
@@ -90,20 +97,47 @@ def _markers_to_spell(definition: Definition) -> dict[tuple[int, int], int]:
     }
 
 
-def _added_tokens(
-    definition: Definition, plan: Plan
-) -> tuple[dict[bytes, AddedToken], dict[bytes, AddedToken]]:
+def _added_tokens(rules: Rules, plan: Plan) -> list[dict[bytes, AddedToken]]:
     """The raw and the normalized ones, by the text that the kernel finds them as."""
-    raw, normalized = {}, {}
-    for token in definition.rules.added if plan.style else ():
-        if not token.normalized:
-            raw[token.content.encode()] = token
-            continue
-        text, _ = normalize(definition.rules.normalizers, (token.content, ()))
-        if plan.style is Style.SENTENCEPIECE:
-            text = text.replace(SPACE_MARK, " ")
-        normalized[text.encode()] = token
-    return raw, normalized
+    raw, normalized = by_phase(rules) if plan.style else ({}, {})
+    if plan.style is Style.SENTENCEPIECE:
+        normalized = {text.replace(SPACE_MARK, " "): token for text, token in normalized.items()}
+    return [{text.encode(): token for text, token in phase.items()} for phase in (raw, normalized)]
+
+
+def _added_token_trie(phase: str, tokens: Mapping[bytes, AddedToken]) -> dict[str, bytes]:
+    edges: dict[tuple[int, int], int] = {}
+    accepts: dict[int, int] = {}
+    seconds: defaultdict[int, set[int]] = defaultdict(set)
+    for text, token in tokens.items():
+        node = 0
+        for byte in text:
+            node = edges.setdefault((node, byte), len(edges) + 1)
+        flags = token.is_marker | token.lstrip << 1 | token.rstrip << 2 | token.single_word << 3
+        accepts[node] = token.id | flags << _FLAGS_SHIFT
+        seconds[text[0]].update(text[1:2] or range(256))
+    openings = set[int]().union(*(byte_pairs([first], rest) for first, rest in seconds.items()))
+    leads = [(first, min(rest) if len(rest) == 1 else _ANY_BYTE) for first, rest in seconds.items()]
+    return {
+        f"{phase}.edges": pair_table(edges),
+        f"{phase}.accepts": numbers(accepts.get(node, NO_ID) for node in range(len(edges) + 1)),
+        f"{phase}.openings": bit_set(openings),
+        f"{phase}.leads": numbers(sum(leads, ()) if len(leads) <= _MAX_LEADS else ()),
+    }
+
+
+def _phrase_trie(phrases: Sequence[tuple[int, tuple[int, ...]]]) -> dict[str, bytes]:
+    edges: dict[tuple[int, int], int] = {}
+    accepts: dict[int, int] = {}
+    for id, (node, *later) in phrases:
+        for piece in later:
+            node = edges.setdefault((node, piece), _FIRST_PHRASE_NODE + len(edges))
+        accepts[node] = id
+    return {
+        "phrases.edges": pair_table(edges),
+        "phrases.accepts": numbers(accepts.get(node, NO_ID) for node in edges.values()),
+        "phrases.openings": bit_set(_kernel.phrase_opening(*ids[:2]) for _, ids in phrases),
+    }
 
 
 def _bridged(words: Sequence[bytes], plan: Plan) -> set[int]:

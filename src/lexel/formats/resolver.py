@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any
 
 from lexel._support.files import explained
 from lexel.errors import InputError, NotFoundError
@@ -14,25 +14,17 @@ _HUB_ID = re.compile(r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
 _FILE_SUFFIXES = (".json", ".gguf", ".tiktoken", ".bin", ".model", ".txt", ".safetensors", ".onnx")
 
 
-class HubOptions(TypedDict, total=False):
-    """As `huggingface_hub` takes them."""
-
-    cache_dir: str | Path | None
-    force_download: bool
-    local_files_only: bool
-    token: str | bool | None
-
-
 def resolve(
     source: str | os.PathLike[str],
     *groups: Sequence[str],
     revision: str | None = None,
-    **options: Unpack[HubOptions],
+    **options: Any,
 ) -> Path:
     """The file or folder that `source` names.
 
     From the hub come the files that match `groups` of patterns, by default a tokenizer's. Each
-    group must match one at least, and is fetched only once those before it are there.
+    group must match one at least, and is fetched only once those before it are there. `options` are
+    the hub client's `cache_dir`, `force_download`, `local_files_only` and `token`.
     """
     if path := local_path(source, revision):
         return path

@@ -5,8 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
 
-from lexel.definition import AddedToken
+from lexel.definition import AddedToken, Rules
 from lexel.pipeline import unicode
+from lexel.pipeline.normalizers import normalize
+
+
+def by_phase(rules: Rules, *, plain: bool = False) -> list[dict[str, AddedToken]]:
+    """The tokens to find in the raw text and in the normalized text, each by its text there."""
+    tokens = [token for token in rules.added if not (plain and token.is_marker)]
+    raw = {token.content: token for token in tokens if not token.normalized}
+    late = {normalize(rules.normalizers, (t.content, ()))[0]: t for t in tokens if t.normalized}
+    return [raw, late]
 
 
 class AddedMatcher:

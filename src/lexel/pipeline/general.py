@@ -3,8 +3,7 @@
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
-from typing import Any
+from itertools import chain, islice, pairwise
 
 from lexel._kernel import Kernel
 from lexel._support import arguments
@@ -23,10 +22,8 @@ class GeneralEncoder:
 
     def __post_init__(self) -> None:
         rules = self.pipeline.rules
-        around = rules.post_processor.prefix + rules.post_processor.suffix
-        if any(
-            id >= self.kernel.vocab_size for id in (*around, *(token.id for token in rules.added))
-        ):
+        named = [*rules.post_processor.ids, *(token.id for token in rules.added)]
+        if any(id >= self.kernel.vocab_size for id in named):
             raise FormatError("the tokenizer is damaged: its rules name an id that it lacks")
 
     def encode(
@@ -53,7 +50,7 @@ class GeneralEncoder:
     def encode_batch(
         self,
         texts: tuple[str | bytes, ...],
-        columns: list[tuple[Any, Any, bool]],
+        columns: list["arguments.Column"],
         add_special_tokens: bool,
         plain: bool,
         max_tokens: int,
@@ -61,17 +58,14 @@ class GeneralEncoder:
         id_bytes: int,
     ) -> tuple["array[int]", "array[int]"]:
         ids, offsets = array("H" if id_bytes == 2 else "I"), array("q", [0])
-        for text in _rows(texts, columns):
+        for text in chain(texts, *map(_rows, columns)):
             row = self.encode(text, add_special_tokens, plain, max_tokens, threads, True)
             offsets.append(offsets[-1] + len(row))
             ids.extend(row if id_bytes else ())
         return ids, offsets
 
 
-def _rows(
-    texts: tuple[str | bytes, ...], columns: list[tuple[Any, Any, bool]]
-) -> Iterator[str | bytes]:
-    yield from texts
-    for offsets, data, is_large in columns:
-        edges = memoryview(offsets).cast("B").cast("q" if is_large else "i")
-        yield from (bytes(memoryview(data)[start:end]) for start, end in pairwise(edges))
+def _rows(column: "arguments.Column") -> Iterator[bytes]:
+    offsets, data, is_large = column
+    edges = memoryview(offsets).cast("B").cast("q" if is_large else "i")
+    return (bytes(memoryview(data)[start:end]) for start, end in pairwise(edges))

@@ -13,7 +13,7 @@ from lexel.definition import (
     UnicodeForm,
 )
 from lexel.errors import UnsupportedError
-from lexel.pipeline import unicode, unicode_forms
+from lexel.pipeline import unicode
 from lexel.pipeline.alignment import Aligned, prepend
 from lexel.pipeline.regex import finder
 
@@ -22,7 +22,7 @@ def normalize(normalizers: Iterable[Normalizer], aligned: Aligned) -> Aligned:
     for normalizer in normalizers:
         match normalizer:
             case UnicodeForm(form):
-                aligned = unicode_forms.normalize(form, aligned)
+                aligned = unicode.in_form(form, aligned)
             case Lowercase():
                 aligned = _translate(unicode.lowercase(), aligned)
             case StripAccents():

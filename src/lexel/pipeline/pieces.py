@@ -1,10 +1,10 @@
 """From a text to its pieces: added tokens, then normalizers, then pre-tokenizers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from lexel.definition import AddedToken, ByteLevel, Metaspace, Rules
 from lexel.models.spelling import as_bytes, unspell
-from lexel.pipeline.added_tokens import AddedMatcher
+from lexel.pipeline.added_tokens import AddedMatcher, by_phase
 from lexel.pipeline.alignment import Aligned, as_characters, part
 from lexel.pipeline.normalizers import normalize
 from lexel.pipeline.pre_tokenizers import spelled, steps_of
@@ -16,8 +16,8 @@ class Pipeline:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self._matchers = {
-            False: self._matchers_for(rules.added),
-            True: self._matchers_for([token for token in rules.added if not token.is_marker]),
+            plain: [AddedMatcher(tokens) for tokens in by_phase(rules, plain=plain)]
+            for plain in (False, True)
         }
         steps = rules.pre_tokenizers
         self._steps = steps_of(steps)
@@ -54,13 +54,6 @@ class Pipeline:
     def word_of(self, piece: Aligned) -> Aligned:
         """An aligned piece as the model spells it."""
         return spelled(piece) if self._spells_last else piece
-
-    def _matchers_for(self, tokens: Sequence[AddedToken]) -> tuple[AddedMatcher, AddedMatcher]:
-        """One for the raw text, and one for the normalized text."""
-        normalizers = self.rules.normalizers
-        raw = {token.content: token for token in tokens if not token.normalized}
-        rest = {normalize(normalizers, (t.content, ()))[0]: t for t in tokens if t.normalized}
-        return AddedMatcher(raw), AddedMatcher(rest)
 
     def _segments(
         self, text: Aligned, plain: bool

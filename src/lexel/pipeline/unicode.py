@@ -1,13 +1,17 @@
-"""The Unicode tables that the reference uses, which differ from Python's and from each other.
+"""Sets of characters, and NFC, NFD, NFKC and NFKD, by the reference's Unicode tables.
 
-`scripts/unicode_tables.py` writes the tables. Hangul syllables follow a formula and are in none.
+Those differ from Python's and from each other. `scripts/unicode_tables.py` writes them.
 """
 
 import json
+import re
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
+
+from lexel.pipeline.alignment import Aligned
 
 CharacterSet = Literal[
     "upper",  # Lu and Lt; this and the next five are as regular expressions see them
@@ -21,6 +25,14 @@ CharacterSet = Literal[
     "word",  # what may not touch a single_word token
     "accent",  # what StripAccents removes
 ]
+# A code point, and how many characters of the input it uses up.
+_Unit = tuple[int, int]
+
+# Hangul syllables are made of these parts by a formula, and are in no table.
+_SYLLABLES = range(0xAC00, 0xD7A4)
+_LEADS, VOWELS, TAILS = range(0x1100, 0x1113), range(0x1161, 0x1176), range(0x11A8, 0x11C3)
+_PER_VOWEL = len(TAILS) + 1
+_LONGEST_CACHED = 32
 
 
 @cache
@@ -57,13 +69,9 @@ def combining_classes() -> dict[int, int]:
 
 
 @cache
-def canonical_decompositions() -> dict[int, tuple[int, ...]]:
-    return _mapping("canonical")
-
-
-@cache
-def compatible_decompositions() -> dict[int, tuple[int, ...]]:
-    return canonical_decompositions() | _mapping("compatible")
+def decompositions(form: str) -> dict[int, tuple[int, ...]]:
+    table = _tables()["canonical"] | (_tables()["compatible"] if "K" in form else {})
+    return {ord(old): tuple(map(ord, new)) for old, new in table.items()}
 
 
 @cache
@@ -76,5 +84,92 @@ def lowercase() -> dict[int, str]:
     return {ord(old): new for old, new in _tables()["lowercase"].items()}
 
 
-def _mapping(name: str) -> dict[int, tuple[int, ...]]:
-    return {ord(old): tuple(map(ord, new)) for old, new in _tables()[name].items()}
+def in_form(form: str, aligned: Aligned) -> Aligned:
+    text, origins = aligned
+    if text.isascii():
+        return aligned
+    parts: list[str] = []
+    moved: list[int] = []
+    done = 0
+    for match in _unstable(form).finditer(text):
+        start, end = max(match.start() - 1, done), match.end()  # marks join what precedes them
+        convert = _convert_cached if end - start <= _LONGEST_CACHED else _convert
+        new, sources = convert(form, text[start:end])
+        parts += text[done:start], new
+        if origins:
+            moved += origins[done:start]
+            moved += [origins[start + source] for source in sources]
+        done = end
+    if not parts:
+        return aligned
+    return "".join(parts) + text[done:], [*moved, *origins[done:]]
+
+
+@cache
+def _unstable(form: str) -> re.Pattern[str]:
+    """Runs of the characters that may change, move or join the one before."""
+    codes = {*combining_classes()}
+    if form.endswith("D"):
+        codes.update(decompositions(form), _SYLLABLES)
+    else:
+        codes.update((second for _, second in compositions()), VOWELS, TAILS)
+        codes.update([c for c in decompositions(form) if _convert(form, chr(c))[0] != chr(c)])
+    return re.compile(character_class(map(chr, codes)) + "+")
+
+
+def _convert(form: str, text: str) -> tuple[str, Sequence[int]]:
+    """The text in `form`, and the index in `text` that each new character counts as."""
+    units = _decompose(text, decompositions(form))
+    if form.endswith("C"):
+        units = _compose(units)
+    sources, used = [], 0
+    for _, uses in units:
+        sources.append(used if uses else used - 1)
+        used += uses
+    return "".join(chr(code) for code, _ in units), sources
+
+
+_convert_cached = lru_cache(1 << 14)(_convert)
+
+
+def _decompose(text: str, table: dict[int, tuple[int, ...]]) -> list[_Unit]:
+    classes = combining_classes()
+    units = [
+        (part, int(index == 0))
+        for code in map(ord, text)
+        for index, part in enumerate(table.get(code) or _jamo(code))
+    ]
+    runs = (run for _, run in groupby(units, lambda unit: unit[0] in classes))
+    return [unit for run in runs for unit in sorted(run, key=lambda u: classes.get(u[0], 0))]
+
+
+def _compose(units: list[_Unit]) -> list[_Unit]:
+    classes = combining_classes()
+    result: list[_Unit] = []
+    starter, last_class = None, -1  # -1: nothing stands between the starter and this unit
+    for code, uses in units:
+        own_class = classes.get(code, 0)
+        if starter is not None and last_class < own_class:
+            base, base_uses = result[starter]
+            if joined := _join(base, code):
+                result[starter] = joined, base_uses + uses
+                continue
+        starter, last_class = (starter, own_class) if own_class else (len(result), -1)
+        result.append((code, uses))
+    return result
+
+
+def _jamo(code: int) -> tuple[int, ...]:
+    if code not in _SYLLABLES:
+        return (code,)
+    rest, tail = divmod(code - _SYLLABLES.start, _PER_VOWEL)
+    lead, vowel = divmod(rest, len(VOWELS))
+    return (_LEADS[lead], VOWELS[vowel], *([TAILS[tail - 1]] if tail else []))
+
+
+def _join(first: int, second: int) -> int | None:
+    if first in _LEADS and second in VOWELS:
+        return _SYLLABLES[(_LEADS.index(first) * len(VOWELS) + VOWELS.index(second)) * _PER_VOWEL]
+    if first in _SYLLABLES[::_PER_VOWEL] and second in TAILS:
+        return first + TAILS.index(second) + 1
+    return compositions().get((first, second))

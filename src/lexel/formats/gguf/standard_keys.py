@@ -115,7 +115,10 @@ def from_standard_keys(metadata: Metadata, pattern: str | None) -> Definition:
         added = tuple(replace(token, rstrip=token.content not in plain) for token in added)
     post_processor = _post_processor(metadata, family, named)
     rules = Rules(added, family.normalizers, family.pre_tokenizers, post_processor, family.decoding)
-    stops = _stop_ids(metadata, () if _is_smollm3(tokens) else added, added)
+    declared = {value_of(metadata, key, int, -1) for key in STOP_KEYS}
+    stops = {token.id for token in added if token.id in declared}
+    if not _is_smollm3(tokens):
+        stops.update(_stops_by_text(added))
     settings = Settings(
         named_ids=named,
         stop_ids=tuple(sorted(stops - {named.get("eos")})),
@@ -165,15 +168,12 @@ def _with_declared_steps(family: Family, metadata: Metadata) -> Family:
     steps = ["remove_extra_whitespaces", "precompiled_charsmap"]
     steps += ["normalizer.lowercase", "normalizer.strip_accents"]
     steps += ["add_space_prefix"] if family.decoding.byte_level else []
-    for step in steps:
-        if metadata.get(GGML + step):
-            raise UnsupportedError(
-                f"Lexel cannot reproduce {GGML}{step}; load the model's tokenizer.json"
-            )
+    declared = [step for step in steps if metadata.get(GGML + step)]
     if value_of(metadata, GGML + "metaspace.prepend_scheme", str, "never") != "never":
+        declared.append("metaspace.prepend_scheme")
+    if declared:
         raise UnsupportedError(
-            f"Lexel cannot reproduce {GGML}metaspace.prepend_scheme; "
-            "load the model's tokenizer.json"
+            f"Lexel cannot reproduce {GGML}{declared[0]}; load the model's tokenizer.json"
         )
     others = tuple(step for step in family.normalizers if step not in NFC)
     nfc = value_of(metadata, GGML + "normalizer.nfc", bool, others != family.normalizers)
@@ -271,11 +271,8 @@ def _post_processor(metadata: Metadata, family: Family, named: dict[str, int]) -
     return PostProcessor.around(added("bos", family.adds_bos), added("eos", family.adds_eos))
 
 
-def _stop_ids(
-    metadata: Metadata, candidates: tuple[AddedToken, ...], added: tuple[AddedToken, ...]
-) -> set[int]:
-    by_text = {token.content: token.id for token in candidates if token.content in _STOPS}
+def _stops_by_text(added: tuple[AddedToken, ...]) -> set[int]:
+    by_text = {token.content: token.id for token in added if token.content in _STOPS}
     if "<|return|>" in by_text:
         by_text.pop("<|end|>", None)  # in the Harmony format it ends a message, not the reply
-    declared = {value_of(metadata, key, int, -1) for key in STOP_KEYS}
-    return {*by_text.values(), *(token.id for token in added if token.id in declared)}
+    return set(by_text.values())

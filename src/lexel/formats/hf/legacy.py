@@ -47,13 +47,12 @@ def read_legacy(vocab_path: Path, merges_path: Path) -> tuple[Definition, Config
         config = replace(config, family=family)  # which names that token
     added = _added_tokens(config, model)
     prefix_space = config.main["add_prefix_space"].get(bool, False)
-    rules = Rules(added, (), (ByteLevel(prefix_space, use_regex=True),))
+    post_processor = _post_processor(config, added, prefix_space)
+    rules = Rules(added, (), (ByteLevel(prefix_space, use_regex=True),), post_processor)
     if family == "qwen2":
         pre_tokenizers = Split(patterns.QWEN2), ByteLevel(prefix_space)
-        rules = Rules(added, (UnicodeForm("NFC"),), pre_tokenizers)
-    return Definition(
-        model, replace(rules, post_processor=_post_processor(config, added, prefix_space))
-    ), config
+        rules = Rules(added, (UnicodeForm("NFC"),), pre_tokenizers, post_processor)
+    return Definition(model, rules), config
 
 
 def _merge_lines(path: Path) -> Node:
@@ -128,10 +127,8 @@ def _post_processor(
 
     if config.family in _ROBERTA:
         trim = config.main["trim_offsets"].get(bool, True)
-        post_processor = roberta_post_processor(id_of("cls"), id_of("sep"))
-        return replace(
-            post_processor, trim_offsets=trim, trim_keeps_prefix_space=trim and prefix_space
-        )
+        untrimmed = roberta_post_processor(id_of("cls"), id_of("sep"))
+        return replace(untrimmed, trim_offsets=trim, trim_keeps_prefix_space=trim and prefix_space)
     if config.family == "whisper":
         return _whisper_post_processor(config, ids, id_of("eos"))
     before, after = (
