@@ -39,7 +39,7 @@ def build(definition: Definition) -> dict[str, bytes]:
     model, rules, plan = definition.model, definition.rules, choose(definition)
     if type(model) not in _MODEL_TABLES:
         raise UnsupportedError(f"the kernel has no tables for a {model.KIND} model")
-    words = [_word(token, definition, plan) for token in model.tokens]
+    words = _words(definition, plan)
     markers = _markers_to_spell(definition)
     raw, normalized = _added_tokens(rules, plan)
     bridged = _bridged(words, plan)
@@ -67,15 +67,14 @@ def build(definition: Definition) -> dict[str, bytes]:
     }
 
 
-def _word(token: str | None, definition: Definition, plan: Plan) -> bytes:
-    """The text that a token matches: nothing, if no text can spell it."""
-    if token is None:
-        return b""
+def _words(definition: Definition, plan: Plan) -> list[bytes]:
+    """For each id, the text that its token matches: nothing, if no text can spell it."""
+    tokens = [token or "" for token in definition.model.tokens]
     if definition.rules.byte_level:
-        return unspell(token) or b""
+        return [unspell(token) or b"" for token in tokens]
     if plan.style is Style.SENTENCEPIECE:
-        return b"" if " " in token else token.replace(SPACE_MARK, " ").encode()
-    return token.encode()
+        tokens = ["" if " " in token else token.replace(SPACE_MARK, " ") for token in tokens]
+    return [token.encode() for token in tokens]
 
 
 def _markers_to_spell(definition: Definition) -> dict[tuple[int, int], int]:
