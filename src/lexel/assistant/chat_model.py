@@ -6,16 +6,9 @@ from dataclasses import replace
 
 import lexel
 from lexel.assistant.backends.backend import Backend, Predictor
-from lexel.assistant.generate import suggestions
+from lexel.assistant.generate import prompting, suggestions
 from lexel.assistant.generate.loop import generate
-from lexel.assistant.generate.prompting import (
-    Messages,
-    Prompter,
-    ReplyPlan,
-    last_question,
-    read_history,
-    wants_thought,
-)
+from lexel.assistant.generate.prompting import Messages, Prompter, ReplyPlan
 from lexel.assistant.generate.sampling import Sampler
 from lexel.assistant.options import Options
 from lexel.assistant.outputs import ContextError, Delta, Reply
@@ -54,7 +47,9 @@ class Model:
         is a `ContextError`, unless `fit` lets the oldest turns be dropped. Setting `cancel` ends
         the stream with what there is so far; closing the generator just stops it.
         """
-        plan = self._prompter.plan(read_history(messages), _or_default(options), tools, fit)
+        plan = self._prompter.plan(
+            prompting.read_history(messages), _or_default(options), tools, fit
+        )
         return self._run(plan, cancel, optional=False)
 
     def reply(
@@ -84,14 +79,14 @@ class Model:
         Pass that answer's `options` and `tools`, so that the KV cache is reused. It stops as soon
         as a stream waits for the model.
         """
-        history, options = read_history(messages), _or_default(options)
-        if not (asked := last_question(history)):
+        history, options = prompting.read_history(messages), _or_default(options)
+        if not (asked := prompting.last_question(history)):
             return []
         # Another mode would change the system prompt and empty the KV cache. So the mode stays,
         # and a budget of 0 skips the reasoning.
         brief = replace(
             options,
-            thinking="on" if wants_thought(history, options) else "off",
+            thinking="on" if prompting.wants_thought(history, options) else "off",
             thinking_budget=0,
             stop=(f"\n{suggestions.COUNT + 1}.",),
             tool_choice="none" if options.tool_choice == "none" else "auto",

@@ -2,9 +2,6 @@
 
 `render/` turns messages into ids and `parse/` turns ids into a message. Both rest on `jinja/`,
 which runs a template safely, `probing/`, which learns what it does, and `syntaxes/`.
-
-To steer a reply, Lexel's own code takes `reply_format_of` and `ReplyFormat` from here. They are
-not public. `Parser(reply_format)` then reads the reply.
 """
 
 from typing import TYPE_CHECKING
@@ -16,15 +13,12 @@ if TYPE_CHECKING:
     from lexel.chat.conversation import Conversation
     from lexel.chat.interface import Chat
     from lexel.chat.parse.parser import Event, Parser, Reasoning, Text, ToolCall
-    from lexel.chat.parse.reply_format import ReplyFormat as ReplyFormat
-    from lexel.chat.parse.reply_format import reply_format_of as reply_format_of
     from lexel.chat.render.prompt import Prompt
 
 __all__ = ["Chat", "Conversation", "Event", "Parser", "Prompt", "Reasoning", "Text", "ToolCall"]
 
 # Reading a record or a function's schema needs no Jinja, so each name is imported on first use.
 _HOMES = {"Chat": "interface", "Conversation": "conversation", "Prompt": "render.prompt"}
-_HOMES |= dict.fromkeys(["ReplyFormat", "reply_format_of"], "parse.reply_format")
 _HOMES |= dict.fromkeys(["Event", "Parser", "Reasoning", "Text", "ToolCall"], "parse.parser")
 __getattr__ = lazy_names(__name__, _HOMES)
 

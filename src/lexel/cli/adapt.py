@@ -1,5 +1,3 @@
-"""lexel adapt"""
-
 from pathlib import Path
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""lexel compare"""
-
 import json
 from functools import reduce
 from operator import add

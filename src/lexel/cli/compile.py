@@ -1,5 +1,3 @@
-"""lexel compile"""
-
 import re
 from pathlib import Path
 from typing import Annotated

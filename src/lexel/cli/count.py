@@ -1,5 +1,3 @@
-"""lexel count"""
-
 import json
 from collections.abc import Iterable
 from functools import partial

@@ -1,5 +1,3 @@
-"""lexel decode"""
-
 import re
 import sys
 from array import array

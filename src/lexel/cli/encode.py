@@ -1,5 +1,3 @@
-"""lexel encode"""
-
 from collections.abc import Callable, Sequence
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""lexel gate"""
-
 import json
 from dataclasses import asdict
 

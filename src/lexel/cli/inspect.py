@@ -1,5 +1,3 @@
-"""lexel inspect"""
-
 import json
 from collections.abc import Mapping
 from pathlib import Path

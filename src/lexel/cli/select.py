@@ -1,5 +1,3 @@
-"""lexel select"""
-
 from typing import Annotated
 
 from typer import Argument, Context, Option

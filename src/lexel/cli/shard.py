@@ -1,5 +1,3 @@
-"""lexel shard"""
-
 import sys
 from datetime import datetime
 from pathlib import Path

@@ -1,5 +1,3 @@
-"""lexel split"""
-
 import json
 import sys
 from typing import Annotated

@@ -1,5 +1,3 @@
-"""lexel train"""
-
 import warnings
 from pathlib import Path
 from typing import Annotated, Any

@@ -27,8 +27,7 @@ Disallowed = Literal["all"] | Collection[str]
 
 
 class _UnknownTokenError(InputError, KeyError):
-    def __str__(self) -> str:
-        return str(self.args[0])
+    """tiktoken raises KeyError for a token or an id that it lacks."""
 
 
 def load_tiktoken_bpe(tiktoken_bpe_file: str | os.PathLike[str]) -> dict[bytes, int]:

@@ -11,7 +11,7 @@ from lexel.errors import InputError, NotFoundError
 from lexel.formats.hf.folder import HUB_FILES
 
 _HUB_ID = re.compile(r"(\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
-_FILE_SUFFIXES = (".json", ".gguf", ".tiktoken", ".bin", ".model", ".txt", ".safetensors", ".onnx")
+_FILE_SUFFIXES = (".json", ".gguf", ".tiktoken", ".bin", ".model", ".txt")
 
 
 def resolve(

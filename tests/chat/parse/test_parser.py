@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lexel.chat import Parser, Reasoning, Text, ToolCall, reply_format_of
+from lexel.chat import Parser, Reasoning, Text, ToolCall
 from lexel.chat.parse.parser import to_message
+from lexel.chat.parse.reply_format import reply_format_of
 from lexel.errors import InputError, UnsupportedError
 from tests.chat.material import OWN, pair, tool, user
 

@@ -10,7 +10,7 @@ import lexel
 from lexel.assistant.generate.auto_thinking import deserves_thought
 from lexel.assistant.options import Options
 from lexel.assistant.outputs import ContextError, Message
-from lexel.chat import Chat, Conversation, ReplyFormat, reply_format_of
+from lexel.chat import Chat, Conversation
 from lexel.chat.messages import (
     INSTRUCTION_ROLES,
     REASONING_KEYS,
@@ -19,6 +19,7 @@ from lexel.chat.messages import (
     plain_data,
     read_message,
 )
+from lexel.chat.parse.reply_format import ReplyFormat, reply_format_of
 from lexel.errors import InputError, LexelError
 
 _FLAG = re.compile(r"(?<!\S)/(no_)?think(?!\S)")

@@ -19,16 +19,10 @@ from lexel.corpus.read.inputs import Inputs, Source, find_sources
 from lexel.corpus.read.plain_text import check_not_jsonl
 from lexel.corpus.read.records import MESSAGES
 from lexel.corpus.read.scanning import UNIT_BYTES, BadRecord, scan
+from lexel.corpus.shards import planning
 from lexel.corpus.shards.checkpoints import Journal, is_output, open_journal
 from lexel.corpus.shards.encoder import Encoder
 from lexel.corpus.shards.manifest import MANIFEST, Manifest, Settings
-from lexel.corpus.shards.planning import (
-    check_same,
-    choose_chat,
-    choose_dtype,
-    choose_prefix,
-    choose_suffix,
-)
 from lexel.corpus.shards.shard_files import check_sizes
 from lexel.corpus.shards.shard_writer import SKIPPED, State, Writer
 from lexel.errors import InputError, StorageError
@@ -86,11 +80,11 @@ def shard(
         tokenizer = load(os.fspath(tokenizer))
     settings = Settings(
         format=format,
-        dtype=choose_dtype(tokenizer, format, dtype),
+        dtype=planning.choose_dtype(tokenizer, format, dtype),
         shard_tokens=int(shard_tokens),
         field=(MESSAGES if chat else "text") if field is None else field,
-        prefix=choose_prefix(tokenizer, bos, chat),
-        suffix=choose_suffix(tokenizer, eos, separator, chat),
+        prefix=planning.choose_prefix(tokenizer, bos, chat),
+        suffix=planning.choose_suffix(tokenizer, eos, separator, chat),
         dedup=bool(dedup),
         chat=None,
     )
@@ -103,11 +97,11 @@ def shard(
         with open_journal(folder) as journal:
             earlier = journal.plan()
             if chat:
-                settings = replace(settings, chat=choose_chat(tokenizer, date, earlier))
+                settings = replace(settings, chat=planning.choose_chat(tokenizer, date, earlier))
             start = State.at_start(CHAT_UNIT_BYTES if chat else UNIT_BYTES)
             plan = _manifest(tokenizer, settings, sources, start)
             if earlier:
-                check_same(earlier, plan, folder)
+                planning.check_same(earlier, plan, folder)
                 if (folder / MANIFEST).exists():
                     _check_skipped(earlier.skipped, skip_bad, folder)
                     for number in range(len(earlier.shards)):
