@@ -6,20 +6,21 @@ from pathlib import Path
 
 import pytest
 
+from lexel.formats.resolver import resolve
+
 SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ROOT = Path(__file__).resolve().parent.parent
 
 _TOKENIZER_FILES = ["tokenizer*", "special_tokens_map.json", "added_tokens.json", "*.jinja"]
 _TOKENIZER_FILES += ["vocab.json", "merges.txt", "config.json", "generation_config.json"]
+_TOKENIZER_FILES += ["vocab.txt", "spiece.model", "sentencepiece.bpe.model"]
 
 
 @cache
 def hub_folder(model):
     """A hub model's tokenizer files."""
-    from huggingface_hub import snapshot_download
-
-    return Path(snapshot_download(model, allow_patterns=_TOKENIZER_FILES))
+    return resolve(model, _TOKENIZER_FILES)
 
 
 def shared(name):

@@ -44,12 +44,6 @@ class Handler(BaseHTTPRequestHandler):
                 self.reply(200, {"id": "acme/tiny", "sha": hub.refs[name], "siblings": siblings})
             case ["api", "models", "acme", "tiny", "revision", _]:
                 self.reply(404, b"{}", {"X-Error-Code": "RevisionNotFound"})
-            case ["api", "models", "acme", "tiny", "tree", commit]:
-                files = hub.commits[commit].items()
-                entries = [
-                    {"path": name, "size": len(data), "oid": oid(data)} for name, data in files
-                ]
-                self.reply(200, [{"type": "file", **entry} for entry in entries])
             case ["acme", "tiny", "resolve", commit, name]:
                 data = hub.commits[commit][name]
                 self.reply(200, data, {"ETag": f'"{oid(data)}"', "X-Repo-Commit": commit})

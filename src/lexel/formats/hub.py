@@ -3,15 +3,17 @@
 import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import constants, errors, model_info, snapshot_download
+from huggingface_hub import constants, errors, hf_hub_download, model_info, snapshot_download
 from huggingface_hub.utils.tqdm import tqdm
 
+from lexel._support.files import write_bytes
 from lexel.errors import InputError, LexelError, NotFoundError, StorageError, first_line
 from lexel.formats.hf.folder import HUB_FILES
 
@@ -23,12 +25,7 @@ def fetch(
 ) -> Path:
     """The folder of `model`'s files that match. If the hub gives none, the cached one serves."""
     snapshot = partial(
-        snapshot_download,
-        model,
-        revision=revision,
-        allow_patterns=list(patterns),
-        tqdm_class=_Progress,
-        **options,
+        snapshot_download, model, revision=revision, allow_patterns=list(patterns), **options
     )
     cached = None if options.get("force_download") else _cached(snapshot, patterns)
     try:
@@ -36,15 +33,30 @@ def fetch(
             raise errors.OfflineModeIsEnabled
         with _quiet_unless_watched():
             commit, wanted = _listing(model, revision, patterns, options.get("token"))
-            is_current = cached is not None and cached.name == commit
-            if cached and is_current and wanted and all((cached / n).exists() for n in wanted):
-                return cached
-            return Path(snapshot())
+            if not (commit and wanted):  # the hub lists no files of a huge repository
+                return Path(snapshot(tqdm_class=_Progress))
+            return _download(model, revision or "main", commit, wanted, options)
     # The hub's client raises its HTTP library's errors, and that library changes between versions.
     except Exception as error:
         if cached is None or isinstance(error, errors.RevisionNotFoundError):
             raise _explain(error, model, revision) from error
         return cached
+
+
+def _download(
+    model: str, revision: str, commit: str, names: Sequence[str], options: Mapping[str, Any]
+) -> Path:
+    """Fetch by name what the cache lacks, since a mirror may not serve the repository's tree."""
+    get = partial(hf_hub_download, model, revision=commit, tqdm_class=_Progress, **options)
+    with ThreadPoolExecutor(8) as pool:
+        first, *_ = pool.map(get, names)
+    folder = Path(first).parents[names[0].count("/")]
+    # Offline, the cache answers by this file. Written last, it never leads to half a download.
+    ref = folder.parents[1] / "refs" / revision
+    with suppress(LexelError):  # a cache that is whole may be read-only
+        if revision != commit:
+            write_bytes(ref, commit.encode())
+    return folder
 
 
 def _cached(snapshot: Callable[..., Any], patterns: Sequence[str]) -> Path | None:
