@@ -6,8 +6,7 @@ The names in a package's `__all__` are public. Everything else may change.
 from lexel._support.lazy import lazy_names
 from lexel.batch import Batch
 from lexel.errors import LexelError
-from lexel.loading import load
-from lexel.tokenizer import Tokenizer
+from lexel.tokenizer import Tokenizer, load
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""The public `Tokenizer`. Slow imports are made where they are used, to keep start-up short."""
+"""`Tokenizer` and `load`. Slow imports are made where they are used, to keep start-up short."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from lexel.pipeline.general import GeneralEncoder
     from lexel.stream import DecodeStream
 
+BUILT_IN = ("lexel-52k",)
 DEFAULT_CACHE_BYTES = 16 << 20
 
 
@@ -267,6 +268,33 @@ class Tokenizer:
         # If a byte token such as <0x61> and a real token have one text, the real one is later.
         ids = {token: id for id, token in enumerate(self.vocabulary()) if token}
         return ids | {token.content.encode(): token.id for token in self._runtime.rules.added}
+
+
+def load(
+    source: str | os.PathLike[str] = "lexel-52k",
+    *,
+    revision: str | None = None,
+    pattern: str | None = None,
+    special_tokens: Mapping[str, int] | None = None,
+    cache_bytes: int = DEFAULT_CACHE_BYTES,
+) -> Tokenizer:
+    """Open a built-in name, a hub id, a folder, or a tokenizer file of any format that Lexel reads.
+
+    `pattern` and `special_tokens` supply what a `.tiktoken` or GGUF file lacks. `cache_bytes`
+    bounds the cache of merged words.
+    """
+    if source in BUILT_IN:
+        source = os.path.join(os.path.dirname(__file__), "data", f"{source}.bin")
+    path = os.fspath(source)
+    is_plain = revision is None and pattern is None and special_tokens is None
+    # A current tokenizer.bin needs none of the imports below.
+    if is_plain and isinstance(path, str) and path.endswith(".bin") and os.path.isfile(path):
+        compiled = CompiledTokenizer.open(path)
+        if compiled.tables:
+            return Tokenizer(compiled, cache_bytes)
+    from lexel.formats.cache import open_compiled
+
+    return Tokenizer(open_compiled(source, revision, pattern, special_tokens), cache_bytes)
 
 
 def runtime_of(tokenizer: Tokenizer) -> Runtime:

@@ -80,6 +80,13 @@ def id_row(ids: Any) -> Any:
     return list(ids)
 
 
+def kind_of(value: object) -> str:
+    """What an error message calls a JSON value."""
+    kinds = {str: "text", list: "a list", tuple: "a list", dict: "an object", type(None): "null"}
+    kinds |= {bool: "true or false", int: "a number", float: "a number"}
+    return kinds.get(type(value), "another type")
+
+
 def one_text(text: object) -> None:
     if not isinstance(text, (str, bytes)):
         raise TypeError(f"text must be str or bytes, not {type(text).__name__}")

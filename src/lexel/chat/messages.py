@@ -5,8 +5,10 @@ import json
 import operator
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, SupportsIndex, cast
 
+from lexel._support.arguments import kind_of
 from lexel.errors import InputError, UnsupportedError
 
 MAX_DEPTH = 100
@@ -67,7 +69,8 @@ def read_message(given: object, index: int, roles: Collection[str]) -> Message:
     place = f"messages[{index}]"
     fields = given if type(given) is dict else plain_data(given, place)
     if not isinstance(fields, dict):
-        raise MessageTypeError(f"{place} is {_kind(fields)}, not an object with a role and content")
+        kind = kind_of(fields)
+        raise MessageTypeError(f"{place} is {kind}, not an object with a role and content")
     role, content = fields.get("role"), fields.get("content")
     if not isinstance(role, str) or role not in roles:
         found = "no role" if role is None else f"the unknown role {role!r:.40}"
@@ -81,9 +84,9 @@ def read_message(given: object, index: int, roles: Collection[str]) -> Message:
     reasoning = next((fields[key] for key in REASONING_KEYS if key in fields), None)
     calls = fields.get("tool_calls", [])
     if not isinstance(reasoning, str | None):
-        raise MessageTypeError(f"{place}: the reasoning is {_kind(reasoning)}, not text")
+        raise MessageTypeError(f"{place}: the reasoning is {kind_of(reasoning)}, not text")
     if not isinstance(calls, list | tuple):
-        raise MessageTypeError(f"{place}: tool_calls is {_kind(calls)}, not a list")
+        raise MessageTypeError(f"{place}: tool_calls is {kind_of(calls)}, not a list")
     if role != "assistant" and (calls or reasoning):
         raise InputError(f"{place}: only an assistant message can hold tool calls or reasoning")
     if role != "assistant" and content is None:
@@ -108,7 +111,7 @@ def _content(content: Any, role: str, place: str) -> Content:
     if role == "tool" and not all(map(_is_part, content)):
         return list(content)
     if not is_list:
-        raise MessageTypeError(f"{place}: the content is {_kind(content)}, not text or a list")
+        raise MessageTypeError(f"{place}: the content is {kind_of(content)}, not text or a list")
     return "".join(_part(part, f"{place}.content[{n}]") for n, part in enumerate(content))
 
 
@@ -150,7 +153,7 @@ def read_arguments(given: object, place: str) -> dict[str, Any]:
             raise InputError(f"{place}: the arguments are not valid JSON") from None
     arguments = plain_data(given, place)
     if not isinstance(arguments, dict):
-        raise MessageTypeError(f"{place}: the arguments are {_kind(arguments)}, not an object")
+        raise MessageTypeError(f"{place}: the arguments are {kind_of(arguments)}, not an object")
     return arguments
 
 
@@ -177,32 +180,26 @@ def read_ids(ids: Any) -> list[int]:
     return list(map(operator.index, ids.tolist() if hasattr(ids, "tolist") else ids))
 
 
-def plain_data(value: Any, place: str, depth: int = 0) -> Any:
+def plain_data(value: Any, place: str, depth: int = 0, *, strict: bool = True) -> Any:
     """A copy in JSON's types: a template must not reach the methods of any other object."""
     if value is None or type(value) in (str, int, float, bool):
         return value
     if depth > MAX_DEPTH:
         raise InputError(f"{place} is nested more than {MAX_DEPTH} deep")
+    inner = partial(plain_data, place=place, depth=depth + 1, strict=strict)
     if isinstance(value, Mapping):
-        return {
-            plain_data(key, place, depth + 1): plain_data(item, place, depth + 1)
-            for key, item in value.items()
-        }
+        return {inner(key): inner(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        items = [plain_data(item, place, depth + 1) for item in value]
-        return items if isinstance(value, list) else tuple(items)
+        return list(map(inner, value)) if isinstance(value, list) else tuple(map(inner, value))
     if isinstance(value, str):
         return str.__str__(value)  # `str()` would give an enum's name
     if isinstance(value, int | float):
         return int(value) if isinstance(value, int) else float(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return plain_data(dataclasses.asdict(value), place, depth + 1)
+        return {one.name: inner(getattr(value, one.name)) for one in dataclasses.fields(value)}
     for method in ("model_dump", "tolist"):  # the OpenAI client's objects, and NumPy's
         if callable(getattr(value, method, None)):
-            return plain_data(getattr(value, method)(), place, depth + 1)
-    raise MessageTypeError(f"{place} holds a {type(value).__name__}, which is not JSON data")
-
-
-def _kind(value: object) -> str:
-    kinds = {str: "text", list: "a list", tuple: "a list", dict: "an object", bool: "a boolean"}
-    return "null" if value is None else kinds.get(type(value), "a number")
+            return inner(getattr(value, method)())
+    if strict:
+        raise MessageTypeError(f"{place} holds a {type(value).__name__}, which is not JSON data")
+    return f"<{type(value).__name__}>"

@@ -6,16 +6,13 @@ import sys
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
+import lexel.chat
 from lexel._support.files import explained
 from lexel._support.text_decoding import decode_text, first_non_text, is_utf8, without_bom
 from lexel.cli._terminal import err, report_warning
 from lexel.errors import InputError, LexelError
-
-if TYPE_CHECKING:
-    from lexel.chat import Prompt
-    from lexel.tokenizer import Tokenizer
 
 MAX_INPUT_BYTES = 1 << 30
 _BLOCK = 1 << 20
@@ -45,15 +42,15 @@ def read_to_encode(
 
 
 def prompts_by_input(
-    tokenizer: "Tokenizer", inputs: Iterable[tuple[str, bytes]]
-) -> Iterator[tuple[str, Iterator[tuple[str, "Prompt"]]]]:
+    tokenizer: "lexel.Tokenizer", inputs: Iterable[tuple[str, bytes]]
+) -> Iterator[tuple[str, Iterator[tuple[str, "lexel.chat.Prompt"]]]]:
     """Each input's name, with the place and the prompt of each conversation in it."""
     from lexel.chat import Chat
     from lexel.corpus.read.conversations import conversations_in
 
     chat, now = Chat(tokenizer), datetime.now()
 
-    def prompts(name: str, data: bytes) -> Iterator[tuple[str, "Prompt"]]:
+    def prompts(name: str, data: bytes) -> Iterator[tuple[str, "lexel.chat.Prompt"]]:
         for place, request in conversations_in(decode_text(data, name), name):
             try:
                 prompt = request.encode(chat, now=now)

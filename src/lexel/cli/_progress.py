@@ -4,12 +4,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
+import lexel.corpus
 from lexel.cli._terminal import err, printable
-
-if TYPE_CHECKING:
-    from lexel.corpus import Progress
 
 _LOG_SECONDS = 30
 
@@ -51,7 +48,7 @@ class ShardProgress:
         self._bytes = 0  # how many this run has read
         self._started = self._logged = 0.0
 
-    def update(self, progress: "Progress") -> None:
+    def update(self, progress: "lexel.corpus.Progress") -> None:
         now, total = time.monotonic(), max(progress.bytes_total, 1)
         if self._start_bytes is None:
             self._start_bytes = progress.bytes_done

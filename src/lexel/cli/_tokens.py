@@ -8,12 +8,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby, islice
-from typing import TYPE_CHECKING
 
+import lexel
 from lexel.cli._terminal import paint
-
-if TYPE_CHECKING:
-    from lexel import Tokenizer
 
 ASSISTANT_STYLE = "bold green"
 
@@ -57,7 +54,7 @@ def print_json(
 
 
 def print_table(
-    tokenizer: "Tokenizer", ids: Sequence[int], mask: Sequence[int] | None, *, domains: bool
+    tokenizer: "lexel.Tokenizer", ids: Sequence[int], mask: Sequence[int] | None, *, domains: bool
 ) -> None:
     """A line for each id. Rich's own tables take seconds for a few thousand rows."""
     width = max(len("id"), len(str(tokenizer.vocab_size - 1)))

@@ -1,15 +1,13 @@
 import json
 from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import lexel.chat
 from lexel.cli import _shared as shared
 from lexel.cli._input import prompts_by_input, read_to_encode
 from lexel.cli._terminal import out, paint, printable
 from lexel.cli._tokens import ASSISTANT_STYLE
-
-if TYPE_CHECKING:
-    from lexel.chat import Prompt
 
 
 def command(
@@ -46,7 +44,7 @@ def command(
         print(f"{total} total{share}")
 
 
-def _count_prompts(name: str, prompts: Iterable[tuple[str, "Prompt"]]) -> dict[str, Any]:
+def _count_prompts(name: str, prompts: Iterable[tuple[str, "lexel.chat.Prompt"]]) -> dict[str, Any]:
     counts = [(len(prompt.ids), sum(prompt.assistant_mask)) for _, prompt in prompts]
     total, masked = map(sum, zip(*counts, strict=True))
     return {"source": name, "count": total, "assistant": masked, "conversations": len(counts)}

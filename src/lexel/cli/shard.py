@@ -1,17 +1,15 @@
 import sys
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Context, Option
 
+import lexel.corpus
 from lexel.cli import _shared as shared
 from lexel.cli._progress import ShardProgress
 from lexel.cli._terminal import err, printable
 from lexel.errors import InputError
-
-if TYPE_CHECKING:
-    from lexel.corpus import Manifest
 
 
 def command(
@@ -69,7 +67,7 @@ def command(
     err.print(f"{printable(out)}: {_summary(manifest)}; {progress.pace()}")
 
 
-def _summary(manifest: "Manifest") -> str:
+def _summary(manifest: "lexel.corpus.Manifest") -> str:
     def some(number: int, noun: str) -> str:
         return f"{number:,} {noun}{'s' * (number != 1)}"
 

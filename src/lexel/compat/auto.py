@@ -11,8 +11,7 @@ from lexel.errors import UnsupportedError
 from lexel.formats.hf.config import TOKEN_LISTS
 from lexel.formats.hf.folder import HUB_FILES
 from lexel.formats.resolver import resolve
-from lexel.loading import BUILT_IN, load
-from lexel.tokenizer import Tokenizer
+from lexel.tokenizer import BUILT_IN, Tokenizer, load
 
 _ADDING = ("add_bos_token", "add_eos_token")
 _ATTRIBUTES = {*SAVED_OPTIONS, *_ADDING, "model_max_length", "chat_template"} - {*TOKEN_LISTS}

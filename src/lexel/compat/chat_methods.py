@@ -1,10 +1,10 @@
 """`apply_chat_template` as transformers has it, quirks included. `lexel.chat.Chat` has none."""
 
-import dataclasses
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from lexel.chat.messages import REASONING_KEYS, plain_data
 from lexel.chat.tool_schema import tool_schema
 from lexel.compat.batch_encoding import BatchEncoding
 from lexel.compat.control_tokens import ControlTokens
@@ -18,10 +18,8 @@ if TYPE_CHECKING:
 
 Message = dict[str, Any]
 
-_REASONING = ("reasoning_content", "thinking", "reasoning")
 # Marks where the final message ends. Templates can see it, so it is transformers' own.
 _CONTINUE = "CONTINUE_FINAL_MESSAGE_TAG "
-_JSON_SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 class ChatMethods(EncodingMethods):
@@ -153,29 +151,12 @@ def _schema(tool: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """A copy of JSON's types only, so that a template reaches no method of the caller's objects."""
-    if type(value) in _JSON_SCALARS:
-        return value
-    if isinstance(value, dict | Mapping):
-        return {_plain(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_plain, value))
-    if isinstance(value, tuple):
-        return tuple(map(_plain, value))
-    for kind, strip in ((str, str.__str__), (int, int.__int__), (float, float.__float__)):
-        if isinstance(value, kind):
-            return strip(value)  # type: ignore[arg-type]
-    if any(base.__module__ + base.__name__ == "numpygeneric" for base in type(value).__mro__):
-        return _plain(value.item())
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {f.name: _plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
-    if callable(getattr(value, "model_dump", None)):
-        return _plain(value.model_dump())
-    return f"<{type(value).__name__}>"
+    """transformers lets any object through, so one that is not data leaves a placeholder."""
+    return plain_data(value, "the template's input", strict=False)
 
 
 def _with_reasoning_aliases(message: Message) -> Message:
-    for field in _REASONING:
+    for field in REASONING_KEYS:
         if field in message:
             return {"thinking": message[field], **message, "reasoning_content": message[field]}
     return message
@@ -186,7 +167,8 @@ def _mark_final(messages: list[Message], field: str, source: str) -> str:
     if not messages or (final := messages[-1].get(field)) is None:
         raise InputError(f"continue_final_message: the final message has no {field!r}")
     last = messages[-1]
-    fields = [f for f in _REASONING if last.get(f) == final] if field in _REASONING else [field]
+    aliases = [name for name in REASONING_KEYS if last.get(name) == final]
+    fields = aliases if field in REASONING_KEYS else [field]
     if not any(name in source for name in fields):
         raise InputError(f"continue_final_message: the chat template does not use {field!r}")
     if isinstance(final, list | tuple):

@@ -5,6 +5,7 @@ Those differ from Python's and from each other. `scripts/unicode_tables.py` writ
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import groupby
@@ -28,10 +29,10 @@ CharacterSet = Literal[
 # A code point, and how many characters of the input it uses up.
 _Unit = tuple[int, int]
 
-# Hangul syllables are made of these parts by a formula, and are in no table.
+# Hangul syllables are made of these parts by a formula, which no version of Unicode changes.
 _SYLLABLES = range(0xAC00, 0xD7A4)
 _LEADS, VOWELS, TAILS = range(0x1100, 0x1113), range(0x1161, 0x1176), range(0x11A8, 0x11C3)
-_PER_VOWEL = len(TAILS) + 1
+_OPEN_SYLLABLES = _SYLLABLES[:: len(TAILS) + 1]  # those without a tail
 _LONGEST_CACHED = 32
 
 
@@ -159,17 +160,11 @@ def _compose(units: list[_Unit]) -> list[_Unit]:
     return result
 
 
-def _jamo(code: int) -> tuple[int, ...]:
-    if code not in _SYLLABLES:
-        return (code,)
-    rest, tail = divmod(code - _SYLLABLES.start, _PER_VOWEL)
-    lead, vowel = divmod(rest, len(VOWELS))
-    return (_LEADS[lead], VOWELS[vowel], *([TAILS[tail - 1]] if tail else []))
+def _jamo(code: int) -> Iterable[int]:
+    return map(ord, unicodedata.normalize("NFD", chr(code))) if code in _SYLLABLES else (code,)
 
 
 def _join(first: int, second: int) -> int | None:
-    if first in _LEADS and second in VOWELS:
-        return _SYLLABLES[(_LEADS.index(first) * len(VOWELS) + VOWELS.index(second)) * _PER_VOWEL]
-    if first in _SYLLABLES[::_PER_VOWEL] and second in TAILS:
-        return first + TAILS.index(second) + 1
+    if (first in _LEADS and second in VOWELS) or (first in _OPEN_SYLLABLES and second in TAILS):
+        return ord(unicodedata.normalize("NFC", chr(first) + chr(second)))
     return compositions().get((first, second))

@@ -12,9 +12,8 @@ from itertools import accumulate
 from pathlib import Path
 
 from lexel.errors import LexelError
-from lexel.loading import load
 from lexel.tags import CHAIN_TAGS, DCOT_TAGS, check_dcot_tags, skill_tags
-from lexel.tokenizer import Tokenizer
+from lexel.tokenizer import Tokenizer, load
 from lexel.train.gate_cases import BADLY_TAGGED, OPERATORS_IN_USE, ROUND_TRIPS, WELL_TAGGED
 from lexel.train.recipe import INTEGER_COUNT, OPERATORS
 

@@ -162,19 +162,16 @@ def open_journal(out: Path, fingerprint: str, progress: Progress) -> Iterator[Jo
     """
     if out.is_file():
         raise InputError(f"{out} is a file; name a folder for the run")
-    lock = filelock.FileLock(out / FOLDER / ".lock")
     with explained(out, "write"):
         (out / FOLDER).mkdir(parents=True, exist_ok=True)
         try:
-            lock.acquire(blocking=False)
+            lock = filelock.FileLock(out / FOLDER / ".lock").acquire(blocking=False)
         except filelock.Timeout:
             raise InputError(f"another process is running in {out}") from None
-    try:
+    with lock:
         for path in sorted(out.glob(f"{FOLDER}/[!.]*/{RECORD}")) if fingerprint else []:
             check_fingerprint(path.parent, read_record(path.parent).fingerprint, fingerprint)
         yield Journal(out, fingerprint, progress)
-    finally:
-        lock.release()
 
 
 def _attempt(work: Callable[[Path], Outcome], folder: Path, stage: str) -> Outcome:

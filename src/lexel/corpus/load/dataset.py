@@ -14,8 +14,7 @@ from lexel.corpus.load.mapping import IDS, MASK, MappedShards
 from lexel.corpus.shards.manifest import MANIFEST, UNFINISHED, Manifest, read_manifest
 from lexel.corpus.shards.shard_files import check_sizes
 from lexel.errors import InputError, NotFoundError
-from lexel.loading import load
-from lexel.tokenizer import Tokenizer
+from lexel.tokenizer import Tokenizer, load
 
 
 def open_shards(

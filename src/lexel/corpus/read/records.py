@@ -7,6 +7,7 @@ A record is one line of JSONL or one row of Parquet, as a mapping from field nam
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from lexel._support.arguments import kind_of
 from lexel._support.text_decoding import checked_utf8, to_utf8
 from lexel.errors import InputError, with_option_names
 
@@ -38,7 +39,7 @@ def string_of(record: Record, field: str) -> bytes:
         return to_utf8(value)
     if isinstance(value, bytes):
         return checked_utf8(value)
-    cause = f'field "{field}" holds {_described(value)}, not text'
+    cause = f'field "{field}" holds {kind_of(value)}, not text'
     raise _advising_chat(cause) if isinstance(value, list) else InputError(cause)
 
 
@@ -91,8 +92,3 @@ def _listed(record: Record) -> str:
     if len(names) > 1:
         return f"the fields are {', '.join(names[:-1])} and {names[-1]}"
     return f"the only field is {names[0]}" if names else "the record is empty"
-
-
-def _described(value: object) -> str:
-    names = {type(None): "null", bool: "true or false", list: "a list", dict: "an object"}
-    return names.get(type(value), "a number" if isinstance(value, int | float) else "another type")

@@ -24,8 +24,7 @@ from lexel.corpus.read.records import Field, Record, text_of
 from lexel.corpus.read.scanning import scan
 from lexel.corpus.selection.scoring import Leaks, Vectors, best_cosines, embed, torch_threads
 from lexel.errors import FormatError, InputError, with_option_names
-from lexel.loading import load
-from lexel.tokenizer import Tokenizer
+from lexel.tokenizer import Tokenizer, load
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_ITEMS = 1_000_000

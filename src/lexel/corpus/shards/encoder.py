@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,15 +12,13 @@ import pyarrow.compute as pc
 import xxhash
 from numpy.typing import NDArray
 
+import lexel.chat
 from lexel.corpus.read.parts import as_array
 from lexel.corpus.read.records import Field, Record, conversation_of
 from lexel.corpus.shards.dedup import DIGEST
 from lexel.corpus.shards.manifest import Settings
 from lexel.errors import InputError, LexelError
 from lexel.tokenizer import Tokenizer
-
-if TYPE_CHECKING:
-    from lexel.chat import Chat
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ class Encoder:
         return Encoded((batch.ids.view(self.settings.dtype),), offsets)
 
     @cached_property
-    def _chat(self) -> "Chat":
+    def _chat(self) -> "lexel.chat.Chat":
         from lexel.chat import Chat
 
         return Chat(self.tokenizer)

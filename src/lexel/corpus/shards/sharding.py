@@ -26,8 +26,7 @@ from lexel.corpus.shards.manifest import MANIFEST, Manifest, Settings
 from lexel.corpus.shards.shard_files import check_sizes
 from lexel.corpus.shards.shard_writer import SKIPPED, State, Writer
 from lexel.errors import InputError, StorageError
-from lexel.loading import load
-from lexel.tokenizer import Tokenizer
+from lexel.tokenizer import Tokenizer, load
 
 # Small, because templates are slow and Ctrl-C waits for the units that have begun.
 CHAT_UNIT_BYTES = 128 << 10
