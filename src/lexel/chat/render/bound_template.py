@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from lexel.chat.jinja.template import Template
 from lexel.chat.messages import ROLES, Message
-from lexel.chat.probing.probe import Probe, ReasoningHandling, find_syntax, learn_calls
-from lexel.chat.probing.turn_format import learn_turns
+from lexel.chat.probing.probe import Probe, ReasoningHandling, find_syntax, learn_calls, learn_turns
 from lexel.chat.render.chat_options import Options, Variables
 from lexel.chat.render.markers import Markers, ModeFlags, Shield
 from lexel.chat.render.turn_finder import TurnFinder
