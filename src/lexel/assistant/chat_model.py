@@ -14,6 +14,7 @@ from lexel.assistant.options import Options
 from lexel.assistant.outputs import ContextError, Delta, Reply
 from lexel.assistant.request_queue import Ticket, queue_of
 from lexel.chat import Chat
+from lexel.chat.messages import read_history
 
 
 class Model:
@@ -47,9 +48,7 @@ class Model:
         is a `ContextError`, unless `fit` lets the oldest turns be dropped. Setting `cancel` ends
         the stream with what there is so far; closing the generator just stops it.
         """
-        plan = self._prompter.plan(
-            prompting.read_history(messages), _or_default(options), tools, fit
-        )
+        plan = self._prompter.plan(read_history(messages), _or_default(options), tools, fit)
         return self._run(plan, cancel, optional=False)
 
     def reply(
@@ -79,7 +78,7 @@ class Model:
         Pass that answer's `options` and `tools`, so that the KV cache is reused. It stops as soon
         as a stream waits for the model.
         """
-        history, options = prompting.read_history(messages), _or_default(options)
+        history, options = read_history(messages), _or_default(options)
         if not (asked := prompting.last_question(history)):
             return []
         # Another mode would change the system prompt and empty the KV cache. So the mode stays,

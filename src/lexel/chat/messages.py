@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import operator
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, SupportsIndex, cast
@@ -63,6 +63,16 @@ def read_messages(given: object, roles: Collection[str]) -> list[Message]:
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
         raise MessageTypeError(f"messages is a list, not {type(given).__name__}")
     return [read_message(one, n, roles) for n, one in enumerate(given)]
+
+
+def read_history(messages: object) -> list[dict[str, Any]]:
+    """A checked copy. A content that was a list of parts is joined into one text."""
+    if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Sequence):
+        raise MessageTypeError(f"messages is a list, not {type(messages).__name__}")
+    history: list[dict[str, Any]] = plain_data(list(messages), "messages")
+    for number, message in enumerate(history):
+        message["content"] = read_message(message, number, ROLES).content
+    return history
 
 
 def read_message(given: object, index: int, roles: Collection[str]) -> Message:

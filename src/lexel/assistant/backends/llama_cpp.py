@@ -7,6 +7,7 @@ import weakref
 from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -44,9 +45,10 @@ class LlamaBackend:
         llama_cpp.llama_backend_init()
         _complaints.clear()
         model = _load(path, f"{architecture}.vocab_size", self.vocab_size)
-        handles = [(llama_cpp.llama_model_free, model)]
+        handles = ExitStack()
+        handles.callback(llama_cpp.llama_model_free, model)
         # A thread may still be reading when the program exits; the system frees it all then.
-        weakref.finalize(self, _free, handles).atexit = False
+        weakref.finalize(self, handles.close).atexit = False
         self.context = window(context, llama_cpp.llama_model_n_ctx_train(model))
 
         settings = llama_cpp.llama_context_default_params()
@@ -56,7 +58,7 @@ class LlamaBackend:
         self._state = llama_cpp.llama_init_from_model(model, settings)
         if not self._state:
             raise InputError(f"{path}: no context of {self.context:,} tokens ({_complaint()})")
-        handles.append((llama_cpp.llama_free, self._state))
+        handles.callback(llama_cpp.llama_free, self._state)
         self._memory = llama_cpp.llama_get_memory(self._state)
         if not self._memory:
             raise InputError(f"{path}: a {architecture} model does not generate text")
@@ -121,8 +123,3 @@ def _complaint() -> str:
     first = _complaints[0] if _complaints else "it gives no reason"
     _complaints.clear()
     return first.partition(": ")[2] or first
-
-
-def _free(handles: list[tuple[Any, Any]]) -> None:
-    for free, handle in reversed(handles):
-        free(handle)

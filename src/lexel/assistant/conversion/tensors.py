@@ -1,7 +1,7 @@
-"""Memory-mapping a folder's safetensors weights, and arranging them as llama.cpp wants."""
+"""Memory-mapping a folder's safetensors weights, and writing them as llama.cpp wants."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,11 @@ from gguf.utility import SafetensorsLocal
 from numpy.typing import NDArray
 
 from lexel._support.files import explained, find
-from lexel.assistant.conversion.architecture import Slot
-from lexel.assistant.model_files import read_object
+from lexel.assistant.conversion.architecture import Architecture, Slot
+from lexel.assistant.model_files import GGUF_KEYS, read_object
 from lexel.errors import FormatError, NotFoundError, UnsupportedError
 
-FLOAT_BYTES = {"F32": 4, "F16": 2, "BF16": 2}
+_FLOAT_BYTES = {"F32": 4, "F16": 2, "BF16": 2}
 _MAX_HEADER_BYTES = 100_000_000  # the format's own limit
 # Kept by some checkpoints, though transformers computes or ties them anew.
 _REDUNDANT = ("rotary_emb.inv_freq", "lm_head.weight")
@@ -31,9 +31,9 @@ def find_weights(folder: Path, slots: tuple[Slot, ...]) -> dict[Slot, Tensor]:
         name = f"{slot.source}.weight"
         if (tensor := stored.pop(name, None)) is None:
             raise FormatError(f"{folder}: the weights lack {name}")
-        if tensor.dtype not in FLOAT_BYTES:
+        if tensor.dtype not in _FLOAT_BYTES:
             raise UnsupportedError(f"{folder}: {name} is {tensor.dtype}, not F32, F16 or BF16")
-        size = math.prod(slot.shape) * FLOAT_BYTES[tensor.dtype]
+        size = math.prod(slot.shape) * _FLOAT_BYTES[tensor.dtype]
         if tensor.shape != slot.shape or tensor.data_range.size != size:
             raise FormatError(
                 f"{folder}: {name} has the shape {tensor.shape}; config.json implies {slot.shape}"
@@ -51,7 +51,51 @@ def find_weights(folder: Path, slots: tuple[Slot, ...]) -> dict[Slot, Tensor]:
     return found
 
 
-def arranged(slot: Slot, tensor: Tensor, rows: int, precision: str) -> NDArray[np.uint8]:
+def write_gguf(
+    architecture: Architecture,
+    weights: Mapping[Slot, Tensor],
+    metadata: Mapping[str, Any],
+    precision: str,
+    progress: Callable[[str, int, int], None],
+    path: Path,
+) -> None:
+    writer = gguf.GGUFWriter(path, architecture.name)
+    writer.add_file_type(
+        gguf.LlamaFileType[f"{'ALL' if precision == 'F32' else 'MOSTLY'}_{precision}"]
+    )
+    for key, value in metadata.items():
+        kind = gguf.GGUFValueType.get_type(value)
+        # llama.cpp expects every integer to be unsigned, except top_k.
+        unsigned = type(value) is int and key != GGUF_KEYS["top_k"]
+        writer.add_key_value(key, value, gguf.GGUFValueType.UINT32 if unsigned else kind)
+
+    plan = []
+    for slot in weights:
+        # Drop the embeddings' rows of padding, which belong to no token.
+        rows = metadata[f"{architecture.name}.vocab_size"] if slot.by_token else slot.shape[0]
+        shape = (rows, *slot.shape[1:])
+        own = precision if len(shape) > 1 else "F32"  # llama.cpp needs the norms in F32
+        size = math.prod(shape) * _FLOAT_BYTES[own]
+        writer.add_tensor_info(
+            f"{slot.name}.weight", shape, None, size, gguf.GGMLQuantizationType[own]
+        )
+        plan.append((slot, rows, own))
+    if (factors := architecture.rope_factors) is not None:
+        writer.add_tensor_info("rope_freqs.weight", factors.shape, factors.dtype, factors.nbytes)
+    try:
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        for done, (slot, rows, own) in enumerate(plan, 1):
+            writer.write_tensor_data(_arranged(slot, weights[slot], rows, own))
+            progress("writing", done, len(plan))
+        if factors is not None:
+            writer.write_tensor_data(factors)
+    finally:
+        writer.close()
+
+
+def _arranged(slot: Slot, tensor: Tensor, rows: int, precision: str) -> NDArray[np.uint8]:
     """The bytes of the first `rows` rows of `tensor`, at `precision`."""
     data = np.asarray(tensor.mmap_bytes()).reshape(slot.shape[0], -1)[:rows]
     if slot.rotary_heads:

@@ -11,14 +11,7 @@ from lexel.assistant.generate.auto_thinking import deserves_thought
 from lexel.assistant.options import Options
 from lexel.assistant.outputs import ContextError, Message
 from lexel.chat import Chat, Conversation
-from lexel.chat.messages import (
-    INSTRUCTION_ROLES,
-    REASONING_KEYS,
-    ROLES,
-    MessageTypeError,
-    plain_data,
-    read_message,
-)
+from lexel.chat.messages import INSTRUCTION_ROLES, REASONING_KEYS
 from lexel.chat.parse.reply_format import ReplyFormat, reply_format_of
 from lexel.errors import InputError, LexelError
 
@@ -137,18 +130,10 @@ class Prompter:
             # Moving the cut empties the KV cache, so it moves a quarter of the window at a time.
             ids = conversation.prompt(room - (room - len(whole)) % quarter).ids
         except InputError:  # the last turn alone is longer than `room`, but may fit the window
-            ids = converse(_last_turn(history)).prompt().ids
+            start = _last_start(history)
+            instructions = [one for one in history[:start] if one["role"] in INSTRUCTION_ROLES]
+            ids = converse([*instructions, *history[start:]]).prompt().ids
         return ids, len(whole) - len(ids)
-
-
-def read_history(messages: Messages) -> list[Message]:
-    """A checked copy. A content that was a list of parts is joined into one text."""
-    if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Sequence):
-        raise MessageTypeError(f"messages is a list, not {type(messages).__name__}")
-    history: list[Message] = plain_data(list(messages), "messages")
-    for number, message in enumerate(history):
-        message["content"] = read_message(message, number, ROLES).content
-    return history
 
 
 def last_question(history: Messages) -> str:
@@ -159,12 +144,6 @@ def _instructions(history: Messages) -> str:
     """The text of all the system and developer messages."""
     texts = (one["content"] for one in history if one["role"] in INSTRUCTION_ROLES)
     return "\n\n".join(filter(None, texts))
-
-
-def _last_turn(history: Messages) -> list[Mapping[str, Any]]:
-    """The instructions, the last user message, and all that follows it."""
-    start = _last_start(history)
-    return [one for n, one in enumerate(history) if n >= start or one["role"] in INSTRUCTION_ROLES]
 
 
 def _without_old_reasoning(history: Messages, chat: Chat, opening_tag: str) -> Messages:

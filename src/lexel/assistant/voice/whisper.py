@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from ctranslate2.specs import WhisperSpec
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
 
 from lexel._support.files import explained, find, read_bytes
 from lexel.assistant.model_files import read_object
@@ -16,9 +19,6 @@ from lexel.errors import FormatError, LexelError
 
 def converted_files(folder: Path) -> dict[str, bytes]:
     """The files of a faster-whisper model, by name, made from a transformers folder."""
-    from safetensors import SafetensorError
-    from safetensors.numpy import load_file
-
     try:
         with explained(folder / "model.safetensors"):
             spec = _spec(folder, load_file(folder / "model.safetensors"))
@@ -36,8 +36,6 @@ def converted_files(folder: Path) -> dict[str, bytes]:
 
 
 def _spec(folder: Path, weights: dict[str, Any]) -> Any:
-    from ctranslate2.specs import WhisperSpec
-
     def fill(target: Any, *sources: str) -> None:
         """Give `target` these layers' weights, concatenated. A missing bias is all zeros."""
         parts = [weights[f"model.{source}.weight"] for source in sources]
