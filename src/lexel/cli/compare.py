@@ -40,27 +40,26 @@ def command(
 ) -> None:
     """Compare tokenizers on your text."""
     from lexel.corpus.read.inputs import find_sources
-    from lexel.train.chart import check_chart_path, draw
-    from lexel.train.scores import morpheme_scores, read_gold, usage_by_domain
+    from lexel.train import scores
 
     names, inputs = _split_at_on(arguments)
     if chart:
-        check_chart_path(chart)
+        scores.check_chart_path(chart)
     files = find_sources(inputs, read_as=read_as)
-    gold = read_gold(morphology) if morphology else None
+    gold = scores.read_gold(morphology) if morphology else None
     tokenizers = {name: lexel.load(name) for name in names}
-    usages = usage_by_domain(list(tokenizers.values()), files, field)
+    usages = scores.usage_by_domain(list(tokenizers.values()), files, field)
     report: Report = {
         name: {
             "vocab_size": tok.vocab_size,
             "domains": {domain: found[column].figures() for domain, found in usages.items()},
             "total": reduce(add, (found[column] for found in usages.values())).figures(),
-            "morphemes": morpheme_scores(tok, gold) if gold else None,
+            "morphemes": scores.morpheme_scores(tok, gold) if gold else None,
         }
         for column, (name, tok) in enumerate(tokenizers.items())
     }
     if chart:
-        draw({printable(name): _by_domain(report[name]) for name in report}, chart)
+        scores.draw_chart({printable(name): _by_domain(report[name]) for name in report}, chart)
     if as_json:
         print(json.dumps(report))
     else:

@@ -124,7 +124,7 @@ def tally(
 
 
 def _tally_unit(
-    cutter: Cutter, cap: int, rate: float, documents: Iterator[Document]
+    cutter: Cutter, cap: int, rate: float, documents: Iterable[Document]
 ) -> tuple[dict[bytes, Counts], list[Excerpt]]:
     counters: dict[bytes, _trainer.Counter] = defaultdict(lambda: _trainer.Counter(UNBOUNDED))
     excerpts = []

@@ -1,6 +1,6 @@
 """The text of a corpus, whether its records hold text or conversations."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import groupby
@@ -20,7 +20,7 @@ Document = tuple[bytes, bytes]  # the name of its source, which may be empty, an
 
 
 def map_documents(
-    function: Callable[[Iterator[Document]], Result],
+    function: Callable[[Iterable[Document]], Result],
     files: Sequence[Source],
     engine: Engine | None,
     field: str = "text",
@@ -30,7 +30,7 @@ def map_documents(
     """`function` of each few megabytes of documents, in order."""
     for is_plain, run in groupby(files, lambda file: _is_plain(file, field, source_field)):
         reader: Field = field if is_plain else partial(_with_source, field, source_field)
-        work = partial(_apply, function)
+        work = partial(_on_texts, function) if is_plain else function
         size = unit_bytes or _UNIT_BYTES
         units = scanning.scan(work, list(run), field=reader, engine=engine, unit_bytes=size)
         with closing(units):
@@ -65,7 +65,5 @@ def _with_source(field: str, source_field: str | None, record: Record) -> Docume
     return source, text_of(record, field)
 
 
-def _apply(function: Callable[[Iterator[Document]], Result], documents: Any) -> Result:
-    if isinstance(documents, list):  # made by `_with_source`
-        return function(iter(documents))
-    return function((b"", text.as_buffer().to_pybytes()) for text in documents)
+def _on_texts(function: Callable[[Iterable[Document]], Result], texts: Any) -> Result:
+    return function((b"", text.as_buffer().to_pybytes()) for text in texts)

@@ -1,6 +1,6 @@
 """The figures of `lexel compare`: how short tokenizers make a text, and where they cut words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -9,11 +9,14 @@ from pathlib import Path, PurePath
 import numpy as np
 from numpy.typing import NDArray
 
-from lexel._support.files import read_text
+from lexel._support.extras import require
+from lexel._support.files import read_text, writing
 from lexel.corpus.read.inputs import Source
 from lexel.errors import FormatError, InputError
 from lexel.tokenizer import Tokenizer
 from lexel.train.documents import Document, map_documents
+
+_CHART_FORMATS = ("svg", "png", "pdf")
 
 Gold = list[list[str]]  # the right cuts: each word as a list of morphs, such as ["un", "do"]
 
@@ -65,7 +68,7 @@ def _domains(files: Sequence[Source]) -> list[str]:
     return folders if is_ambiguous else names
 
 
-def _usages(tokenizers: Sequence[Tokenizer], documents: Iterator[Document]) -> list[Usage]:
+def _usages(tokenizers: Sequence[Tokenizer], documents: Iterable[Document]) -> list[Usage]:
     texts = [text for _, text in documents]
     size, words = sum(map(len, texts)), sum(len(text.split()) for text in texts)
     batches = ((tok, tok.encode_batch(texts, add_special_tokens=False)) for tok in tokenizers)
@@ -104,3 +107,34 @@ def morpheme_scores(tok: Tokenizer, gold: Gold) -> dict[str, float]:
         "recall": right / max(wanted, 1),
         "f1": 2 * right / max(found + wanted, 1),
     }
+
+
+def check_chart_path(path: Path) -> None:
+    if path.suffix.lower()[1:] not in _CHART_FORMATS:
+        raise InputError(f"{path}: a chart's name must end in .{', .'.join(_CHART_FORMATS)}")
+    require("train", "matplotlib")
+
+
+def draw_chart(bytes_per_token: Mapping[str, Mapping[str, float]], path: Path) -> None:
+    """A bar chart of `bytes_per_token`, which is by tokenizer, and then by domain."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    domains = list(next(iter(bytes_per_token.values())))
+    thickness = 0.8 / len(bytes_per_token)
+    height = min(1.5 + 0.25 * len(domains) * len(bytes_per_token), 100)
+    with matplotlib.rc_context({"text.parse_math": False}):  # a name may hold dollar signs
+        figure = Figure(figsize=(8, height), layout="constrained")
+        axes = figure.subplots()
+        groups = []
+        for number, values in enumerate(bytes_per_token.values()):
+            places = [row + (number + 0.5) * thickness - 0.4 for row in range(len(domains))]
+            groups.append(axes.barh(places, list(values.values()), thickness))
+            axes.bar_label(groups[-1], fmt="%.2f", padding=3, fontsize=8)
+        axes.set_yticks(range(len(domains)), domains)
+        axes.invert_yaxis()
+        axes.set_xlabel("bytes per token (more is better)")
+        axes.spines[["top", "right"]].set_visible(False)
+        figure.legend(groups, list(bytes_per_token), loc="outside upper center", ncols=2)
+        with writing(path) as file:
+            figure.savefig(file, format=path.suffix.lower()[1:])

@@ -200,7 +200,7 @@ def _documents(
     for has_fields, group in groupby(sources, lambda source: source.has_fields):
         files = list(group)
         reader: Field = partial(_with_record, field) if has_fields else field
-        work = partial(_apply, function, field)
+        work = function if has_fields else partial(_on_texts, function, field)
         units = scan(work, files, field=reader, engine=engine, unit_bytes=unit_bytes)
         with closing(units):
             yield from ((unit.result, before + unit.bytes_done) for unit in units)
@@ -218,10 +218,8 @@ def _as_text(value: object) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-def _apply(function: Callable[[list[Document]], Result], field: str, documents: Any) -> Result:
-    if isinstance(documents, list):  # made by `_with_record`
-        return function(documents)
-    return function([(text, {field: text}) for text in documents.to_pylist()])
+def _on_texts(function: Callable[[list[Document]], Result], field: str, texts: Any) -> Result:
+    return function([(text, {field: text}) for text in texts.to_pylist()])
 
 
 def _check_out(out: str | os.PathLike[str], sources: Sequence[Source]) -> None:
