@@ -21,16 +21,13 @@ class Scores:
     bits_per_byte: dict[str, float]  # by domain
     answers: dict[str, Answers]  # by set of problems
 
-    @property
-    def mean_bits(self) -> float:
-        return sum(self.bits_per_byte.values()) / len(self.bits_per_byte)
-
     def __str__(self) -> str:
+        mean_bits = sum(self.bits_per_byte.values()) / len(self.bits_per_byte)
         answers = (
             f"{name} {one.accuracy:.0%} right and {one.well_tagged:.0%} well tagged"
             for name, one in self.answers.items()
         )
-        return "; ".join([f"{self.mean_bits:.3f} bits per byte", *answers])
+        return "; ".join([f"{mean_bits:.3f} bits per byte", *answers])
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,13 @@ def command(
     )
     if as_json:
         print(json.dumps(facts, indent=2))
-    else:
-        _print_facts(facts)
+        return
+    width = max(map(len, facts))
+    for key, value in facts.items():
+        label = key.replace("_", " ")
+        for line in _lines(value) or ["none"]:
+            print(paint(label.ljust(width), "bold"), printable(line), sep="  ")
+            label = ""
 
 
 def _shard_facts(folder: str, tokenizer: str | None) -> dict[str, object] | None:
@@ -32,15 +37,6 @@ def _shard_facts(folder: str, tokenizer: str | None) -> dict[str, object] | None
     shards = open_shards(folder, tokenizer=tokenizer)
     shards.verify()
     return describe(shards.manifest) | {"verified": True}
-
-
-def _print_facts(facts: Mapping[str, object]) -> None:
-    width = max(map(len, facts))
-    for key, value in facts.items():
-        label = key.replace("_", " ")
-        for line in _lines(value) or ["none"]:
-            print(paint(label.ljust(width), "bold"), printable(line), sep="  ")
-            label = ""
 
 
 def _lines(value: object) -> list[str]:

@@ -125,7 +125,8 @@ def _header(head: bytes, source: Source, field: str) -> tuple[Layout, int]:
             ]
             if len(columns) > 1:
                 raise FormatError(f'{source.name}: two columns are named "{field}"')
-            if columns and columns[0] and field not in names and _are_spaced(names):
+            are_spaced = all(name == " " + name.strip() for name in names[1:])  # as in `id, text`
+            if columns and columns[0] and field not in names and are_spaced:
                 raise FormatError(
                     f"{source.name}: a space follows each separator, and would start each text; "
                     f'remove those spaces, or keep them with --field "{names[columns[0]]}"'
@@ -137,11 +138,6 @@ def _header(head: bytes, source: Source, field: str) -> tuple[Layout, int]:
         if len(filled) > 1 and len(filled) == len(readings[0][1]):
             break
     raise located(as_file_error(no_field(field, dict.fromkeys(first or []))), source.name)
-
-
-def _are_spaced(names: list[str]) -> bool:
-    """Whether the header has a space after each separator, as in `id, text`."""
-    return all(name == " " + name.strip() for name in names[1:])
 
 
 def _fault(layout: Layout, data: bytes, start: int) -> tuple[int, str]:

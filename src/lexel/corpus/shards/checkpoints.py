@@ -22,7 +22,7 @@ from lexel.corpus.shards.manifest import (
     read_stored,
     write_stored,
 )
-from lexel.corpus.shards.shard_files import is_shard_file
+from lexel.corpus.shards.shard_files import SHARD_FILE
 from lexel.corpus.shards.shard_writer import SKIPPED, State, Writer, lengths_file
 from lexel.errors import InputError, LexelError, StorageError
 
@@ -31,7 +31,7 @@ _PLAN, _STATE, _LOCK = "plan.json", "state.json", "lock"
 
 def is_output(out: Path, path: Path) -> bool:
     """Whether `path` is one of the files that a run leaves in `out`."""
-    is_named_so = path.name in (MANIFEST, SKIPPED) or is_shard_file(path.name)
+    is_named_so = path.name in (MANIFEST, SKIPPED) or bool(SHARD_FILE.fullmatch(path.name))
     return is_named_so and path.parent.resolve() == out.resolve()
 
 
@@ -103,7 +103,7 @@ class Journal:
         """Move the closed shards out of `.unfinished/`."""
         for number in range(self._published, len(state.shards)):
             for name, contents in state.shards[number].files.items():
-                if not is_shard_file(name):
+                if not SHARD_FILE.fullmatch(name):
                     raise damaged(self.work / _STATE)
                 with suppress(FileNotFoundError):  # it was moved before the run stopped
                     (self.work / name).replace(self.out / name)

@@ -70,9 +70,7 @@ class Encoder:
 
     @cached_property
     def _chat(self) -> "lexel.chat.Chat":
-        from lexel.chat import Chat
-
-        return Chat(self.tokenizer)
+        return lexel.chat.Chat(self.tokenizer)
 
     def _encode_conversation(self, record: Record) -> NDArray[np.uint32]:
         """A row of ids and a row for the mask. Done while reading, so that an error has a line."""

@@ -18,7 +18,7 @@ from lexel.errors import FormatError
 # Gives the documents' lengths afresh on each call, in arrays of a bounded size.
 Lengths = Callable[[], Iterator[NDArray[Any]]]
 
-_FILE_NAME = re.compile(r"(shard|mask|offsets)-\d{5,}\.(bin|idx|npy)")
+SHARD_FILE = re.compile(r"(shard|mask|offsets)-\d{5,}\.(bin|idx|npy)")
 _MEGATRON_HEADER = struct.Struct("<9sQBQQ")
 _MEGATRON_CODES = {"uint8": 1, "int32": 4, "uint16": 8}
 _NPY_HEADER_BYTES = 128
@@ -90,10 +90,6 @@ def check_sizes(folder: Path, manifest: Manifest, number: int) -> None:
         with explained(folder / name):
             if (folder / name).stat().st_size != size:
                 raise damaged(folder / name)
-
-
-def is_shard_file(name: str) -> bool:
-    return _FILE_NAME.fullmatch(name) is not None
 
 
 def _with_ends(lengths: Lengths) -> Iterator[tuple[NDArray[Any], NDArray[np.int64]]]:

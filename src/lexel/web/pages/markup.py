@@ -1,7 +1,6 @@
 """Rendering the pages' templates and Markdown. HTML in a message is shown as text."""
 
 import json
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -13,21 +12,17 @@ from django_htmx.jinja import htmx_script
 from jinja2 import Environment, StrictUndefined
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
-from markdown_it.token import Token
 from markupsafe import Markup
 
 
 def _restyle(state: StateCore) -> None:
-    def visit(tokens: Sequence[Token]) -> None:
-        for token in tokens:
+    for block in state.tokens:
+        for token in (block, *(block.children or ())):
             if token.type == "link_open":
                 token.attrs.update(target="_blank", rel="noopener noreferrer")
             # Table cells come aligned by inline styles, which the content security policy forbids.
             if style := token.attrs.pop("style", None):
                 token.attrs["class"] = str(style).removeprefix("text-align:")
-            visit(token.children or ())
-
-    visit(state.tokens)
 
 
 # No images: the browser would fetch one at once, from an address that the model chose.

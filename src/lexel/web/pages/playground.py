@@ -13,7 +13,6 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_http_methods
 
 import lexel
-from lexel.chat.request import ChatRequest
 from lexel.corpus.read.conversations import conversations_in
 from lexel.errors import InputError, LexelError
 from lexel.web.models import Conversation
@@ -62,7 +61,9 @@ def conversation(request: HttpRequest, id: UUID | None = None) -> HttpResponse:
         return _page(request, "conversation", saved.history(), thinking=saved.mode)
 
     def encode(tok: lexel.Tokenizer) -> Encoded:
-        record = _only_conversation(request.POST.get("text", ""))
+        (_, record), *others = conversations_in(request.POST.get("text", ""), "conversation")
+        if others:
+            raise InputError(f"there are {len(others) + 1:,} conversations here; write only one")
         # The form's switches apply only where the conversation's own options leave room.
         if "opened" in request.POST and not record.continue_final_message:
             record = replace(record, add_generation_prompt=True)
@@ -72,13 +73,6 @@ def conversation(request: HttpRequest, id: UUID | None = None) -> HttpResponse:
         return prompt.ids, prompt.assistant_mask
 
     return _panes(request, encode)
-
-
-def _only_conversation(typed: str) -> ChatRequest:
-    (_, first), *others = conversations_in(typed, "conversation")
-    if others:
-        raise InputError(f"there are {len(others) + 1:,} conversations here; write only one")
-    return first
 
 
 def _page(request: HttpRequest, view: str, sample: object, thinking: str = "") -> HttpResponse:
