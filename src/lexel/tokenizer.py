@@ -247,11 +247,10 @@ class Tokenizer:
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._runtime.compiled.data[:], self._runtime.cache_bytes)
 
-    def __copy__(self) -> Tokenizer:
+    def __deepcopy__(self, memo: object = None) -> Tokenizer:
         return self
 
-    def __deepcopy__(self, memo: object) -> Tokenizer:
-        return self
+    __copy__ = __deepcopy__
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"a Tokenizer is immutable, so {name} cannot be set")

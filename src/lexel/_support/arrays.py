@@ -1,18 +1,15 @@
 """NumPy and torch values on their way to and from the kernel."""
 
-from __future__ import annotations
-
 import operator
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
+from lexel._support.extras import require
 from lexel.errors import InputError
 
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike, NDArray
-
-    Ids: TypeAlias = NDArray[np.integer[Any]]
+Ids: TypeAlias = NDArray[np.integer[Any]]
 
 
 def id_dtype(dtype: DTypeLike, vocab_size: int) -> np.dtype[Any]:
@@ -58,8 +55,6 @@ def pad(ids: Ids, offsets: Ids, length: int | None, left: bool, pad_id: int) -> 
 
 
 def to_tensor(array: Ids, device: Any) -> Any:
-    from lexel._support.extras import require
-
     require("torch", "torch")
     import torch
 

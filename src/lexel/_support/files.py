@@ -82,6 +82,12 @@ def writing(path: Path) -> Iterator[BinaryIO]:
             partial.unlink()
 
 
+def sync(path: Path) -> None:
+    """Make sure that a file's bytes would outlast a power cut."""
+    with explained(path, "write"), path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
 def write_bytes(path: Path, data: bytes) -> None:
     with writing(path) as file:
         file.write(data)

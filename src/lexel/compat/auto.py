@@ -83,10 +83,7 @@ def _load(
     """
     if not use_fast:
         raise UnsupportedError("use_fast=False asks for a slow tokenizer, and Lexel has none")
-    given = {name: options.pop(name, None) for name in _HUB_OPTIONS}
-    hub = {name: value for name, value in given.items() if value}
-    if given["token"] is False:
-        hub["token"] = False
+    hub = {name: value for name in _HUB_OPTIONS if (value := options.pop(name, None)) is not None}
     inner = "/".join(filter(None, [subfolder, gguf_file]))
     if source not in BUILT_IN or inner:
         if revision == "main" and os.path.exists(os.path.expanduser(source)):

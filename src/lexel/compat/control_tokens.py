@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
-from lexel.chat.render.any_of import any_of
+from lexel.chat.render.markers import any_of
 from lexel.errors import InputError
 from lexel.tokenizer import Tokenizer, runtime_of
 

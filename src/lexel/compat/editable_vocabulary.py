@@ -137,19 +137,14 @@ class EditableVocabulary:
         """Without the added tokens, as in transformers."""
         return len(self._model.ids)
 
-    @property
-    def vocab(self) -> dict[str, int]:
-        return self.get_vocab()
-
     def get_vocab(self) -> dict[str, int]:
         return self._model.ids | self._cached_added_ids
 
     def get_added_vocab(self) -> dict[str, int]:
         return dict(self._cached_added_ids)
 
-    @property
-    def added_tokens_encoder(self) -> dict[str, int]:
-        return self.get_added_vocab()
+    vocab = property(get_vocab)
+    added_tokens_encoder = property(get_added_vocab)
 
     @property
     def added_tokens_decoder(self) -> dict[int, AddedToken]:

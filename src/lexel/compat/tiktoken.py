@@ -10,7 +10,7 @@ from itertools import accumulate, islice, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from lexel.chat.render.any_of import any_of
+from lexel.chat.render.markers import any_of
 from lexel.errors import InputError
 from lexel.formats.tiktoken.reader import from_ranks, read_ranks
 from lexel.tokenizer import from_definition, runtime_of

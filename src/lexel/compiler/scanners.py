@@ -6,16 +6,8 @@ Where there is none, the vocabulary takes the general path of `pipeline/general.
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from lexel.definition import (
-    ByteLevel,
-    Definition,
-    Digits,
-    Metaspace,
-    Prepend,
-    Replace,
-    Split,
-    UnicodeForm,
-)
+from lexel import definition as steps
+from lexel.definition import Definition
 from lexel.models.spelling import SPACE_MARK, spell, unspell
 from lexel.pipeline import patterns
 
@@ -74,7 +66,7 @@ _STYLE_NAMES = {
     Style.CASED: "o200k style",
     Style.SENTENCEPIECE: "SentencePiece style",
 }
-_MARK_SPACES = Replace(" ", SPACE_MARK)
+_MARK_SPACES = steps.Replace(" ", SPACE_MARK)
 _METASPACE_PREFIXES = {
     "always": Prefix.IF_MISSING,
     "first": Prefix.IF_MISSING_AT_START,
@@ -86,7 +78,7 @@ def choose(definition: Definition) -> Plan:
     if not definition.rules.byte_level:
         return _sentencepiece_plan(definition)
     normalizers = set(definition.rules.normalizers)
-    if normalizers - {UnicodeForm("NFC")}:
+    if normalizers - {steps.UnicodeForm("NFC")}:
         return Plan(obstacle="it has a normalizer other than NFC")
     plan = _byte_level_plan(definition)
     return replace(plan, nfc=bool(normalizers)) if plan.style else plan
@@ -97,7 +89,8 @@ def losses(definition: Definition, plan: Plan) -> list[str]:
     rules = definition.rules
     missing = definition.model.missing_bytes(rules.byte_level)
     spaces = any(
-        isinstance(step, Metaspace) or (isinstance(step, ByteLevel) and step.add_prefix_space)
+        isinstance(step, steps.Metaspace)
+        or (isinstance(step, steps.ByteLevel) and step.add_prefix_space)
         for step in rules.pre_tokenizers
     )
     removes = any(getattr(step, "behavior", "") == "Removed" for step in rules.pre_tokenizers)
@@ -147,15 +140,18 @@ def describe(definition: Definition) -> dict[str, object]:
 
 def _byte_level_plan(definition: Definition) -> Plan:
     match definition.rules.pre_tokenizers:
-        case (ByteLevel(add_prefix_space, use_regex=True),):
+        case (steps.ByteLevel(add_prefix_space, use_regex=True),):
             return Plan(Style.GPT2, prefix=Prefix.IF_MISSING if add_prefix_space else Prefix.NEVER)
-        case (Digits(individual=True), ByteLevel(add_prefix_space=False, use_regex=True)):
+        case (
+            steps.Digits(individual=True),
+            steps.ByteLevel(add_prefix_space=False, use_regex=True),
+        ):
             return Plan(Style.GPT2, digit_group=1)
         case (
-            Split(pattern, "Isolated", _, is_regex=True)
+            steps.Split(pattern, "Isolated", _, is_regex=True)
             # The known patterns match all text, so to keep only their matches is to keep it all.
-            | Split(pattern, "Removed", invert=True, is_regex=True),
-            ByteLevel(add_prefix_space=False, use_regex=False),
+            | steps.Split(pattern, "Removed", invert=True, is_regex=True),
+            steps.ByteLevel(add_prefix_space=False, use_regex=False),
         ):
             if plan := _PATTERNS.get(pattern) or _phrase_plan(pattern, definition):
                 return plan
@@ -196,12 +192,12 @@ def _sentencepiece_plan(definition: Definition) -> Plan:
         if token.normalized and (token.lstrip or token.rstrip or marks_late):
             return Plan(obstacle=f"its normalized added token {token.content!r} involves spaces")
     match rules.normalizers, rules.pre_tokenizers:
-        case (Prepend("\u2581"), marking), () if marking == _MARK_SPACES:
+        case (steps.Prepend("\u2581"), marking), () if marking == _MARK_SPACES:
             return Plan(Style.SENTENCEPIECE, prefix=Prefix.EVERY_SEGMENT)
         # Gemma's file splits at spaces after it has replaced them all, which does nothing.
-        case (marking,), () | (Split(" ", _, invert=False),) if marking == _MARK_SPACES:
+        case (marking,), () | (steps.Split(" ", _, invert=False),) if marking == _MARK_SPACES:
             return Plan(Style.SENTENCEPIECE)
-        case (), (Metaspace("\u2581", prepend, split),):
+        case (), (steps.Metaspace("\u2581", prepend, split),):
             prefix = _METASPACE_PREFIXES[prepend]
             return Plan(Style.SENTENCEPIECE, prefix=prefix, splits_at_spaces=split)
     return Plan(obstacle="the kernel has no scanner for the way it normalizes and splits text")

@@ -29,7 +29,5 @@ _HOMES |= dict.fromkeys(["Shards", "Windows", "open_shards"], "load.dataset")
 _HOMES |= dict.fromkeys(["Selection", "select"], "selection.ranking")
 __getattr__ = lazy_names(__name__, _HOMES)
 
-keep_old_modules(
-    __name__,
-    {"manifest": "shards.manifest", "sharding": "shards.sharding", "sources": "read.inputs"},
-)
+_MOVES = {"manifest": "shards.manifest", "sharding": "shards.sharding", "sources": "read.inputs"}
+keep_old_modules(__name__, _MOVES)

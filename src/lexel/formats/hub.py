@@ -32,10 +32,16 @@ def fetch(
         if options.get("local_files_only"):
             raise errors.OfflineModeIsEnabled
         with _quiet_unless_watched():
-            commit, wanted = _listing(model, revision, patterns, options.get("token"))
-            if not (commit and wanted):  # the hub lists no files of a huge repository
+            # snapshot_download would wait for ever on a silent hub; this call gives up.
+            token = options.get("token")
+            info = model_info(model, revision=revision, timeout=TIMEOUT_SECONDS, token=token)
+            if not (info.sha and info.siblings):  # the hub lists no files of a huge repository
                 return Path(snapshot(tqdm_class=_Progress))
-            return _download(model, revision or "main", commit, wanted, options)
+            names = (file.rfilename for file in info.siblings)
+            if not (wanted := [name for name in names if any(fnmatch(name, p) for p in patterns)]):
+                what = "tokenizer files" if patterns is HUB_FILES else " or ".join(patterns)
+                raise NotFoundError(f"{model} on the hub has no {what}")
+            return _download(model, revision or "main", info.sha, wanted, options)
     # The hub's client raises its HTTP library's errors, and that library changes between versions.
     except Exception as error:
         if cached is None or isinstance(error, errors.RevisionNotFoundError):
@@ -65,20 +71,6 @@ def _cached(snapshot: Callable[..., Any], patterns: Sequence[str]) -> Path | Non
         return folder if any(any(folder.glob(pattern)) for pattern in patterns) else None
     except (OSError, ValueError):
         return None
-
-
-def _listing(
-    model: str, revision: str | None, patterns: Sequence[str], token: str | bool | None
-) -> tuple[str | None, list[str]]:
-    """The commit that `revision` stands for, and its files that match."""
-    # snapshot_download would wait for ever on a hub that does not answer; this call gives up.
-    info = model_info(model, revision=revision, timeout=TIMEOUT_SECONDS, token=token)
-    names = [file.rfilename for file in info.siblings or ()]
-    wanted = [name for name in names if any(fnmatch(name, pattern) for pattern in patterns)]
-    if names and not wanted:
-        what = "tokenizer files" if patterns is HUB_FILES else " or ".join(patterns)
-        raise NotFoundError(f"{model} on the hub has no {what}")
-    return info.sha, wanted
 
 
 def _explain(error: Exception, model: str, revision: str | None) -> LexelError:

@@ -37,7 +37,8 @@ class AddedMatcher:
         """Each token with the text that it takes, and the stretches between with None."""
         done = spaces_end = 0
         for token, start, end in self._matches(text) if self._tokens else ():
-            if token.single_word and _touches_word(text, start, end):
+            neighbours = text[start - 1 : start] + text[end : end + 1]
+            if token.single_word and not _word_characters().isdisjoint(neighbours):
                 continue
             if token.lstrip:
                 start = done + len(text[done:start].rstrip(unicode.characters("whitespace")))
@@ -65,12 +66,8 @@ class AddedMatcher:
 
 
 @cache
-def _word_character() -> re.Pattern[str]:
-    return re.compile(unicode.character_class(unicode.characters("word")))
-
-
-def _touches_word(text: str, start: int, end: int) -> bool:
-    return _word_character().search(text[start - 1 : start] + text[end : end + 1]) is not None
+def _word_characters() -> frozenset[str]:
+    return frozenset(unicode.characters("word"))
 
 
 def _after_spaces(text: str, position: int) -> int:

@@ -3,35 +3,27 @@
 from collections.abc import Iterable, Mapping
 from functools import cache
 
-from lexel.definition import (
-    Lowercase,
-    Normalizer,
-    Prepend,
-    Replace,
-    Strip,
-    StripAccents,
-    UnicodeForm,
-)
+from lexel import definition as steps
 from lexel.errors import UnsupportedError
 from lexel.pipeline import unicode
 from lexel.pipeline.alignment import Aligned, prepend
 from lexel.pipeline.regex import finder
 
 
-def normalize(normalizers: Iterable[Normalizer], aligned: Aligned) -> Aligned:
+def normalize(normalizers: Iterable[steps.Normalizer], aligned: Aligned) -> Aligned:
     for normalizer in normalizers:
         match normalizer:
-            case UnicodeForm(form):
+            case steps.UnicodeForm(form):
                 aligned = unicode.in_form(form, aligned)
-            case Lowercase():
+            case steps.Lowercase():
                 aligned = _translate(unicode.lowercase(), aligned)
-            case StripAccents():
+            case steps.StripAccents():
                 aligned = _translate(_without_accents(), aligned)
-            case Strip():
+            case steps.Strip():
                 aligned = _strip(normalizer, aligned)
-            case Prepend(prefix):
+            case steps.Prepend(prefix):
                 aligned = prepend(prefix, aligned)
-            case Replace():
+            case steps.Replace():
                 aligned = _replace(normalizer, aligned)
     return aligned
 
@@ -47,7 +39,7 @@ def _translate(table: Mapping[int, str], aligned: Aligned) -> Aligned:
     return text.translate(table), [origin for c, origin in pairs for _ in table.get(ord(c), c)]
 
 
-def _strip(strip: Strip, aligned: Aligned) -> Aligned:
+def _strip(strip: steps.Strip, aligned: Aligned) -> Aligned:
     text, origins = aligned
     whitespace = unicode.characters("whitespace")
     start = len(text) - len(text.lstrip(whitespace)) if strip.left else 0
@@ -55,7 +47,7 @@ def _strip(strip: Strip, aligned: Aligned) -> Aligned:
     return text[start:end], origins[start:end]
 
 
-def _replace(replace: Replace, aligned: Aligned) -> Aligned:
+def _replace(replace: steps.Replace, aligned: Aligned) -> Aligned:
     text, origins = aligned
     if not text:
         return aligned

@@ -34,18 +34,12 @@ class Pipeline:
         """
         characters, first = as_characters(text), 0 if at_start else 1
         origins = range(first, first + len(characters)) if self._needs_origins else ()
-        for token, whole, where in self._segments((characters, origins), plain):
-            if token:
-                yield token.id
-            else:
-                yield from (self.bytes_of(piece) for piece, _ in self._split(part(whole, where)))
+        for token, (piece, _) in self._pieces((characters, origins), plain):
+            yield token.id if token else self.bytes_of(piece)
 
     def aligned_pieces(self, text: str, plain: bool) -> Iterator[tuple[AddedToken | None, Aligned]]:
         """Each added token with the text that it takes, and between them each piece with None."""
-        for token, whole, where in self._segments((text, range(len(text))), plain):
-            segment = part(whole, where)
-            for piece in [segment] if token else self._split(segment):
-                yield token, piece
+        return self._pieces((text, range(len(text))), plain)
 
     def bytes_of(self, piece: str) -> bytes:
         """An aligned piece as the kernel takes it."""
@@ -55,20 +49,15 @@ class Pipeline:
         """An aligned piece as the model spells it."""
         return spelled(piece) if self._spells_last else piece
 
-    def _segments(
-        self, text: Aligned, plain: bool
-    ) -> Iterator[tuple[AddedToken | None, Aligned, slice]]:
-        """The added tokens and the normalized text between them, each as a slice of some text."""
+    def _pieces(self, text: Aligned, plain: bool) -> Iterator[tuple[AddedToken | None, Aligned]]:
         raw, normalized = self._matchers[plain]
         for token, where in raw.cut(text[0]):
             if token:
-                yield token, text, where
-            else:
-                rest = normalize(self.rules.normalizers, part(text, where))
-                yield from ((token, rest, where) for token, where in normalized.cut(rest[0]))
-
-    def _split(self, segment: Aligned) -> Iterable[Aligned]:
-        pieces: Iterable[Aligned] = [segment]
-        for step in self._steps:
-            pieces = step(pieces)
-        return pieces
+                yield token, part(text, where)
+                continue
+            rest = normalize(self.rules.normalizers, part(text, where))
+            for token, inner in normalized.cut(rest[0]):
+                pieces: Iterable[Aligned] = [part(rest, inner)]
+                for step in () if token else self._steps:
+                    pieces = step(pieces)
+                yield from ((token, piece) for piece in pieces)

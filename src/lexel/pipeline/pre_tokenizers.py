@@ -3,15 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 
-from lexel.definition import (
-    Behavior,
-    ByteLevel,
-    Digits,
-    Metaspace,
-    PreTokenizer,
-    Punctuation,
-    Split,
-)
+from lexel import definition as steps
+from lexel.definition import Behavior, PreTokenizer
 from lexel.models.spelling import as_bytes, spell
 from lexel.pipeline import patterns, unicode
 from lexel.pipeline.alignment import Aligned, Span, prepend
@@ -22,28 +15,28 @@ Step = Callable[[Iterable[Aligned]], Iterator[Aligned]]
 
 def steps_of(pre_tokenizers: Sequence[PreTokenizer]) -> list[Step]:
     """The steps in order. A ByteLevel spells its pieces only if another step has to see that."""
-    steps: list[Step] = []
+    found: list[Step] = []
     for position, pre_tokenizer in enumerate(pre_tokenizers, 1):
         match pre_tokenizer:
-            case Split(pattern, behavior, invert, is_regex):
-                steps.append(partial(_cut, finder(pattern, is_regex), behavior, invert))
-            case Digits(individual):
+            case steps.Split(pattern, behavior, invert, is_regex):
+                found.append(partial(_cut, finder(pattern, is_regex), behavior, invert))
+            case steps.Digits(individual):
                 behavior = "Isolated" if individual else "Contiguous"
-                steps.append(partial(_cut, _one_of("numeric"), behavior, False))
-            case Punctuation(behavior):
-                steps.append(partial(_cut, _one_of("punctuation"), behavior, False))
-            case Metaspace(mark, _, split):
-                steps.append(partial(_mark_spaces, pre_tokenizer))
+                found.append(partial(_cut, _one_of("numeric"), behavior, False))
+            case steps.Punctuation(behavior):
+                found.append(partial(_cut, _one_of("punctuation"), behavior, False))
+            case steps.Metaspace(mark, _, split):
+                found.append(partial(_mark_spaces, pre_tokenizer))
                 if split:
-                    steps.append(partial(_cut, finder(mark, False), "MergedWithNext", False))
-            case ByteLevel(add_prefix_space, use_regex):
+                    found.append(partial(_cut, finder(mark, False), "MergedWithNext", False))
+            case steps.ByteLevel(add_prefix_space, use_regex):
                 if add_prefix_space:
-                    steps.append(_prefix_spaces)
+                    found.append(_prefix_spaces)
                 if use_regex:
-                    steps.append(partial(_cut, finder(patterns.GPT2), "Isolated", False))
+                    found.append(partial(_cut, finder(patterns.GPT2), "Isolated", False))
                 if position < len(pre_tokenizers):
-                    steps.append(partial(map, spelled))
-    return steps
+                    found.append(partial(map, spelled))
+    return found
 
 
 def spelled(aligned: Aligned) -> Aligned:
@@ -62,7 +55,7 @@ def _prefix_spaces(pieces: Iterable[Aligned]) -> Iterator[Aligned]:
     return (piece if piece[0].startswith(" ") else prepend(" ", piece) for piece in pieces)
 
 
-def _mark_spaces(metaspace: Metaspace, pieces: Iterable[Aligned]) -> Iterator[Aligned]:
+def _mark_spaces(metaspace: steps.Metaspace, pieces: Iterable[Aligned]) -> Iterator[Aligned]:
     mark, scheme = metaspace.replacement, metaspace.prepend
     for text, origins in pieces:
         marked = text.replace(" ", mark), origins
@@ -74,17 +67,6 @@ def _cut(
     find: Finder, behavior: Behavior, invert: bool, pieces: Iterable[Aligned]
 ) -> Iterator[Aligned]:
     for text, origins in pieces:
-        done = 0
-        if behavior == "Isolated":  # by far the commonest, and twice as quick written out
-            for start, end in find(text):
-                if done < start:
-                    yield text[done:start], origins[done:start]
-                if start < end:
-                    yield text[start:end], origins[start:end]
-                done = end
-            if done < len(text):
-                yield text[done:], origins[done:]
-            continue
         for start, end in _grouped(_parts(find(text), len(text), invert), behavior):
             if start < end:
                 yield text[start:end], origins[start:end]
@@ -118,6 +100,7 @@ def _grouped(parts: Iterable[tuple[int, int, bool]], behavior: Behavior) -> Iter
 
 # The neighbours that stay together, by whether each is a delimiter.
 _JOINS = {
+    "Isolated": set(),
     "MergedWithPrevious": {(False, True)},
     "MergedWithNext": {(True, False)},
     "Contiguous": {(False, False), (True, True)},

@@ -20,7 +20,7 @@ import filelock
 import msgspec
 import numpy as np
 
-from lexel._support.files import MAX_FILE_BYTES, explained, read_json, write_json
+from lexel._support.files import MAX_FILE_BYTES, explained, read_json, sync, write_json
 from lexel._support.validation import validated
 from lexel.errors import FormatError, InputError, LexelError, StorageError
 
@@ -143,10 +143,8 @@ class Journal:
                 id = os.urandom(8).hex()
                 record = Record(self.fingerprint, settings, id, parent, *times, outcome)
                 write_json(partial / RECORD, {"version": VERSION, **asdict(record)})
-                # After a power cut, a stage that looks finished must have its weights.
                 for path in filter(Path.is_file, partial.iterdir()):
-                    with path.open("rb+") as file:
-                        os.fsync(file.fileno())
+                    sync(path)  # or a stage could look finished and lack its weights
                 shutil.rmtree(folder, ignore_errors=True)
                 partial.rename(folder)
         finally:

@@ -5,10 +5,9 @@ A *marker* is a token that is found whole in text, such as `<|im_end|>`.
 
 import re
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
-from lexel.chat.render.any_of import any_of
 from lexel.chat.render.notes import SHIELD, SLOT, VEIL, map_texts
 from lexel.definition import UnicodeForm
 from lexel.tokenizer import Tokenizer, runtime_of
@@ -25,6 +24,19 @@ _LITERAL_EDGE = re.compile(r"""['"]|\s*\{\{-|-\}\}\s*|\{\{|\}\}""")
 # A template looks these up or compares with them, whatever markers they resemble.
 _SCHEMA_WORDS = """type function name description parameters properties required items enum default
     return arguments id content text title string number integer boolean array object null"""
+
+
+def any_of(texts: Iterable[str]) -> str:
+    """A regex for the longest of `texts`, shaped as a trie: `re` tries alternatives in turn."""
+    texts = sorted(set(texts))
+    if not texts:
+        return "(?!)"  # never matches
+    first, last = texts[0], texts[-1]
+    shared = next((first[:n] for n in range(len(first)) if first[n] != last[n]), first)
+    rests = [text[len(shared) :] for text in texts if text != shared]
+    branches = [any_of(group) for _, group in groupby(rests, key=lambda rest: rest[0])]
+    optional = "?" if len(rests) < len(texts) else ""
+    return re.escape(shared) + (f"(?:{'|'.join(branches)}){optional}" if rests else "")
 
 
 class Markers:

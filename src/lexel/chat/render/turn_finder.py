@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from lexel.chat.messages import Sample
 from lexel.chat.probing.probe import TurnFormat
-from lexel.chat.render.any_of import any_of
-from lexel.chat.render.markers import Markers
+from lexel.chat.render.markers import Markers, any_of
 from lexel.chat.render.notes import SHIELD, SLOT
 from lexel.chat.render.text_edits import Edit
 

@@ -14,18 +14,11 @@ from functools import partial
 import pyarrow as pa
 
 from lexel._support.text_decoding import checked_utf8
+from lexel.corpus.read import parts
 from lexel.corpus.read.inputs import Source
 from lexel.corpus.read.lines import Stream, open_stream
 from lexel.corpus.read.parquet import as_text
-from lexel.corpus.read.parts import (
-    MAX_RECORD_BYTES,
-    TOO_LONG,
-    Part,
-    Records,
-    as_file_error,
-    one_by_one,
-    without_documents,
-)
+from lexel.corpus.read.parts import MAX_RECORD_BYTES, TOO_LONG, Part, Records
 from lexel.corpus.read.records import Field, no_field
 from lexel.errors import FormatError, located
 
@@ -63,7 +56,7 @@ def csv_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
         if not data.strip():
             return
         layout, start = _header(data, source, field)
-        yield Part(without_documents(data.count(b"\n", 0, start)), 0, 0)
+        yield Part(parts.without_documents(data.count(b"\n", 0, start)), 0, 0)
         rows, blanks = layout.pattern(rb"(?:\r?\n|(?!BLANK)ROW)*+"), layout.pattern(rb"(?:BLANK)*+")
         unclosed = layout.pattern(rb'(?:CELL SEP)*+ "%s \Z' % _QUOTED_TEXT)
         # Take sound rows, or else blank ones, or else read more, or else report one bad record.
@@ -73,7 +66,7 @@ def csv_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
             if (end := _end(rows, data, start)) > start:
                 read = partial(_parse, layout, data[start:end])
             elif (end := _end(blanks, data, start)) > start:
-                read = without_documents(data.count(b"\n", start, end))
+                read = parts.without_documents(data.count(b"\n", start, end))
             elif (not held or (held <= MAX_RECORD_BYTES and unclosed.match(data, start))) and (
                 more := more_lines(max(size, held // 2))
             ):
@@ -81,7 +74,7 @@ def csv_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
                 continue
             elif held:
                 end, reason = _fault(layout, data, start)
-                read = without_documents(data.count(b"\n", start, end), reason)
+                read = parts.without_documents(data.count(b"\n", start, end), reason)
             else:
                 return
             yield Part(read, end - start, stream.position)
@@ -137,7 +130,7 @@ def _header(head: bytes, source: Source, field: str) -> tuple[Layout, int]:
         first = filled if len(filled) > 1 else first or filled
         if len(filled) > 1 and len(filled) == len(readings[0][1]):
             break
-    raise located(as_file_error(no_field(field, dict.fromkeys(first or []))), source.name)
+    raise located(parts.as_file_error(no_field(field, dict.fromkeys(first or []))), source.name)
 
 
 def _fault(layout: Layout, data: bytes, start: int) -> tuple[int, str]:
@@ -164,7 +157,7 @@ def _parse(layout: Layout, data: bytes, field: Field) -> Records:
     if (documents := as_text(table[name])) is not None:
         return Records(documents, lines)
     numbered = zip(_first_lines(layout, data), table[name].to_pylist(), strict=True)
-    return one_by_one(numbered, checked_utf8, lines)
+    return parts.one_by_one(numbered, checked_utf8, lines)
 
 
 def _first_lines(layout: Layout, data: bytes) -> Iterator[int]:

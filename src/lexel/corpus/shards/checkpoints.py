@@ -5,23 +5,15 @@ then replaces `state.json`, and only then moves closed shards out. So whenever t
 each file is at least as long as the stored state says it is. `manifest.json` comes last.
 """
 
-import os
 import shutil
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lexel._support.files import explained
-from lexel.corpus.shards.manifest import (
-    MANIFEST,
-    UNFINISHED,
-    Manifest,
-    damaged,
-    read_manifest,
-    read_stored,
-    write_stored,
-)
+from lexel._support.files import explained, sync
+from lexel.corpus.shards import manifest as stored
+from lexel.corpus.shards.manifest import MANIFEST, UNFINISHED, Manifest
 from lexel.corpus.shards.shard_files import SHARD_FILE
 from lexel.corpus.shards.shard_writer import SKIPPED, State, Writer, lengths_file
 from lexel.errors import InputError, LexelError, StorageError
@@ -48,7 +40,7 @@ class Journal:
         """What an earlier run set out to do, if there was one."""
         for path in (self.out / MANIFEST, self.work / _PLAN):
             if path.exists():
-                return read_manifest(path)
+                return stored.read_manifest(path)
         if stray := sorted(path.name for path in self.out.iterdir() if is_output(self.out, path)):
             raise InputError(f"{self.out} has {stray[0]} from elsewhere; choose another folder")
         return None
@@ -57,14 +49,14 @@ class Journal:
         """The last checkpoint. Shards that it closed, but had no time to move, are moved now."""
         if not (self.work / _STATE).exists():
             return None
-        state = read_stored(self.work / _STATE, State)
+        state = stored.read_stored(self.work / _STATE, State)
         self._publish(state)
         return state
 
     @contextmanager
     def writing(self, plan: Manifest, state: State) -> Iterator[Writer]:
         """A writer that goes on from `state`. However the block ends, its work is saved."""
-        write_stored(self.work / _PLAN, plan)
+        stored.write_stored(self.work / _PLAN, plan)
         writer = Writer(self.work, plan.settings, state)
         try:
             yield writer
@@ -87,16 +79,16 @@ class Journal:
 
     def finish(self, manifest: Manifest) -> None:
         if manifest.skipped and (self.work / SKIPPED).exists():
-            _sync(self.work / SKIPPED)
+            sync(self.work / SKIPPED)
             (self.work / SKIPPED).replace(self.out / SKIPPED)
-        write_stored(self.work / MANIFEST, manifest)
+        stored.write_stored(self.work / MANIFEST, manifest)
         (self.work / MANIFEST).replace(self.out / MANIFEST)
 
     def _save(self, state: State) -> None:
         closed = [name for shard in state.shards[self._published :] for name in shard.files]
         for name in [*closed, *state.tapes]:
-            _sync(self.work / name)
-        write_stored(self.work / _STATE, state)
+            sync(self.work / name)
+        stored.write_stored(self.work / _STATE, state)
         self._publish(state)
 
     def _publish(self, state: State) -> None:
@@ -104,12 +96,12 @@ class Journal:
         for number in range(self._published, len(state.shards)):
             for name, contents in state.shards[number].files.items():
                 if not SHARD_FILE.fullmatch(name):
-                    raise damaged(self.work / _STATE)
+                    raise stored.damaged(self.work / _STATE)
                 with suppress(FileNotFoundError):  # it was moved before the run stopped
                     (self.work / name).replace(self.out / name)
                 moved = self.out / name
                 if not moved.exists() or moved.stat().st_size != contents.size:
-                    raise damaged(moved)
+                    raise stored.damaged(moved)
             (self.work / lengths_file(number)).unlink(missing_ok=True)
         self._published = len(state.shards)
 
@@ -136,8 +128,3 @@ def open_journal(out: Path) -> Iterator[Journal]:
                 if is_new:
                     with suppress(OSError):
                         out.rmdir()
-
-
-def _sync(path: Path) -> None:
-    with explained(path, "write"), path.open("r+b") as file:
-        os.fsync(file.fileno())

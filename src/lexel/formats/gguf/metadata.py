@@ -97,9 +97,14 @@ class _Cursor:
         if keep_arrays:
             return self.items(key, kind, count)
         if kind == _STRING:
-            self.skip_strings(count)
+            length_at, at = struct.Struct(self.order + "Q").unpack_from, self.at
+            for _ in range(count):
+                at += length_at(self.data, at)[0] + 8
         else:
-            self.move(self.at + count * struct.calcsize(self.order + self.code(key, kind)))
+            at = self.at + count * struct.calcsize(self.order + self.code(key, kind))
+        if at > len(self.data):
+            raise EOFError
+        self.at = at
         return None
 
     def items(self, key: str, kind: int, count: int) -> list[Any]:
@@ -132,15 +137,3 @@ class _Cursor:
             found.append(data[start:at].decode("utf-8", errors))
         self.at = at
         return found
-
-    def skip_strings(self, count: int) -> None:
-        length_at = struct.Struct(self.order + "Q").unpack_from
-        data, at = self.data, self.at
-        for _ in range(count):
-            at += length_at(data, at)[0] + 8
-        self.move(at)
-
-    def move(self, at: int) -> None:
-        if at > len(self.data):
-            raise EOFError
-        self.at = at

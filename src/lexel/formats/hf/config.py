@@ -8,16 +8,8 @@ from pathlib import Path
 from lexel._support.files import explained, find, read_text, write_bytes, write_json
 from lexel.definition import ByteLevel, Definition, Settings
 from lexel.errors import FormatError, UnsupportedError
-from lexel.formats.hf.folder import (
-    CONFIG,
-    GENERATION,
-    MODEL_CONFIG,
-    MORE_TEMPLATES,
-    TEMPLATE,
-    TEMPLATE_JSON,
-    TOKEN_MAP,
-    more_templates,
-)
+from lexel.formats.hf import folder as files
+from lexel.formats.hf.folder import more_templates
 from lexel.formats.hf.json_node import Json, Node, read_node, shown
 from lexel.formats.hf.vocab import token_json
 
@@ -63,10 +55,10 @@ class Config:
 
     def entry(self, key: str) -> Node:
         """A key of either file. As in transformers, the map leads only in older folders."""
-        files = [self.main, self.token_map]
+        both = [self.main, self.token_map]
         if self.main["added_tokens_decoder"].value is None:
-            files.reverse()
-        return next((file for file in files if key in file.get(dict, {})), self.main)[key]
+            both.reverse()
+        return next((file for file in both if key in file.get(dict, {})), self.main)[key]
 
     def named_tokens(self) -> dict[str, Node]:
         stated = {*self.main.names(), *self.token_map.names()}
@@ -81,16 +73,16 @@ def optional_node(folder: Path, name: str) -> Node:
 
 
 def read_config(folder: Path, *, family_matters: bool) -> Config:
-    main = optional_node(folder, CONFIG)
+    main = optional_node(folder, files.CONFIG)
     if not (family := main["tokenizer_class"].get(str, "")):
         try:
-            model = optional_node(folder, MODEL_CONFIG)
+            model = optional_node(folder, files.MODEL_CONFIG)
             family = model["tokenizer_class"].get(str, "") or model["model_type"].get(str, "")
         except FormatError:
             if family_matters:  # if not, this config.json may be another program's
                 raise
     family = family.removesuffix("Fast").removesuffix("Tokenizer").replace("_", "").lower()
-    return Config(folder, main, optional_node(folder, TOKEN_MAP), family)
+    return Config(folder, main, optional_node(folder, files.TOKEN_MAP), family)
 
 
 def content_of(token: Node) -> str:
@@ -110,7 +102,9 @@ def read_settings(config: Config, definition: Definition) -> Settings:
             named[name] = id
     size = definition.vocab_size
     named = {name: id for name, id in named.items() if id < size}
-    stops = _ids(own["stop_ids"]) + _ids(optional_node(config.folder, GENERATION)["eos_token_id"])
+    stops = _ids(own["stop_ids"]) + _ids(
+        optional_node(config.folder, files.GENERATION)["eos_token_id"]
+    )
     rest = {k: config.main[k].checked() for k in config.main.names() if k not in _NOT_KEPT}
     rest |= {key: value for key in TOKEN_LISTS if (value := config.entry(key).checked())}
     if config.family in ("llama", "codellama", "gemma", "cohere"):  # these classes' default
@@ -147,14 +141,14 @@ def _domains(node: Node) -> tuple[tuple[int, str], ...]:
 def _chat_templates(config: Config) -> Mapping[str, str]:
     """Template files replace what the JSON files hold, as in transformers."""
     paths = {path.stem: path for path in more_templates(config.folder)}
-    if default := find(config.folder, TEMPLATE):
+    if default := find(config.folder, files.TEMPLATE):
         paths["default"] = default
     if paths:
         texts = {name: read_text(paths[name], MAX_CONFIG_BYTES) for name in sorted(paths)}
         return {name: text.replace("\r\n", "\n") for name, text in texts.items()}
     node = config.main["chat_template"]
     if node.value is None:
-        node = optional_node(config.folder, TEMPLATE_JSON)["chat_template"]
+        node = optional_node(config.folder, files.TEMPLATE_JSON)["chat_template"]
     if isinstance(node.value, list):
         return {item["name"].get(str): item["template"].get(str) for item in node.items()}
     if isinstance(node.value, dict):
@@ -168,9 +162,13 @@ def write_settings(definition: Definition, folder: Path) -> None:
     added = {token.id: token.content for token in definition.rules.added}
     ids = definition.settings.named_ids.items()
     named = {f"{name}_token": added[id] for name, id in ids if name in NAMES and id in added}
-    write_json(folder / CONFIG, _config_json(definition, named))
-    write_json(folder / TOKEN_MAP, named)
-    earlier = [find(folder, TEMPLATE), find(folder, TEMPLATE_JSON), *more_templates(folder)]
+    write_json(folder / files.CONFIG, _config_json(definition, named))
+    write_json(folder / files.TOKEN_MAP, named)
+    earlier = [
+        find(folder, files.TEMPLATE),
+        find(folder, files.TEMPLATE_JSON),
+        *more_templates(folder),
+    ]
     for path in filter(None, earlier):
         if path not in templates:
             with explained(path, "remove"):
@@ -217,10 +215,10 @@ def _config_json(definition: Definition, named: Mapping[str, str]) -> Json:
 
 
 def _template_files(templates: Mapping[str, str], folder: Path) -> dict[Path, str]:
-    files = {}
+    found = {}
     for name, template in templates.items():
         if not re.fullmatch(r"\w[\w .-]{0,99}", name):
             raise UnsupportedError(f"the chat template {shown(name)} cannot name a file; rename it")
-        relative = f"{MORE_TEMPLATES}/{name}.jinja"
-        files[folder / (TEMPLATE if name == "default" else relative)] = template
-    return files
+        relative = f"{files.MORE_TEMPLATES}/{name}.jinja"
+        found[folder / (files.TEMPLATE if name == "default" else relative)] = template
+    return found

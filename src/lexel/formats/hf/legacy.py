@@ -4,17 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
+from lexel import definition as steps
 from lexel._support.files import MAX_FILE_BYTES, read_text
-from lexel.definition import (
-    MAX_VOCAB_SIZE,
-    AddedToken,
-    ByteLevel,
-    Definition,
-    PostProcessor,
-    Rules,
-    Split,
-    UnicodeForm,
-)
+from lexel.definition import MAX_VOCAB_SIZE, AddedToken, Definition, PostProcessor, Rules
 from lexel.errors import FormatError, UnsupportedError
 from lexel.formats.hf.bpe import read_merges
 from lexel.formats.hf.config import TOKEN_LISTS, Config, content_of, optional_node, read_config
@@ -48,10 +40,10 @@ def read_legacy(vocab_path: Path, merges_path: Path) -> tuple[Definition, Config
     added = _added_tokens(config, model)
     prefix_space = config.main["add_prefix_space"].get(bool, False)
     post_processor = _post_processor(config, added, prefix_space)
-    rules = Rules(added, (), (ByteLevel(prefix_space, use_regex=True),), post_processor)
+    rules = Rules(added, (), (steps.ByteLevel(prefix_space, use_regex=True),), post_processor)
     if family == "qwen2":
-        pre_tokenizers = Split(patterns.QWEN2), ByteLevel(prefix_space)
-        rules = Rules(added, (UnicodeForm("NFC"),), pre_tokenizers, post_processor)
+        pre_tokenizers = steps.Split(patterns.QWEN2), steps.ByteLevel(prefix_space)
+        rules = Rules(added, (steps.UnicodeForm("NFC"),), pre_tokenizers, post_processor)
     return Definition(model, rules), config
 
 

@@ -5,24 +5,8 @@ from dataclasses import asdict, replace
 from itertools import islice
 from typing import Literal, get_args
 
-from lexel.definition import (
-    Behavior,
-    ByteLevel,
-    Decoding,
-    Digits,
-    Lowercase,
-    Metaspace,
-    Normalizer,
-    PostProcessor,
-    Prepend,
-    PreTokenizer,
-    Punctuation,
-    Replace,
-    Split,
-    Strip,
-    StripAccents,
-    UnicodeForm,
-)
+from lexel import definition as steps
+from lexel.definition import Behavior, Decoding, Normalizer, PostProcessor, PreTokenizer
 from lexel.errors import InputError
 from lexel.formats.hf.json_node import Json, Node, shown
 from lexel.pipeline.regex import finder
@@ -47,7 +31,7 @@ def read_normalizers(node: Node) -> tuple[Normalizer, ...]:
 def read_pre_tokenizers(node: Node) -> tuple[PreTokenizer, ...]:
     pre_tokenizers: list[PreTokenizer] = []
     for kind, step in _steps(node, "pretokenizers"):
-        if kind in ("ByteLevel", "Metaspace") and any(type(s) is ByteLevel for s in pre_tokenizers):
+        if kind in ("ByteLevel", "Metaspace") and steps.ByteLevel in map(type, pre_tokenizers):
             raise step.unsupported(f"{kind} after ByteLevel")
         pre_tokenizers.append(_pre_tokenizer(kind, step))
     return tuple(pre_tokenizers)
@@ -113,8 +97,8 @@ def read_decoding(node: Node) -> Decoding:
     return decoding
 
 
-def steps_json(members: str, steps: Sequence[Normalizer | PreTokenizer]) -> Json | None:
-    return _sequence(members, [_step_json(step) for step in steps])
+def steps_json(members: str, chain: Sequence[Normalizer | PreTokenizer]) -> Json | None:
+    return _sequence(members, [_step_json(step) for step in chain])
 
 
 def post_processor_json(post_processor: PostProcessor, names: Sequence[str | None]) -> Json | None:
@@ -138,28 +122,28 @@ def post_processor_json(post_processor: PostProcessor, names: Sequence[str | Non
 
 
 def decoder_json(decoding: Decoding) -> Json | None:
-    steps: list[Json] = []
+    chain: list[Json] = []
     if decoding.space_mark:
-        steps.append(_step_json(Replace(decoding.space_mark, " ")))
+        chain.append(_step_json(steps.Replace(decoding.space_mark, " ")))
     if decoding.byte_tokens:
-        steps.append({"type": "ByteFallback"})
-    steps.append(_byte_level_json(True) if decoding.byte_level else {"type": "Fuse"})
+        chain.append({"type": "ByteFallback"})
+    chain.append(_byte_level_json(True) if decoding.byte_level else {"type": "Fuse"})
     if decoding.strip_first_space:
-        steps.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
-    return _sequence("decoders", steps)
+        chain.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
+    return _sequence("decoders", chain)
 
 
-def _sequence(members: str, steps: list[Json]) -> Json | None:
-    return {"type": "Sequence", members: steps} if len(steps) > 1 else next(iter(steps), None)
+def _sequence(members: str, chain: list[Json]) -> Json | None:
+    return {"type": "Sequence", members: chain} if len(chain) > 1 else next(iter(chain), None)
 
 
 def _step_json(step: Normalizer | PreTokenizer) -> Json:
-    if isinstance(step, UnicodeForm):
+    if isinstance(step, steps.UnicodeForm):
         return {"type": step.form}
-    if isinstance(step, ByteLevel):
+    if isinstance(step, steps.ByteLevel):
         return _byte_level_json(step.add_prefix_space, use_regex=step.use_regex)
     fields = {_KEYS.get(name, name): value for name, value in asdict(step).items()}
-    if isinstance(step, Split | Replace):
+    if isinstance(step, steps.Split | steps.Replace):
         fields["pattern"] = {"Regex" if fields.pop("is_regex") else "String": step.pattern}
     return {"type": type(step).__name__, **fields}
 
@@ -179,29 +163,29 @@ def _steps(node: Node, members: str) -> list[tuple[str, Node]]:
         for member in step[members].items():
             yield from flat(member)
 
-    steps = [] if node.value is None else list(islice(flat(node), MAX_STEPS + 1))
-    if len(steps) > MAX_STEPS:
+    chain = [] if node.value is None else list(islice(flat(node), MAX_STEPS + 1))
+    if len(chain) > MAX_STEPS:
         raise node.error(f"is over the limit of {MAX_STEPS} steps")
-    return steps
+    return chain
 
 
 def _normalizer(kind: str, node: Node) -> Normalizer:
     match kind:
         case "NFC" | "NFD" | "NFKC" | "NFKD":
-            return UnicodeForm(kind)
+            return steps.UnicodeForm(kind)
         case "Lowercase":
-            return Lowercase()
+            return steps.Lowercase()
         case "StripAccents":
-            return StripAccents()
+            return steps.StripAccents()
         case "Strip":
-            return Strip(node["strip_left"].get(bool), node["strip_right"].get(bool))
+            return steps.Strip(node["strip_left"].get(bool), node["strip_right"].get(bool))
         case "Prepend":
             if not node["prepend"].get(str):
                 raise node.unsupported("a Prepend of nothing")
-            return Prepend(node["prepend"].get(str))
+            return steps.Prepend(node["prepend"].get(str))
         case "Replace":
             pattern, is_regex = _pattern(node["pattern"])
-            return Replace(pattern, node["content"].get(str), is_regex)
+            return steps.Replace(pattern, node["content"].get(str), is_regex)
     raise node.unsupported(shown(kind))
 
 
@@ -210,26 +194,27 @@ def _pre_tokenizer(kind: str, node: Node) -> PreTokenizer:
         case "Split":
             pattern, is_regex = _pattern(node["pattern"])
             behavior = node["behavior"].choice(get_args(Behavior))
-            return Split(pattern, behavior, node["invert"].get(bool), is_regex)
+            return steps.Split(pattern, behavior, node["invert"].get(bool), is_regex)
         case "Digits":
-            return Digits(node["individual_digits"].get(bool))
+            return steps.Digits(node["individual_digits"].get(bool))
         case "Punctuation":
-            return Punctuation(node["behavior"].choice(get_args(Behavior), "Isolated"))
+            return steps.Punctuation(node["behavior"].choice(get_args(Behavior), "Isolated"))
         case "ByteLevel":
-            return ByteLevel(node["add_prefix_space"].get(bool), node["use_regex"].get(bool, True))
+            adds_space = node["add_prefix_space"].get(bool)
+            return steps.ByteLevel(adds_space, node["use_regex"].get(bool, True))
         case "Metaspace":
             return _metaspace(node)
     raise node.unsupported(shown(kind))
 
 
-def _metaspace(node: Node) -> Metaspace:
+def _metaspace(node: Node) -> steps.Metaspace:
     if len(mark := node["replacement"].get(str)) != 1:
         raise node["replacement"].error("should be one character")
     prepends = node["add_prefix_space"].get(bool, True)
     scheme = node["prepend_scheme"].choice(_SCHEMES, "always" if prepends else "never")
     if not prepends and scheme != "never":
         raise node.error("has an add_prefix_space that contradicts its prepend_scheme")
-    return Metaspace(mark, scheme, node["split"].get(bool, True))
+    return steps.Metaspace(mark, scheme, node["split"].get(bool, True))
 
 
 def _pattern(node: Node) -> tuple[str, bool]:
