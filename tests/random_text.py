@@ -52,6 +52,12 @@ def random_bytes(rng, length=24, extra=()):
     return bytes(data)
 
 
+def with_lone_bytes(rng, length=24, extra=()):
+    """Text with bytes that join no others into a character, even if what is between is removed."""
+    parts = [random_text(rng, length // 3, extra).encode() for _ in range(3)]
+    return b"".join(part + rng.choice([b"\xff", b"\xc0", b"\xa0\x80", b""]) for part in parts)
+
+
 def _fragment(rng, group):
     roll = rng.random()
     if roll < 0.03:

@@ -5,6 +5,8 @@
 #include <shared_mutex>
 #include <thread>
 
+#include "encode/offsets.hpp"
+
 #ifdef __linux__
 #include <sched.h>
 #endif
@@ -195,37 +197,46 @@ WorkerLease::WorkerLease(const Request& request) : worker_(std::move(idle_worker
   worker_->loops = &request.loops;
   worker_->cache = &request.cache;
   worker_->plain = request.plain;
+  worker_->tracer = nullptr;
 }
 
 WorkerLease::~WorkerLease() {
   worker_->interrupt.check_in = nullptr;
-  for (Buffer<u32>* buffer : {&worker_->miss_ids, &worker_->bpe.symbols, &worker_->ids})
-    buffer->reset();
-  worker_->text.reset(), worker_->normalized.reset();
+  worker_->reset();
   idle_worker = std::move(worker_);
 }
 
 void encode_part(const Request& request, Worker& worker, const Text& text, size_t from, size_t to,
                  Buffer<u32>& ids) {
   const size_t first = ids.size;
-  if (request.add_special_tokens && from == 0) ids.append(request.tables.prefix_ids);
-  while (from < to && ids.size - first < request.max_tokens) {
+  Tracer* const tracer = worker.tracer;
+  const auto add_special = [&](Span<u32> special) {
+    ids.append(special);
+    if (tracer) tracer->add_special(special.size);
+  };
+  if (request.add_special_tokens && from == 0) add_special(request.tables.prefix_ids);
+  for (size_t least = 0; from < to && ids.size - first < request.max_tokens;) {
     const size_t wanted = std::min(request.max_tokens - (ids.size - first), kBlockUnits / 4);
-    const size_t cut = from + 4 * wanted >= to
-                           ? to
-                           : next_cut(request.tables, text, from + 4 * wanted, worker.interrupt);
+    const size_t units = std::max(4 * wanted, least), before = ids.size;
+    const size_t cut =
+        from + units >= to ? to : next_cut(request.tables, text, from + units, worker.interrupt);
     check_block_size(cut - from);
     worker.text.size = 0;
-    worker.text.push(0), worker.text.push(0);  // room for the spaces that may be put in front
     for (size_t at = from; at < cut; at += Interrupt::kStep) {
       append_utf8(text, at, std::min(cut, at + Interrupt::kStep), worker.text);
       worker.interrupt.count(std::min(cut - at, Interrupt::kStep));
     }
-    const Span<u8> block{worker.text.data() + 2, worker.text.size - 2};
-    encode_block(worker, block, from ? Place::kAfterCut : request.place, ids);
+    worker.normalizers.has_shifted = false;
+    if (tracer) tracer->start_block(worker.text.span());
+    encode_block(worker, worker.text.span(), from ? Place::kAfterCut : request.place, ids);
+    if (tracer && worker.normalizers.has_shifted && cut < to) {  // the shift must cross no cut
+      tracer->forget_block();
+      ids.size = before, least = to;
+      continue;
+    }
     from = cut;
   }
-  if (request.add_special_tokens && to == text.size) ids.append(request.tables.suffix_ids);
+  if (request.add_special_tokens && to == text.size) add_special(request.tables.suffix_ids);
   ids.size = first + std::min(ids.size - first, request.max_tokens);
 }
 

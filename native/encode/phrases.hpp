@@ -3,8 +3,6 @@
 
 namespace lexel {
 
-constexpr u32 kInPhrase = PairTable::kLargest;  // stands for a phrase's later pieces
-
 // Rewrites the ids of the phrases that start before `starts`, and returns where the last one ends.
 template <class Simd>
 size_t join_phrases(Worker& worker, size_t count, size_t starts) {

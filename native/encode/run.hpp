@@ -98,9 +98,15 @@ class Run {
         __builtin_prefetch(miss.long_word = &words.slot(words.long_hash(text, words.seed)));
     }
     const ModelOutput output{worker_.miss_ids, worker_.interrupt};
-    static_assert(u32(ModelKind::kCount) == 1, "each kind of model needs its branch here");
-    if (tables_.options.model == ModelKind::kBpe)
-      run_model(BpeEncoder<Simd>(tables_.bpe, worker_.bpe, output), lacking);
+    switch (tables_.options.model) {
+      case ModelKind::kBpe:
+        run_model(BpeEncoder<Simd>(tables_.bpe, worker_.bpe, output), lacking);
+        break;
+      case ModelKind::kWordPiece:
+        run_model(WordPieceEncoder(tables_.wordpiece, output), lacking);
+        break;
+      default: run_model(UnigramEncoder(tables_.unigram, worker_.lattice, output), lacking);
+    }
     for (u32 i : lacking) remember(worker_.misses[i]);
     worker_.cache->count_writes(count);
   }

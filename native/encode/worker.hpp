@@ -1,11 +1,15 @@
-// What one thread needs while it encodes, and the loops that each instruction set supplies.
+// What one thread needs while it encodes.
 #pragma once
 
 #include <memory>
 
 #include "encode/cache.hpp"
 #include "models/bpe/merge.hpp"
+#include "models/unigram/encoder.hpp"
+#include "models/wordpiece/encoder.hpp"
 #include "split/scan.hpp"
+#include "split/stages.hpp"
+#include "text/normalizers/normalizer.hpp"
 
 namespace lexel {
 
@@ -13,20 +17,9 @@ namespace lexel {
 // few enough to stay in the second-level cache.
 constexpr size_t kRunPieces = 4096, kRunRoom = kRunPieces + kPadding;
 
-struct Worker;
+constexpr u32 kInPhrase = PairTable::kLargest;  // in `piece_ids`, for a phrase's later pieces
 
-struct InstructionSet {
-  const char* name;
-  // From `edges[0]` on, writes where the next run's pieces end, and returns their number.
-  size_t (*scan)(const Tables&, Span<u8> text, u32* edges);
-  // Appends the ids of the pieces between the worker's edges. Returns how many it took: all of
-  // them if they are the `last`, and else all that no later piece can join in a phrase.
-  size_t (*encode_run)(Worker&, const u8* text, size_t count, bool last, Buffer<u32>& ids);
-  const u8* (*find_opening)(const AddedTokens&, const u8* at, const u8* end);
-};
-
-// Those that this processor has, fastest first.
-const std::vector<const InstructionSet*>& instruction_sets();
+class Tracer;
 
 // A piece that is not one token.
 struct Miss {
@@ -41,6 +34,7 @@ struct Worker {
   const InstructionSet* loops;
   Cache* cache;
   bool plain;
+  Tracer* tracer;  // only if offsets are wanted
   Interrupt interrupt;
 
   u32 edges[kRunRoom];
@@ -48,8 +42,18 @@ struct Worker {
   u32 selected[kRunRoom];
   Miss misses[kRunRoom];
   BpeScratch bpe;
+  Buffer<LatticeNode> lattice;
+  NormalizerScratch normalizers;
+  AutomatonRunner automata;
+  StageRunner stages;
   Buffer<u32> miss_ids, ids;
-  Buffer<u8> text, normalized;
+  Buffer<u8> text;
+
+  // Memory that one unusual text needed goes back to the system.
+  void reset() {
+    bpe.symbols.reset(), lattice.reset(), miss_ids.reset(), ids.reset(), text.reset();
+    normalizers.reset(), automata.reset(), stages.reset();
+  }
 };
 
 }  // namespace lexel

@@ -5,7 +5,8 @@
 #include <chrono>
 
 #include "encode/batch.hpp"
-#include "models/bpe/compile.hpp"
+#include "encode/offsets.hpp"
+#include "python/builders.hpp"
 #include "python/objects.hpp"
 #include "text/decode.hpp"
 
@@ -15,7 +16,6 @@ namespace {
 constexpr size_t kShortText = 8 << 10;  // below this, giving up the GIL costs more than it frees
 
 nb::bytes bytes_object(Span<u8> bytes) { return nb::bytes(bytes.data, bytes.size); }
-nb::bytes bytes_object(const std::string& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
 const InstructionSet& instruction_set_named(const char* name) {
   for (const InstructionSet* set : instruction_sets())
@@ -29,6 +29,21 @@ Text text_argument(nb::handle object, std::optional<size_t> row = {}) {
   const std::string place = row ? "text " + std::to_string(*row) + " of the batch" : "text";
   throw nb::type_error(
       (place + " must be str or bytes, not " + Py_TYPE(object.ptr())->tp_name).c_str());
+}
+
+// A token often starts where the one before ends, and then the two share that int.
+nb::object span_list(Span<Tracer::Token> tokens) {
+  nb::object spans = checked(PyList_New(tokens.size)), end = nb::int_(0);
+  for (size_t i = 0; i < tokens.size; ++i) {
+    const nb::object start =
+        tokens[i].start == (i ? tokens[i - 1].end : 0) ? end : nb::int_(tokens[i].start);
+    end = nb::int_(tokens[i].end);
+    nb::object span = checked(PyTuple_Pack(2, start.ptr(), end.ptr()));
+    PyObject_GC_UnTrack(span.ptr());  // two ints make no cycle, so the collector need not look
+    PyList_SET_ITEM(spans.ptr(), i, span.release().ptr());
+    if (i % (1 << 20) == 0) check_signals();
+  }
+  return spans;
 }
 
 class Kernel {
@@ -125,33 +140,29 @@ class Kernel {
     return nb::bytes(edges.data() + 1, (edges.size - 1) * sizeof(u32));
   }
 
-  nb::tuple encode_with_offsets(nb::handle text, bool add_special_tokens, bool plain,
-                                size_t max_tokens) {
-    const size_t before = add_special_tokens * tables_.prefix_ids.size,
-                 after = add_special_tokens * tables_.suffix_ids.size;
-    // With this many more, any suffix among the ids that are kept is whole, and so is the last.
-    const nb::object ids =
-        encode(text, add_special_tokens, plain, std::max(max_tokens, max_tokens + after), 0, true);
-    const size_t all = Py_SIZE(ids.ptr()), count = std::min(all, max_tokens);
-    const bool in_bytes = PyBytes_Check(text.ptr());
-    nb::object spans = checked(PyList_New(count)), end = nb::int_(0);
-    for (size_t i = 0, position = 0; i < count; ++i) {
-      nb::object start = end;
-      if (i < before || i + after >= all) {
-        start = end = nb::int_(0);
-      } else {
-        const Span<u8> bytes = spelling_of(tables_, read_id(PyList_GET_ITEM(ids.ptr(), i)));
-        if (!in_bytes && bytes.size && continues(bytes[0])) start = nb::int_(position - 1);
-        for (u8 byte : bytes) position += in_bytes || !continues(byte);
-        end = nb::int_(position);
-      }
-      nb::object span = checked(PyTuple_Pack(2, start.ptr(), end.ptr()));
-      PyObject_GC_UnTrack(span.ptr());  // two ints make no cycle, so the collector need not look
-      PyList_SET_ITEM(spans.ptr(), i, span.release().ptr());
-      if (i % (1 << 20) == 0) check_signals();
+  nb::tuple encode_with_offsets(nb::handle object, bool add_special_tokens, bool plain,
+                                size_t max_tokens, bool with_words) {
+    const Text text = text_argument(object);
+    const bool in_bytes = PyBytes_Check(object.ptr());
+    const auto cache = cache_;
+    const Request request{tables_, loops_,          *cache,    add_special_tokens,
+                          plain,   Place::kAtStart, max_tokens};
+    const WorkerLease worker(request);
+    Tracer tracer(tables_, in_bytes);
+    worker->tracer = &tracer;
+    {
+      std::optional<nb::gil_scoped_release> released;
+      if (text.size >= kShortText)
+        released.emplace(), worker->interrupt.check_in = signal_checker();
+      encode_part(request, *worker, text, 0, text.size, worker->ids);
+      if (in_bytes)
+        tracer.narrow_to_bytes({static_cast<const u8*>(text.data), text.size}, worker->ids.span());
     }
-    if (PyList_SetSlice(ids.ptr(), count, all, nullptr)) throw nb::python_error();
-    return nb::make_tuple(ids, spans);
+    const Span<Tracer::Token> tokens{tracer.tokens.data(),
+                                     std::min(worker->ids.size, tracer.tokens.size)};
+    nb::list words;
+    for (size_t i = 0; with_words && i < tokens.size; ++i) words.append(tokens[i].word);
+    return nb::make_tuple(id_objects_.list(worker->ids.span()), span_list(tokens), words);
   }
 
   nb::object decode_ids(nb::handle ids, bool skip_special, bool at_start, bool as_text) const {
@@ -170,8 +181,9 @@ class Kernel {
   }
 
   size_t vocab_size() const { return tables_.spellings.size; }
-  bool is_native() const { return tables_.options.style != Style::kGeneral; }
-  bool spells_its_text() const { return tables_.options.spells_its_text; }
+  bool is_native() const { return tables_.options.finds_pieces; }
+  bool has_scanner() const { return tables_.options.style != Style::kNone; }
+  bool has_decoder_steps() const { return tables_.options.has_decoder_steps; }
   const char* instruction_set() const { return loops_.name; }
 
  private:
@@ -180,13 +192,17 @@ class Kernel {
   static Rows without_gil(const Request& request, Span<Text> texts, size_t id_bytes,
                           size_t threads) {
     const nb::gil_scoped_release released;
-    auto due = std::chrono::steady_clock::now() + kSignalInterval;
-    return encode_rows(request, texts, id_bytes, threads, [&] {
+    return encode_rows(request, texts, id_bytes, threads, signal_checker());
+  }
+
+  // To be called without the GIL.
+  static std::function<void()> signal_checker() {
+    return [due = std::chrono::steady_clock::now() + kSignalInterval]() mutable {
       if (std::chrono::steady_clock::now() < due) return;
       const nb::gil_scoped_acquire held;
       check_signals();
       due = std::chrono::steady_clock::now() + kSignalInterval;
-    });
+    };
   }
   // Taking the GIL back can mean a wait of milliseconds, so it is not done more often.
   static constexpr std::chrono::milliseconds kSignalInterval{100};
@@ -235,21 +251,6 @@ class Kernel {
   std::shared_ptr<Cache> cache_;
 };
 
-nb::dict bpe_tables(nb::list words, nb::handle merges, nb::handle stand_ins, bool by_character,
-                    bool ignore_merges) {
-  Views views;
-  BpeVocabulary vocabulary{
-      {}, views.hold<Triple>(merges), views.hold<u32>(stand_ins), by_character, ignore_merges};
-  for (nb::handle word : words) {
-    const nb::bytes bytes = nb::cast<nb::bytes>(word);
-    vocabulary.words.emplace_back(bytes.c_str(), bytes.size());
-  }
-  nb::dict tables;
-  for (const auto& [name, table] : build_bpe_tables(vocabulary))
-    tables[name.c_str()] = bytes_object(table);
-  return tables;
-}
-
 }  // namespace
 }  // namespace lexel
 
@@ -260,8 +261,9 @@ NB_MODULE(_kernel, module) {
     try {
       std::rethrow_exception(error);
     } catch (const std::length_error& too_long) {
-      PyErr_SetString(nb::module_::import_("lexel.errors").attr("InputError").ptr(),
-                      too_long.what());
+      set_input_error(too_long.what());
+    } catch (const std::domain_error& unencodable) {
+      set_input_error(unencodable.what());
     }
   });
 
@@ -276,12 +278,7 @@ NB_MODULE(_kernel, module) {
     const Span<u8> bytes = views.hold<u8>(data);
     return checksum(bytes.data, bytes.size);
   });
-  module.def("pair_table", [](nb::handle triples) {
-    Views views;
-    return bytes_object(build_pair_table(views.hold<Triple>(triples)));
-  });
-  module.def("phrase_opening", Phrases::opening);
-  module.def("bpe_tables", bpe_tables);
+  bind_table_builders(module);
 
   static PyType_Slot buffer_slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(Memory::lend)},
                                        {0, nullptr}};
@@ -300,8 +297,9 @@ NB_MODULE(_kernel, module) {
       .def("encode_batch", &Kernel::encode_batch)
       .def("encode_pieces", &Kernel::encode_pieces)
       .def("piece_ends", &Kernel::piece_ends)
-      .def("encode_with_offsets", &Kernel::encode_with_offsets, any, other, other, other)
-      .def_prop_ro("spells_its_text", &Kernel::spells_its_text)
+      .def("encode_with_offsets", &Kernel::encode_with_offsets, any, other, other, other, other)
+      .def_prop_ro("has_scanner", &Kernel::has_scanner)
+      .def_prop_ro("has_decoder_steps", &Kernel::has_decoder_steps)
       .def("decode", &Kernel::decode_ids)
       .def("spelling", &Kernel::spelling);
 }

@@ -20,6 +20,10 @@ namespace nb = nanobind;
   throw nb::python_error();
 }
 
+inline void set_input_error(const char* message) {
+  PyErr_SetString(nb::module_::import_("lexel.errors").attr("InputError").ptr(), message);
+}
+
 inline nb::object checked(PyObject* created) {
   if (!created) throw nb::python_error();
   return nb::steal(created);

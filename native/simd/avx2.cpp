@@ -43,6 +43,10 @@ struct Avx2 {
     positions_one_by_one<Avx2>(bits, base, out);
   }
 
+  static void translate(const u8* table, const u8* at, u16* out) {
+    translate_one_by_one<Avx2>(table, at, out);
+  }
+
   static u64 top_bits(const u32* values) {
     u64 bits = 0;
     for (int i = 0; i < 64; i += 8)

@@ -4,11 +4,11 @@
 #include <immintrin.h>
 
 #ifdef __clang__
-#pragma clang attribute push(                                                         \
-    __attribute__((target("avx512f,avx512bw,avx512vl,avx512vbmi2,bmi,bmi2,popcnt"))), \
+#pragma clang attribute push(                                                                    \
+    __attribute__((target("avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt"))), \
     apply_to = function)
 #else
-#pragma GCC target("avx512f,avx512bw,avx512vl,avx512vbmi2,bmi,bmi2,popcnt")
+#pragma GCC target("avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt")
 #endif
 
 #include "simd/loops.hpp"
@@ -41,6 +41,17 @@ struct Avx512 {
   static void widen(__m128i places, u32 base, u32* out) {
     _mm512_storeu_si512(out,
                         _mm512_add_epi32(_mm512_cvtepu8_epi32(places), _mm512_set1_epi32(base)));
+  }
+
+  static void translate(const u8* table, const u8* at, u16* out) {
+    const __m512i bytes = _mm512_loadu_si512(at);
+    const __m512i low =
+        _mm512_permutex2var_epi8(_mm512_loadu_si512(table), bytes, _mm512_loadu_si512(table + 64));
+    const __m512i high = _mm512_permutex2var_epi8(_mm512_loadu_si512(table + 128), bytes,
+                                                  _mm512_loadu_si512(table + 192));
+    const __m512i found = _mm512_mask_blend_epi8(_mm512_movepi8_mask(bytes), low, high);
+    _mm512_storeu_si512(out, _mm512_cvtepu8_epi16(_mm512_castsi512_si256(found)));
+    _mm512_storeu_si512(out + 32, _mm512_cvtepu8_epi16(_mm512_extracti64x4_epi64(found, 1)));
   }
 
   static u64 top_bits(const u32* values) {

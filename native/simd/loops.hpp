@@ -4,6 +4,7 @@
 //   equal(b), between(a, b), high()   give one bit for each byte
 //   positions(bits, base, out)    writes base + i for each bit i; may write 64 values
 //   top_bits(values)              gives the top bit of each of 64 values
+//   translate(table, at, out)     writes table[byte] for each of 64 bytes, in 16 bits
 //   least(values)                 gives the least of an aligned array of 16, 64 or 256
 //
 // Each .cpp file here includes encode/worker.hpp, which must stay fit for any processor, then
@@ -12,7 +13,9 @@
 
 #include "encode/phrases.hpp"
 #include "models/bpe/encoder.hpp"
+#include "split/automaton_loops.hpp"
 #include "split/scan_window.hpp"
+#include "text/find_stops.hpp"
 // This one uses those above.
 #include "encode/run.hpp"
 
@@ -20,7 +23,19 @@ namespace lexel {
 
 template <class Simd>
 constexpr InstructionSet instruction_set(const char* name) {
-  return {name, scan<Simd>, Run<Simd>::encode, find_opening<Simd>};
+  return {name,           scan<Simd>,       Run<Simd>::encode, find_opening<Simd>, find_stops<Simd>,
+          classify<Simd>, find_pieces<Simd>};
+}
+
+// `translate` for a processor that cannot look 64 bytes up at once.
+template <class Simd>
+LEXEL_INLINE void translate_one_by_one(const u8* table, const u8* at, u16* out) {
+#pragma GCC unroll 4
+  for (int first = 0; first < 64; first += 4) {
+    u64 four = 0;
+    for (int i = 0; i < 4; ++i) four |= u64{table[at[first + i]]} << 16 * i;
+    std::memcpy(out + first, &four, sizeof four);
+  }
 }
 
 // `positions` for a processor that cannot compress a vector. Writing 16 at once, wanted or not,

@@ -35,6 +35,10 @@ struct Neon {
     positions_one_by_one<Neon>(bits, base, out);
   }
 
+  static void translate(const u8* table, const u8* at, u16* out) {
+    translate_one_by_one<Neon>(table, at, out);
+  }
+
   static u64 top_bits(const u32* values) {
     u8 tops[64];
     for (int i = 0; i < 64; i += 16)

@@ -43,6 +43,10 @@ struct Portable {
     positions_one_by_one<Portable>(bits, base, out);
   }
 
+  static void translate(const u8* table, const u8* at, u16* out) {
+    translate_one_by_one<Portable>(table, at, out);
+  }
+
   static u64 top_bits(const u32* values) {
     u64 bits = 0;
     for (int i = 0; i < 64; ++i) bits |= u64{values[i] >> 31} << i;
@@ -68,7 +72,7 @@ const std::vector<const InstructionSet*>& instruction_sets() {
     std::vector<const InstructionSet*> sets;
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512vl"))
+        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi"))
       sets.push_back(&kAvx512);
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) sets.push_back(&kAvx2);
 #elif defined(__aarch64__)

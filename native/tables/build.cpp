@@ -1,6 +1,8 @@
 #include "tables/build.hpp"
 
+#include <list>
 #include <numeric>
+#include <utility>
 
 namespace lexel {
 namespace {
@@ -54,7 +56,91 @@ std::string build_perfect_hash(const std::vector<Entry>& entries, Entry empty, H
   throw std::invalid_argument("a token or a merge is listed twice");
 }
 
+class TrieBuilder {
+ public:
+  explicit TrieBuilder(const std::vector<std::string_view>& words) : words_(words) {
+    for (u32 word = 0; word < words.size(); ++word)
+      if (!words[word].empty()) order_.push_back(word);
+    std::stable_sort(order_.begin(), order_.end(),
+                     [&](u32 a, u32 b) { return words[a] < words[b]; });
+    add_block();
+    is_taken_[0] = is_base_[kNoChildren] = true;
+    // Depth first, so that the nodes of one word lie close together.
+    for (std::vector<Branch> waiting{{0, 0, 0, order_.size()}}; !waiting.empty();) {
+      const Branch branch = waiting.back();
+      waiting.pop_back();
+      place(branch, waiting);
+    }
+  }
+
+  std::vector<Trie::Node> nodes;
+
+ private:
+  static constexpr u32 kNoChildren = 1, kBlock = 256, kOpenBlocks = 16;
+
+  // The words from `first` to `last` of `order_` share their first `depth` bytes.
+  struct Branch {
+    size_t node, depth, first, last;
+  };
+
+  void place(Branch branch, std::vector<Branch>& waiting) {
+    for (; branch.first < branch.last && word(branch.first).size() == branch.depth; ++branch.first)
+      nodes[branch.node].word = order_[branch.first];
+    const size_t first_child = waiting.size();
+    for (size_t i = branch.first; i < branch.last; ++i) {
+      const u8 byte = word(i)[branch.depth];
+      if (i == branch.first || waiting.back().node != byte)
+        waiting.push_back({byte, branch.depth + 1, i, i});
+      ++waiting.back().last;
+    }
+    const Span<Branch> children{waiting.data() + first_child, waiting.size() - first_child};
+    const u32 base = children.size ? free_base(children) : kNoChildren;
+    is_base_[base] = true;
+    nodes[branch.node].base_and_byte |= base << 8;
+    for (size_t i = first_child; i < waiting.size(); ++i) {
+      const u32 byte = std::exchange(waiting[i].node, base ^ waiting[i].node);
+      nodes[base ^ byte].base_and_byte = byte;
+      is_taken_[base ^ byte] = true;
+    }
+  }
+
+  // So far, each child's `node` is its byte.
+  u32 free_base(Span<Branch> children) {
+    for (auto slot = free_.begin();;) {
+      if (slot == free_.end()) add_block(), slot = std::prev(free_.end(), kBlock);
+      if (is_taken_[*slot] || *slot + kOpenBlocks * kBlock < nodes.size()) {
+        slot = free_.erase(slot);
+        continue;
+      }
+      const u32 base = *slot++ ^ children[0].node;
+      const auto is_taken = [&](const Branch& child) { return is_taken_[base ^ child.node]; };
+      if (!is_base_[base] && std::none_of(children.begin(), children.end(), is_taken)) return base;
+    }
+  }
+
+  // A free slot looks like a child of its block's first base, which no node gets.
+  void add_block() {
+    if (nodes.size() + kBlock > 1 << 24) throw std::invalid_argument("the tokens are too long");
+    for (u32 byte = 0; byte < kBlock; ++byte) {
+      free_.push_back(nodes.size());
+      nodes.push_back({byte, Trie::kNoWord});
+      is_taken_.push_back(false), is_base_.push_back(byte == 0);
+    }
+  }
+
+  std::string_view word(size_t place) const { return words_[order_[place]]; }
+
+  const std::vector<std::string_view>& words_;
+  std::vector<u32> order_;
+  std::vector<u8> is_taken_, is_base_;
+  std::list<u32> free_;
+};
+
 }  // namespace
+
+std::string build_trie(const std::vector<std::string_view>& words) {
+  return stored(TrieBuilder(words).nodes);
+}
 
 std::string build_pair_table(Span<Triple> triples) {
   std::vector<u64> entries;

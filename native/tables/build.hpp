@@ -1,4 +1,4 @@
-// Building the perfect hash tables, which every model uses.
+// Building the perfect hash tables and the tries.
 #pragma once
 
 #include <map>
@@ -24,6 +24,9 @@ std::string stored(const std::vector<T>& items) {
 inline const u8* bytes_of(std::string_view text) {
   return reinterpret_cast<const u8*>(text.data());
 }
+
+// Words that are empty are left out. Of two that are alike, the later one counts.
+std::string build_trie(const std::vector<std::string_view>& words);
 
 std::string build_pair_table(Span<Triple> triples);
 

@@ -7,7 +7,7 @@ namespace lexel {
 
 // Mirrored in lexel/compiler/characters.py, which fills the table.
 enum Kind : u8 { kOther, kUpper, kLower, kCaseless, kMark, kNumber, kBlank, kNewline };
-enum Trait : u8 { kKindBits = 7, kWord = 8, kCombining = 16, kUnstable = 32 };
+enum Trait : u8 { kKindBits = 7, kWord = 8 };
 
 // Sets of kinds, one bit each.
 constexpr u32 kLetters = 1 << kUpper | 1 << kLower | 1 << kCaseless;

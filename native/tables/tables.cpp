@@ -28,19 +28,39 @@ struct Reader {
 
   BitSet set(const std::string& name) const { return {array<u8>(name, BitSet::kBytes).data}; }
 
-  BpeTables bpe() const {
-    return {array<BpeTables::Options>("bpe.options", 1)[0], hashed<PairTable>("bpe.merges"),
-            array<u32>("bpe.byte_merges", 1 << 16).data,
+  Bundle bundle(const std::string& name) const { return {source(name), name}; }
+
+  BpeTables bpe(bool by_character) const {
+    return {array<BpeTables::Options>("bpe.options", 1)[0], by_character,
+            hashed<PairTable>("bpe.merges"), array<u32>("bpe.byte_merges", 1 << 16).data,
             array<u32>("bpe.symbol_ids", kFirstCharacter)};
+  }
+
+  WordPieceTables wordpiece(bool by_character) const {
+    Bundle stored = bundle("wordpiece");
+    return {stored.value<WordPieceTables::Options>(),
+            {stored.array<Trie::Node>(1)},
+            {stored.array<Trie::Node>(1)},
+            by_character};
   }
 
   AddedTokens added(const std::string& phase) const {
     return {hashed<PairTable>(phase + ".edges"), array<u32>(phase + ".accepts", 1),
-            set(phase + ".openings"), array<AddedTokens::Lead>(phase + ".leads")};
+            set(phase + ".openings"), array<AddedTokens::Lead>(phase + ".leads"),
+            set(phase + ".uncuttable")};
   }
 };
 
 }  // namespace
+
+UnigramTables::UnigramTables(Bundle stored, bool by_character)
+    : options(stored.value<Options>()),
+      tokens{stored.array<Trie::Node>(1)},
+      scores(stored.array<double>(1)),
+      stand_ins(stored.array<u32>(257)),
+      by_character(by_character) {
+  stored.require(options.longest <= 1 << 16);
+}
 
 Tables::Tables(const Source& source) {
   const Reader read{source};
@@ -51,14 +71,20 @@ Tables::Tables(const Source& source) {
                 read.array<u8>("characters.blocks", Characters::kBlocks * 64).data};
   words = read.hashed<WordTable>("words");
   words.long_words = read.array<u8>("long_words");
-  if (options.model == ModelKind::kBpe) bpe = read.bpe();
+  if (options.model == ModelKind::kBpe) bpe = read.bpe(options.by_character);
+  if (options.model == ModelKind::kWordPiece) wordpiece = read.wordpiece(options.by_character);
+  if (options.model == ModelKind::kUnigram)
+    unigram = UnigramTables(read.bundle("unigram"), options.by_character);
+  normalizers = read.bundle("normalizers").all<Normalizer>();
+  stages = read.bundle("stages").all<Stage>();
   raw_added = read.added("raw");
   normalized_added = read.added("normalized");
   phrases = {read.hashed<PairTable>("phrases.edges"), read.array<u32>("phrases.accepts"),
              read.set("phrases.openings")};
   marker_spellings = read.hashed<PairTable>("marker_spellings");
-  compositions = read.hashed<PairTable>("compositions");
-  decompositions = read.hashed<PairTable>("decompositions");
+  spelled_markers = read.set("spelled_markers");
+  lengths = read.array<u16>("lengths");
+  outer_spaces = read.array<u16>("outer_spaces");
   bridged = read.set("bridged");
   uncuttable = read.set("uncuttable");
   prefix_ids = read.array<u32>("prefix_ids");

@@ -1,7 +1,7 @@
 // A compiled vocabulary: views into a mapped tokenizer.bin, filled by lexel/compiler/tables.py.
 //
-// A file may be wrong and still have right checksums. Opening one checks only sizes; every index
-// that is read from a table is masked, clamped or compared where it is used.
+// A file may be wrong and still have right checksums. So every index that is read from a table is
+// checked when the file is opened, if the table is small, or else where it is used.
 #pragma once
 
 #include <functional>
@@ -9,50 +9,79 @@
 #include <string>
 
 #include "tables/characters.hpp"
-#include "tables/perfect_hash.hpp"
+#include "tables/steps.hpp"
 
 namespace lexel {
 
 // Raise this with any change to a table's layout or meaning: older files then rebuild theirs.
-constexpr u32 kLayout = 4;
+constexpr u32 kLayout = 5;
 constexpr u32 kNoId = ~u32{0};
 
-enum class ModelKind : u32 { kBpe, kCount };
-enum class Style : u32 { kGeneral, kGpt2, kLlama, kCased, kSentencePiece };
-enum class Prefix : u32 { kNever, kEverySegment, kIfMissing, kIfMissingAtStart };
+enum class ModelKind : u32 { kBpe, kWordPiece, kUnigram, kCount };
+enum class Style : u32 { kNone, kGpt2, kLlama, kCased, kSentencePiece };
 
 // Written in this order by lexel/compiler/tables.py.
 struct Options {
   ModelKind model;
-  Style style;
+  u32 by_character;          // the model sees characters, not bytes
+  u32 finds_pieces;          // if not, Python must
+  Style style;               // of the scanner
   u32 digit_group;           // digits to a piece; 0 is any number of them
   u32 integers;              // a group holds only ASCII digits and does not start with 0
   u32 contractions;          // in the cased style, a word takes a following 's or 'll
   u32 whole_trailing_space;  // whitespace at the end of the text is one piece
-  Prefix prefix;             // where a space is put in front
-  u32 nfc;
+  u32 splits_at_spaces;      // in the SentencePiece style, each space starts a word
+  u32 needs_origins;         // a stage asks which piece came from the text's first character
   u32 has_markers_to_spell;
+  u32 trim_keeps_prefix_space;
   u32 strip_first_space;
-  u32 spells_its_text;  // the tokens, side by side, are the text, so their lengths give offsets
+  u32 has_decoder_steps;  // which Python runs
 };
 
 // Merging works on symbols, not ids. First come the bytes (or the ASCII characters), then the
 // fallback bytes, the unknown token and the other characters, and then the results of the merges in
 // their order. So a merge's result is also its rank.
 constexpr u32 kFirstFallback = 256, kUnknownSymbol = 512, kFirstCharacter = 513;
-constexpr u32 kCharacterKey = PairTable::kLargest - 1;  // (this, code point) gives the symbol
+// (this less a character's `Affix`es, its code point) gives its symbol.
+constexpr u32 kCharacterKey = PairTable::kLargest - 1;
+enum Affix : u32 { kPrefixed = 1, kSuffixed = 2 };
 
 struct BpeTables {
   struct Options {
-    u32 by_character;  // merging starts from characters, not bytes
     u32 has_every_byte;
     u32 fuse_unk;
+    u32 affixes;  // those that the vocabulary has
+    u32 prefix_size;
   } options;
+  bool by_character;       // merging starts from characters, not bytes
   PairTable merges;        // (left, right) gives the symbol that they make
   const u32* byte_merges;  // the same for two symbols below 256, indexed directly
   Span<u32> symbol_ids;
 
   bool has_symbol(u32 symbol) const { return symbol_ids[symbol] != kNoId; }
+};
+
+struct WordPieceTables {
+  struct Options {
+    u32 unknown;
+    u32 max_characters;
+  } options;
+  Trie first, later;  // the tokens that can start a word, and the others without their prefix
+  bool by_character;
+};
+
+struct UnigramTables {
+  struct Options {
+    u32 as_sentencepiece;
+    u32 longest;  // token, in bytes
+  } options;
+  Trie tokens;
+  Span<double> scores;  // by id, and last that of an unknown character
+  Span<u32> stand_ins;  // the token of each byte, and last the unknown one
+  bool by_character;
+
+  UnigramTables() = default;
+  UnigramTables(Bundle stored, bool by_character);
 };
 
 // The added tokens that are looked for in the raw text, or in the normalized text, as a trie.
@@ -68,6 +97,7 @@ struct AddedTokens {
   Span<u32> accepts;  // by node, or `kNoId`
   BitSet openings;    // the first two bytes of every token
   Span<Lead> leads;   // a coarser test for vectors; empty where it would pass too much
+  BitSet uncuttable;  // the adjacent bytes that a text must not be cut between, for their sake
 };
 
 // Phrases as a trie over the ids of their pieces.
@@ -93,14 +123,21 @@ struct Tables {
   Characters characters;
   WordTable words;  // the pieces that are one token
   BpeTables bpe;    // only the model that `options` names has its tables
+  WordPieceTables wordpiece;
+  UnigramTables unigram;
   AddedTokens raw_added, normalized_added;
+  std::vector<Normalizer> normalizers;
+  std::vector<Stage> stages;  // the scanner, if there is one, comes after them
   Phrases phrases;
-  PairTable marker_spellings;  // (marker that merging can make, n) gives its nth character's id
-  PairTable compositions;      // (first, second) gives the composed character
-  PairTable decompositions;    // (character, n) gives its nth part; (character, 4) its class
-  BitSet bridged;              // the adjacent bytes that some token spans
-  BitSet uncuttable;           // the adjacent bytes that a text must not be cut between
+  // For a marker that the model can make, (id, 3n) gives the nth id that plain text has for it. The
+  // next two give the first and the last byte which that id covers.
+  PairTable marker_spellings;
+  BitSet spelled_markers;  // the low bits of those markers
+  BitSet bridged;          // the adjacent bytes that some token spans
+  BitSet uncuttable;       // and those in a phrase too
   Span<u32> prefix_ids, suffix_ids;
+  Span<u16> lengths;       // of the text that each token matches; empty if that is its spelling
+  Span<u16> outer_spaces;  // each token's leading and trailing ones; empty unless they are trimmed
   Span<Spelling> spellings;
   Span<u8> long_spellings;
 

@@ -11,6 +11,18 @@ namespace lexel {
 
 constexpr size_t kMaxTokenBytes = 4 * 4096;  // with room for normalization to lengthen it
 
+// Calls `found(id, first, last)` for each token that plain text has in place of a marker, with the
+// places in it of its first and last byte. False if `id` is no marker that the model can make.
+template <class Found>
+LEXEL_INLINE bool for_marker_parts(const Tables& tables, u32 id, Found found) {
+  if (!tables.spelled_markers.has(id)) return false;
+  const PairTable& facts = tables.marker_spellings;
+  u32 n = 0;
+  for (u32 part; n < 3 * kMaxTokenBytes && (part = facts.find(id, n)) != facts.kAbsent; n += 3)
+    found(part, facts.find(id, n + 1), facts.find(id, n + 2));
+  return n;
+}
+
 class AddedTokenFinder {
  public:
   struct Match {

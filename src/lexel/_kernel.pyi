@@ -18,15 +18,28 @@ def pair_table(triples: ReadableBuffer, /) -> bytes:
 def phrase_opening(first_id: int, second_id: int, /) -> int:
     """The bit that admits a phrase's first two pieces."""
 
+def trie(words: list[bytes], /) -> bytes:
+    """A trie from each word that is not empty to its index."""
+
+def word_tables(words: list[bytes], /) -> dict[str, bytes]:
+    """The table of the pieces that are one token, from each id's text."""
+
 def bpe_tables(
     words: list[bytes],
+    places: ReadableBuffer,
     merges: ReadableBuffer,
     stand_ins: ReadableBuffer,
     by_character: bool,
     ignore_merges: bool,
+    affixes: int,
     /,
 ) -> dict[str, bytes]:
     """The tables of words and merges; native/models/bpe/compile.hpp describes the arguments."""
+
+def unigram_word_tables(
+    words: list[bytes], tables: ReadableBuffer, by_character: bool, /
+) -> dict[str, bytes]:
+    """`word_tables` of the words that a Unigram model with these `tables` leaves whole."""
 
 class Memory:
     def __buffer__(self, flags: int, /) -> memoryview: ...
@@ -44,7 +57,13 @@ class Kernel:
     @property
     def instruction_set(self) -> str: ...
     @property
-    def spells_its_text(self) -> bool: ...
+    def has_scanner(self) -> bool:
+        """Whether `piece_ends` can be used."""
+
+    @property
+    def has_decoder_steps(self) -> bool:
+        """Whether `decode` is right only for the middle of a text, if at all."""
+
     def reset_cache(self, n_bytes: int, /) -> None: ...
     def encode(
         self,
@@ -82,9 +101,15 @@ class Kernel:
         """Where each piece ends in the text's UTF-8, as uint32. Added tokens are not looked for."""
 
     def encode_with_offsets(
-        self, text: str | bytes, add_special_tokens: bool, plain: bool, max_tokens: int, /
-    ) -> tuple[list[int], list[tuple[int, int]]]:
-        """Spans of the tokens side by side, which are the text where `spells_its_text`."""
+        self,
+        text: str | bytes,
+        add_special_tokens: bool,
+        plain: bool,
+        max_tokens: int,
+        with_words: bool,
+        /,
+    ) -> tuple[list[int], list[tuple[int, int]], list[int]]:
+        """The ids, their spans and, `with_words`, the number of each one's piece."""
 
     @overload
     def decode(

@@ -7,17 +7,21 @@ default, and a renamed one keeps its old name in `compiler/serialization.py`.
 import operator
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from lexel._support.regex import escape
+from lexel.decoders import Decoding as Decoding
 from lexel.errors import FormatError, InputError
 from lexel.models import Model
-from lexel.models.spelling import BYTE_PLACEHOLDER, BYTE_TOKEN, SPACE_MARK, unspell
+from lexel.models.model import Span
+from lexel.models.spelling import SPACE_MARK
 
 MAX_VOCAB_SIZE = 1_000_000
 MAX_TOKEN_BYTES = 4096
 
+_BYTE_LEVEL = Decoding()
 _TAG = re.compile(r"<.+>|\[.+\]", re.DOTALL)
 
 
@@ -71,8 +75,59 @@ class Replace:
     content: str
     is_regex: bool = False
 
+    @property
+    def regex(self) -> str:
+        return self.pattern if self.is_regex else escape(self.pattern)
 
-Normalizer = UnicodeForm | Lowercase | StripAccents | Strip | Prepend | Replace
+
+@dataclass(frozen=True)
+class BertNormalizer:
+    clean_text: bool = True
+    handle_chinese_chars: bool = True
+    strip_accents: bool = True
+    lowercase: bool = True
+
+
+@dataclass(frozen=True)
+class Nmt:
+    pass
+
+
+@dataclass(frozen=True)
+class SpellBytes:
+    """The ByteLevel normalizer."""
+
+
+@dataclass(frozen=True)
+class Precompiled:
+    """SentencePiece's table of replacements, applied to each grapheme as the reference does."""
+
+    charsmap: str  # in base64
+
+
+@dataclass(frozen=True)
+class SentencePieceNormalizer:
+    """All that the `sentencepiece` library does to a text. It takes the table's longest match."""
+
+    charsmap: str = ""  # in base64
+    dummy_space: Literal["prefix", "suffix", "none"] = "prefix"
+    remove_extra_spaces: bool = False
+    protected: tuple[str, ...] = ()  # the user-defined symbols, which the table does not change
+
+
+Normalizer = (
+    UnicodeForm
+    | Lowercase
+    | StripAccents
+    | Strip
+    | Prepend
+    | Replace
+    | BertNormalizer
+    | Nmt
+    | SpellBytes
+    | Precompiled
+    | SentencePieceNormalizer
+)
 Behavior = Literal["Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
 
 
@@ -82,6 +137,10 @@ class Split:
     behavior: Behavior = "Isolated"
     invert: bool = False
     is_regex: bool = True
+
+    @property
+    def regex(self) -> str:
+        return self.pattern if self.is_regex else escape(self.pattern)
 
 
 @dataclass(frozen=True)
@@ -107,7 +166,49 @@ class Metaspace:
     split: bool = True
 
 
-PreTokenizer = Split | Digits | Punctuation | ByteLevel | Metaspace
+@dataclass(frozen=True)
+class BertPreTokenizer:
+    pass
+
+
+@dataclass(frozen=True)
+class Whitespace:
+    pass
+
+
+@dataclass(frozen=True)
+class WhitespaceSplit:
+    pass
+
+
+@dataclass(frozen=True)
+class CharDelimiterSplit:
+    delimiter: str
+
+
+@dataclass(frozen=True)
+class FixedLength:
+    length: int = 5
+
+
+@dataclass(frozen=True)
+class UnicodeScripts:
+    pass
+
+
+PreTokenizer = (
+    Split
+    | Digits
+    | Punctuation
+    | ByteLevel
+    | Metaspace
+    | BertPreTokenizer
+    | Whitespace
+    | WhitespaceSplit
+    | CharDelimiterSplit
+    | FixedLength
+    | UnicodeScripts
+)
 
 
 @dataclass(frozen=True)
@@ -138,16 +239,6 @@ Frame = PostProcessor  # its name in the first release's pickles
 
 
 @dataclass(frozen=True)
-class Decoding:
-    """How tokens become text."""
-
-    byte_level: bool = True
-    space_mark: str | None = None  # stands for a space
-    byte_tokens: bool = False  # "<0x0A>" stands for that byte
-    strip_first_space: bool = False  # the text loses one leading space
-
-
-@dataclass(frozen=True)
 class Rules:
     """What happens to text before the model, and to ids after it."""
 
@@ -155,12 +246,23 @@ class Rules:
     normalizers: tuple[Normalizer, ...] = ()
     pre_tokenizers: tuple[PreTokenizer, ...] = ()
     post_processor: PostProcessor = PostProcessor()
-    decoding: Decoding = Decoding()
+    decoding: Decoding = _BYTE_LEVEL
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """The first release's pickles have other names for two fields."""
         renamed = {"splitters": "pre_tokenizers", "frame": "post_processor"}
         vars(self).update({renamed.get(name, name): value for name, value in state.items()})
+
+    @cached_property
+    def added_ids(self) -> frozenset[int]:
+        return frozenset(token.id for token in self.added)
+
+    @cached_property
+    def special_ids(self) -> frozenset[int]:
+        return frozenset(token.id for token in self.added if token.special)
 
     @property
     def byte_level(self) -> bool:
@@ -202,23 +304,24 @@ class Definition:
     def token_bytes(self) -> tuple[bytes | None, ...]:
         """What each id decodes to; None for an unused id."""
         decoding = self.rules.decoding
-        found = [None if t is None else _true_bytes(t, decoding) for t in self.model.tokens]
+        found = [None if t is None else decoding.bytes_of(t) for t in self.model.tokens]
         found += [None] * (self.vocab_size - len(found))
         prefix = "".join(s.text for s in self.rules.normalizers[::-1] if isinstance(s, Prepend))
         for token in self.rules.added:
             # Under Llama 2's normalizer a new word matches with the space before it.
             is_new_word = token.normalized and not token.special and found[token.id] is None
             text = prefix + token.content if is_new_word else token.content
-            found[token.id] = text.encode() if decoding.byte_level else _true_bytes(text, decoding)
+            found[token.id] = text.encode() if decoding.byte_level else decoding.bytes_of(text)
         return tuple(found)
 
     @cached_property
-    def marker_spellings(self) -> dict[int, list[int]]:
-        """For each marker that is a token of the model too, the ids that plain text gets for it."""
+    def marker_spellings(self) -> dict[int, list[tuple[int, Span]]]:
+        """For each marker that is a token of the model too, what plain text gets in its place."""
         markers = {token.id for token in self.rules.added if token.is_marker}
         tokens = self.model.tokens
         texts = {id: tokens[id] for id in markers - self.model.stand_ins if id < len(tokens)}
-        return {id: self.model.spell_out(text) for id, text in texts.items() if text}
+        spellings = {id: self.model.spell_out(text) for id, text in texts.items() if text}
+        return {id: parts for id, parts in spellings.items() if parts}
 
     def with_special_tokens(self, special_tokens: Mapping[str, int]) -> "Definition":
         """Each token takes a free id, or makes special the one that already has its text."""
@@ -252,14 +355,3 @@ def check_size(count: int = 0, longest_bytes: int = 0) -> None:
         raise FormatError(
             f"a token has {longest_bytes:,} bytes, past the limit of {MAX_TOKEN_BYTES:,}"
         )
-
-
-def _true_bytes(token: str, decoding: Decoding) -> bytes:
-    if decoding.byte_level:
-        if (data := unspell(token)) is not None:
-            return data
-        if match := BYTE_PLACEHOLDER.fullmatch(token):
-            return bytes.fromhex(match[1])
-    if decoding.byte_tokens and (match := BYTE_TOKEN.fullmatch(token)):
-        return bytes.fromhex(match[1])
-    return (token.replace(decoding.space_mark, " ") if decoding.space_mark else token).encode()

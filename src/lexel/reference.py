@@ -10,13 +10,15 @@ No other module imports this one.
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+from lexel.decoders import run_steps
 from lexel.definition import AddedToken, ByteLevel, Definition, Rules
 from lexel.errors import InputError
 from lexel.models.spelling import as_bytes, spell, unspell
 from lexel.pipeline import unicode
+from lexel.pipeline.added_tokens import as_normalized
 from lexel.pipeline.alignment import Aligned, as_characters, part
 from lexel.pipeline.normalizers import normalize
-from lexel.pipeline.pre_tokenizers import steps_of
+from lexel.pipeline.pre_tokenizers import basic_steps, pre_tokenize
 
 
 def encode(
@@ -42,7 +44,7 @@ def pieces(
     """
     added = [token for token in rules.added if not (plain and token.is_marker)]
     raw = {token.content: token for token in added if not token.normalized}
-    late = {normalize(rules.normalizers, (t.content, ()))[0]: t for t in added if t.normalized}
+    late = {as_normalized(rules, token.content): token for token in added if token.normalized}
     characters, first = as_characters(text), 0 if at_start else 1
     for segment in _around(raw, (characters, range(first, first + len(characters)))):
         if isinstance(segment, int):
@@ -56,21 +58,23 @@ def encode_piece(definition: Definition, piece: bytes, *, plain: bool = False) -
     """In plain text, a marker that the model makes is taken apart into its characters."""
     word = spell(piece) if definition.rules.byte_level else as_characters(piece)
     spellings = definition.marker_spellings if plain else {}
-    return [new for id in definition.model.tokenize(word) for new in spellings.get(id, [id])]
+    ids = definition.model.tokenize(word)
+    return [part for id in ids for part, _ in spellings.get(id, [(id, None)])]
 
 
 def decode_bytes(
     definition: Definition, ids: Iterable[int], *, skip_special_tokens: bool = False
 ) -> bytes:
-    tokens = definition.token_bytes
+    tokens, decoding = definition.token_bytes, definition.rules.decoding
     skipped = {t.id for t in definition.rules.added if t.special and skip_special_tokens}
-    data = bytearray()
-    for id in ids:
-        if not 0 <= id < len(tokens) or (token := tokens[id]) is None:
+    kept = [id for id in ids if id not in skipped]
+    for id in kept:
+        if not 0 <= id < len(tokens) or tokens[id] is None:
             raise InputError(f"the id {id} is not in the vocabulary")
-        if id not in skipped:
-            data += token
-    return bytes(data.removeprefix(b" ") if definition.rules.decoding.strip_first_space else data)
+    if decoding.steps:
+        return run_steps(decoding.steps, [definition.spellings[id] or "" for id in kept])
+    data = b"".join(tokens[id] or b"" for id in kept)
+    return data.removeprefix(b" ") if decoding.strip_first_space else data
 
 
 def _around(tokens: Mapping[str, AddedToken], aligned: Aligned) -> Iterator[int | Aligned]:
@@ -96,8 +100,6 @@ def _around(tokens: Mapping[str, AddedToken], aligned: Aligned) -> Iterator[int 
 
 
 def _pre_tokenize(rules: Rules, segment: Aligned) -> list[bytes]:
-    found = [segment]
-    for step in steps_of(rules.pre_tokenizers):
-        found = list(step(found))
+    found = pre_tokenize(basic_steps(rules.pre_tokenizers), segment)
     is_spelled = rules.byte_level and not isinstance(rules.pre_tokenizers[-1], ByteLevel)
     return [(unspell(piece) or b"") if is_spelled else as_bytes(piece) for piece, _ in found]

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from lexel.compiler.tokenizer_bin import CompiledTokenizer
     from lexel.definition import Definition, Rules, Settings
     from lexel.pipeline.general import GeneralEncoder
-    from lexel.pipeline.offsets import KernelOffsets, Tokens
     from lexel.pipeline.pieces import Pipeline
+    from lexel.pipeline.step_decoder import StepDecoder
 
 
 class Runtime:
@@ -33,7 +33,14 @@ class Runtime:
         if not self.kernel.is_native:
             from lexel.pipeline import general
 
-            self.encoder = general.GeneralEncoder(self.kernel, self.pipeline)
+            self.encoder = general.GeneralEncoder(
+                self.kernel, self.pipeline, compiled.read_definition
+            )
+        self.decoder: Kernel | StepDecoder = self.kernel
+        if self.kernel.has_decoder_steps:
+            from lexel.pipeline import step_decoder
+
+            self.decoder = step_decoder.StepDecoder(self.kernel, compiled.read_definition)
 
     @property
     def definition(self) -> Definition:
@@ -59,37 +66,18 @@ class Runtime:
         return self.encoder.encode(text, False, plain, NO_LIMIT, 0, at_start)
 
     def encode_piece(self, piece: bytes) -> list[int]:
-        """The ids of one of the pipeline's pieces, which only the model looks at."""
-        return self._offsets.encode_piece(piece)
+        """The ids of one piece of a byte-level vocabulary, which only the model looks at."""
+        return self.kernel.encode_pieces([piece], False)
 
-    def encode_with_offsets(
-        self, text: str | bytes, add_special_tokens: bool, plain: bool, max_tokens: int
-    ) -> Tokens:
-        if self.kernel.spells_its_text:  # there is nothing to align
-            return self.kernel.encode_with_offsets(text, add_special_tokens, plain, max_tokens)
-        from lexel.pipeline.offsets import with_special_tokens
-
-        arguments.one_text(text)
-        try:
-            ids, spans = self._offsets.encode(text, plain, max_tokens)
-        except IndexError:
-            raise self.compiled.damaged("its tables contradict its definition") from None
-        if add_special_tokens:
-            ids, spans = with_special_tokens(self.rules.post_processor, (ids, spans))
-        return ids[:max_tokens], spans[:max_tokens]
+    def words(self, text: str) -> list[int]:
+        """For each id, without BOS or EOS, the number of its piece or added token."""
+        return self.encoder.encode_with_offsets(text, False, False, NO_LIMIT, True)[2]
 
     def describe(self) -> dict[str, object]:
         """The facts that `lexel inspect` shows."""
-        from lexel.compiler.scanners import describe
+        from lexel.compiler.description import describe
 
         return describe(self.definition) | {
             "instruction_set": self.kernel.instruction_set,
             "fingerprint": self.compiled.fingerprint,
         }
-
-    @lazy
-    def _offsets(self) -> KernelOffsets:
-        from lexel.pipeline.offsets import KernelOffsets
-
-        compiled = self.compiled  # a closure over `self` would keep the file mapped after its use
-        return KernelOffsets(self.kernel, self.pipeline, lambda: compiled.definition)

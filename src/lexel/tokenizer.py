@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from lexel._support.arrays import Ids
     from lexel.definition import Definition
     from lexel.pipeline.general import GeneralEncoder
+    from lexel.pipeline.step_decoder import StepDecoder
     from lexel.stream import DecodeStream
 
 BUILT_IN = ("lexel-52k",)
@@ -34,12 +35,14 @@ class Tokenizer:
     _runtime: Runtime
     _kernel: Kernel
     _encoder: Kernel | GeneralEncoder
+    _decoder: Kernel | StepDecoder
 
     def __init__(
         self, _compiled: CompiledTokenizer, _cache_bytes: int = DEFAULT_CACHE_BYTES
     ) -> None:
         runtime = Runtime(_compiled, _cache_bytes)
-        vars(self).update(_runtime=runtime, _kernel=runtime.kernel, _encoder=runtime.encoder)
+        vars(self).update(_runtime=runtime, _kernel=runtime.kernel)
+        vars(self).update(_encoder=runtime.encoder, _decoder=runtime.decoder)
 
     def encode(
         self,
@@ -106,7 +109,7 @@ class Tokenizer:
     ) -> tuple[list[int], list[tuple[int, int]]]:
         """The ids, and each one's (start, end) in `text`. An added BOS or EOS has (0, 0)."""
         options = arguments.options(add_special_tokens, plain, max_tokens, None)
-        return self._runtime.encode_with_offsets(text, *options[:3])
+        return self._encoder.encode_with_offsets(text, *options[:3], False)[:2]
 
     def count(
         self,
@@ -139,10 +142,10 @@ class Tokenizer:
 
     def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = False) -> str:
         """The text of a list, array or tensor of ids. Bytes that are not UTF-8 become U+FFFD."""
-        return self._kernel.decode(arguments.id_row(ids), bool(skip_special_tokens), True, True)
+        return self._decoder.decode(arguments.id_row(ids), bool(skip_special_tokens), True, True)
 
     def decode_bytes(self, ids: Iterable[int], *, skip_special_tokens: bool = False) -> bytes:
-        return self._kernel.decode(arguments.id_row(ids), bool(skip_special_tokens), True, False)
+        return self._decoder.decode(arguments.id_row(ids), bool(skip_special_tokens), True, False)
 
     def decode_batch(
         self, rows: Iterable[Iterable[int]], *, skip_special_tokens: bool = False
@@ -161,7 +164,7 @@ class Tokenizer:
         """A decoder for the ids that follow `prompt_ids`, one at a time."""
         from lexel.stream import DecodeStream
 
-        return DecodeStream(self._kernel, arguments.id_row(prompt_ids), bool(skip_special_tokens))
+        return DecodeStream(self._runtime, arguments.id_row(prompt_ids), bool(skip_special_tokens))
 
     def token_to_id(self, text: str | bytes) -> int | None:
         """The id of the token whose real text this is: " the", not "Ġthe"."""
@@ -172,7 +175,7 @@ class Tokenizer:
 
     def id_to_token(self, id: int) -> bytes | None:
         id = arguments.integer("id", id)
-        return self._kernel.spelling(id) if 0 <= id < self.vocab_size else None
+        return self._decoder.spelling(id) if 0 <= id < self.vocab_size else None
 
     def domain_of(self, id: int) -> str:
         """The part of the layout that `id` is in, or "byte", "special" or "text" without one."""
@@ -185,7 +188,7 @@ class Tokenizer:
 
     def vocabulary(self) -> list[bytes]:
         """Every id's bytes; empty for an id that is not in use."""
-        return [self._kernel.spelling(id) or b"" for id in range(self.vocab_size)]
+        return [self._decoder.spelling(id) or b"" for id in range(self.vocab_size)]
 
     @lazy
     def markers(self) -> Mapping[str, int]:

@@ -1,7 +1,7 @@
 import pytest
+from lexel.compat.word_ids import words_of
 
 import lexel
-from lexel.compat.word_ids import words_of
 from lexel.tokenizer import runtime_of
 from tests.compat.side_by_side import MODELS, both
 from tests.random_text import random_texts

@@ -7,9 +7,9 @@ import pytest
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from lexel import definition, reference
+from lexel._support.regex import finder
 from lexel.pipeline import unicode
 from lexel.pipeline.normalizers import normalize
-from lexel.pipeline.regex import finder
 from tests.random_text import CODE_POINTS
 
 # Planes 4 to 13 are empty and 15 and 16 private, so a sample stands for them unless `heavy`.

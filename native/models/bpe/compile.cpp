@@ -28,7 +28,9 @@ class BpeCompiler {
         byte_merges[merge.left | merge.right << 8] = merge.value;
     std::vector<std::string_view> whole = vocabulary_.words;
     for (size_t id = 0; id < whole.size(); ++id)
-      if (symbols_[id] == kNoSymbol && !vocabulary_.ignore_merges) whole[id] = {};
+      if ((symbols_[id] == kNoSymbol && !vocabulary_.ignore_merges) ||
+          vocabulary_.places[id] != (vocabulary_.affixes & kSuffixed))
+        whole[id] = {};
     NamedTables tables = build_word_tables(whole);
     tables["bpe.merges"] = build_pair_table({merges_.data(), merges_.size()});
     tables["bpe.byte_merges"] = stored(byte_merges);
@@ -46,14 +48,14 @@ class BpeCompiler {
     for (u32 id = 0; id < symbols_.size(); ++id) {
       const std::string_view word = vocabulary_.words[id];
       if (word.empty() || first_unit(word).size != word.size()) continue;
-      const u32 code = first_unit(word).code;
-      if (word.size() == 1) {
+      const u32 code = first_unit(word).code, place = vocabulary_.places[id];
+      if (word.size() == 1 && !place) {
         symbol_ids_[symbols_[id] = u8(word[0])] = id;
       } else {
-        merges_.push_back({kCharacterKey, code, symbols_[id] = symbol_ids_.size()});
+        merges_.push_back({kCharacterKey - place, code, symbols_[id] = symbol_ids_.size()});
         symbol_ids_.push_back(id);
       }
-      alphabet_[code] = id;
+      alphabet_[code | place << 24] = id;
     }
   }
 
@@ -73,9 +75,13 @@ class BpeCompiler {
     };
     std::vector<bool> is_final(merges.size);
     std::vector<u32> parts;
-    for (std::string_view word : vocabulary_.words) {
+    for (u32 id = 0; id < symbols_.size(); ++id) {
+      std::string_view word = vocabulary_.words[id];
+      const u32 own = vocabulary_.places[id];
       for (parts.clear(); !word.empty(); word.remove_prefix(first_unit(word).size)) {
-        const auto found = alphabet_.find(first_unit(word).code);
+        const u32 place = ((parts.empty() ? own : vocabulary_.affixes) & kPrefixed) |
+                          (first_unit(word).size == word.size() ? own & kSuffixed : 0);
+        const auto found = alphabet_.find(first_unit(word).code | place << 24);
         if (found == alphabet_.end()) break;
         parts.push_back(found->second);
       }
@@ -101,7 +107,7 @@ class BpeCompiler {
 
   const BpeVocabulary& vocabulary_;
   std::vector<u32> symbol_ids_, symbols_;  // each the other's inverse
-  std::unordered_map<u32, u32> alphabet_;  // the id of each byte or character
+  std::unordered_map<u32, u32> alphabet_;  // the id of each byte or character, with its affixes
   std::vector<Triple> merges_;
 };
 
@@ -111,8 +117,9 @@ NamedTables build_bpe_tables(const BpeVocabulary& vocabulary) {
   for (const Triple& merge : vocabulary.merges)
     if (std::max({merge.left, merge.right, merge.value}) >= vocabulary.words.size())
       throw std::invalid_argument("a merge names an id outside the vocabulary");
-  if (kFirstFallback + vocabulary.stand_ins.size != kFirstCharacter)
-    throw std::invalid_argument("wrong number of stand-in tokens");
+  if (kFirstFallback + vocabulary.stand_ins.size != kFirstCharacter ||
+      vocabulary.places.size != vocabulary.words.size())
+    throw std::invalid_argument("wrong number of stand-in tokens or of places");
   return BpeCompiler(vocabulary).tables();
 }
 

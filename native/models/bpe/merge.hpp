@@ -11,33 +11,54 @@ namespace lexel {
 
 constexpr u32 kNoSymbol = PairTable::kAbsent;
 
-// What merging starts from: at most `size` symbols. Returns how many.
-inline size_t initial_symbols(const BpeTables& tables, const u8* text, size_t size, u32* symbols,
-                              Interrupt* interrupt = nullptr) {
-  u32* out = symbols;
-  bool unknown = false;  // the reference holds an unknown token back until a known one comes
-  for (const u8 *at = text, *end = text + size, *next; at < end; at = next) {
-    if (interrupt) interrupt->at(out - symbols);
-    u32 symbol = *at;
-    next = at + 1;
-    if (symbol >= 0x80 && tables.options.by_character) {
-      const Character character = read_character(at, end);
-      symbol = tables.merges.find(kCharacterKey, character.code);
-      next = at + character.size;
+// The bytes that the reference counts for a character. It spells most raw bytes with two.
+LEXEL_INLINE u32 spelled_size(const BpeTables& tables, Character unit) {
+  return tables.by_character ? unit.size : 1 + (unit.code - '!' > '~' - '!');
+}
+
+// Calls `found(symbol, size)` for what merging starts from: at most one symbol for each byte.
+template <class Found>
+LEXEL_INLINE void for_initial_symbols(const BpeTables& tables, Span<u8> text, Found found) {
+  const u32 affixes = tables.options.affixes;
+  // The reference holds an unknown token back until a known one comes.
+  u32 unknown_size = 0;
+  const auto release = [&] {
+    if (unknown_size) found(kUnknownSymbol, std::exchange(unknown_size, 0));
+  };
+  for (const u8 *at = text.data, *end = text.end(), *next; at < end; at = next) {
+    const Character unit = tables.by_character ? read_character(at, end) : Character{*at, 1};
+    next = at + unit.size;
+    const u32 place =
+        affixes ? affixes & ((at > text.data) * kPrefixed | (next == end) * kSuffixed) : 0;
+    u32 symbol = unit.code;
+    if (place || (symbol >= 0x80 && tables.by_character)) {
+      symbol = tables.merges.find(kCharacterKey - place, symbol);
     } else if (!tables.has_symbol(symbol)) {
       symbol = kNoSymbol;
     }
     const auto falls_back = [&](u8 byte) { return tables.has_symbol(kFirstFallback + byte); };
+    const u32 size = spelled_size(tables, unit);
     if (symbol != kNoSymbol) {
-      if (std::exchange(unknown, false)) *out++ = kUnknownSymbol;
-      *out++ = symbol;
+      release();
+      found(symbol, size);
     } else if (std::all_of(at, next, falls_back)) {
-      while (at < next) *out++ = kFirstFallback + *at++;
+      while (at < next) found(kFirstFallback + *at++, 1);
     } else if (tables.has_symbol(kUnknownSymbol)) {
-      if (std::exchange(unknown, true) && !tables.options.fuse_unk) *out++ = kUnknownSymbol;
+      if (!tables.options.fuse_unk) release();
+      unknown_size += size;
     }
   }
-  if (unknown) *out++ = kUnknownSymbol;
+  release();
+}
+
+// Returns how many.
+inline size_t initial_symbols(const BpeTables& tables, const u8* text, size_t size, u32* symbols,
+                              Interrupt* interrupt = nullptr) {
+  u32* out = symbols;
+  for_initial_symbols(tables, {text, size}, [&](u32 symbol, u32) {
+    if (interrupt) interrupt->at(out - symbols);
+    *out++ = symbol;
+  });
   return out - symbols;
 }
 

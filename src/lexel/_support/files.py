@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -40,9 +40,9 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     return decode_text(read_bytes(path, limit), path)
 
 
-def parse_json(text: str, name: object) -> Any:
+def parse_json(text: str, name: object, parse_float: Callable[[str], float] | None = None) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, parse_float=parse_float)
     except json.JSONDecodeError as error:
         raise FormatError(f"{name} line {error.lineno}: not valid JSON ({error.msg})") from None
     except (RecursionError, ValueError):

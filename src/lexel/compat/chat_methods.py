@@ -11,7 +11,7 @@ from lexel.compat.control_tokens import ControlTokens
 from lexel.compat.editable_vocabulary import warn_once
 from lexel.compat.encoding_methods import EncodingMethods
 from lexel.errors import InputError
-from lexel.pipeline.alignment import Span
+from lexel.models.model import Span
 
 if TYPE_CHECKING:
     from lexel.chat.jinja.template import Template

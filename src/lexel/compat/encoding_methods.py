@@ -69,7 +69,6 @@ class EncodingMethods(EditableVocabulary):
         }
         request = Request(
             self._cached_without_specials if split_special_tokens else self.tokenizer,
-            self._cached_added,
             self._rules.post_processor,
             add_special_tokens,
             cut,

@@ -1,16 +1,15 @@
 """Texts and pairs of texts as rows of model input: cut, given special tokens, and padded."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
-from lexel.compat.word_ids import words_of
 from lexel.definition import AddedToken, PostProcessor
 from lexel.errors import InputError
-from lexel.pipeline.alignment import Span
-from lexel.tokenizer import Tokenizer
+from lexel.models.model import Span
+from lexel.tokenizer import Tokenizer, runtime_of
 
 Side = Literal["left", "right"]
 Words = Sequence[str]  # a text that is not split into words is its only word
@@ -39,7 +38,6 @@ class Request(NamedTuple):
     """The options of one call, checked."""
 
     tokenizer: Tokenizer
-    added: Mapping[int, AddedToken]
     post_processor: PostProcessor
     add_special_tokens: bool
     truncation: Truncation | None
@@ -69,7 +67,7 @@ class Text:
     @cached_property
     def word_ids(self) -> list[int]:
         if not self.request.split_into_words:
-            return words_of(self.request.tokenizer, self.request.added, self.words[0], self.ids)
+            return runtime_of(self.request.tokenizer).words(self.words[0])
         return [word for word, edges in enumerate(pairwise(self.edges)) for _ in range(*edges)]
 
     def with_spaces(self, index: int, token: AddedToken) -> str:

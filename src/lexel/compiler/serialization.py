@@ -113,7 +113,5 @@ def _load_model(value: Any) -> Model:
         raise KeyError(min(unknown))
     model = msgspec.convert(value, kind)
     "".join(filter(None, model.tokens)).encode()  # raises for a lone surrogate
-    if model.unk_id is not None and model.unk_id < 0:
-        raise ValueError("the unknown token's id is negative")
     model.check()
     return model

@@ -120,6 +120,9 @@ class CompiledTokenizer:
             raise self.damaged("an id is outside the vocabulary")
         return definition
 
+    def read_definition(self) -> Definition:
+        return self.definition
+
     def save(self, path: Path) -> None:
         from lexel._support.files import write_bytes
 

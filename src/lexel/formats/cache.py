@@ -16,7 +16,15 @@ from lexel.formats.resolver import resolve
 MAX_ENTRIES = 64
 
 # All the code that decides what a source compiles to. A test checks that none is missing.
-_COMPILER = ("definition.py", "models", "pipeline", "compiler", "formats", "_support")
+_COMPILER = (
+    "definition.py",
+    "decoders.py",
+    "models",
+    "pipeline",
+    "compiler",
+    "formats",
+    "_support",
+)
 
 
 def open_compiled(

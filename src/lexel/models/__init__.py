@@ -2,7 +2,10 @@
 
 from lexel.models.bpe import Bpe
 from lexel.models.model import Model
+from lexel.models.unigram import Unigram
+from lexel.models.word_level import WordLevel
+from lexel.models.wordpiece import WordPiece
 
 __all__ = ["MODELS", "Model"]
 
-MODELS: tuple[type[Model], ...] = (Bpe,)
+MODELS: tuple[type[Model], ...] = (Bpe, WordPiece, Unigram, WordLevel)

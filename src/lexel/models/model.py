@@ -1,11 +1,16 @@
 """What the rest of Lexel may ask of a model, whatever its kind."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import ClassVar, Self
 
+from lexel.errors import InputError
 from lexel.models.spelling import byte_token, spell
+
+Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,11 @@ class Model(ABC):
     @cached_property
     def ids(self) -> dict[str, int]:
         return {token: id for id, token in enumerate(self.tokens) if token is not None}
+
+    @property
+    def size(self) -> int:
+        """How many tokens the reference counts. It numbers added tokens from there."""
+        return len(self.ids)
 
     @property
     def stand_ins(self) -> set[int]:
@@ -50,26 +60,37 @@ class Model(ABC):
         """The ids of one word, found naively. This is the specification of the kernel's model."""
 
     @abstractmethod
-    def widths(self, word: str, ids: list[int]) -> list[int]:
-        """How many bytes of `word` each of its `ids` covers, as the reference counts them."""
+    def spans(self, word: str, ids: list[int]) -> list[Span]:
+        """The bytes of `word` that each of its `ids` covers, as the reference counts them."""
 
     @abstractmethod
-    def spell_out(self, word: str) -> list[int]:
-        """The ids of `word` a character at a time."""
+    def spell_out(self, word: str) -> list[tuple[int, Span]]:
+        """The ids of `word` a character at a time, and the bytes that each covers."""
 
-    @abstractmethod
     def building_blocks(self) -> set[int]:
         """The ids that the algorithm can use or make inside a longer word."""
+        return set(self.ids.values())
 
     @property
     @abstractmethod
     def takes_whole_words(self) -> bool:
         """Whether a word that is itself a token always becomes that token."""
 
-    @abstractmethod
     def check(self) -> None:
         """Raise ValueError if the fields, as read from a file, contradict each other."""
+        if self.unk_id is not None and not 0 <= self.unk_id < len(self.tokens):
+            raise ValueError("the unknown token's id is outside the vocabulary")
+
+    def unknown(self) -> int:
+        """The unknown token, for a model that cannot do without it on this text."""
+        if self.unk_id is None:
+            raise InputError("the text needs the unknown token, and the vocabulary has none")
+        return self.unk_id
 
     def facts(self) -> dict[str, object]:
         """What `lexel inspect` shows for this kind of model alone."""
         return {}
+
+
+def side_by_side(widths: Iterable[int]) -> list[Span]:
+    return list(pairwise(accumulate(widths, initial=0)))

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
 
-from lexel.definition import AddedToken, Rules
+from lexel.definition import AddedToken, Rules, SentencePieceNormalizer
+from lexel.models.spelling import SPACE_MARK
 from lexel.pipeline import unicode
 from lexel.pipeline.normalizers import normalize
 
@@ -14,8 +15,15 @@ def by_phase(rules: Rules, *, plain: bool = False) -> list[dict[str, AddedToken]
     """The tokens to find in the raw text and in the normalized text, each by its text there."""
     tokens = [token for token in rules.added if not (plain and token.is_marker)]
     raw = {token.content: token for token in tokens if not token.normalized}
-    late = {normalize(rules.normalizers, (t.content, ()))[0]: t for t in tokens if t.normalized}
+    late = {as_normalized(rules, token.content): token for token in tokens if token.normalized}
     return [raw, late]
+
+
+def as_normalized(rules: Rules, content: str) -> str:
+    """The text by which a token is found in normalized text."""
+    if any(isinstance(step, SentencePieceNormalizer) for step in rules.normalizers):
+        return content.replace(" ", SPACE_MARK)  # that library puts no space before its symbols
+    return normalize(rules.normalizers, (content, ()))[0]
 
 
 class AddedMatcher:

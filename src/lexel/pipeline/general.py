@@ -1,13 +1,15 @@
-"""The general path, for any vocabulary: Python finds the pieces, and the kernel encodes them."""
+"""The general path, for a pattern that no automaton can run: Python finds the pieces."""
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 
 from lexel._kernel import Kernel
 from lexel._support import arguments
+from lexel.definition import Definition
 from lexel.errors import FormatError
+from lexel.pipeline.offsets import Tokens, encode_with_offsets, with_special_tokens
 from lexel.pipeline.pieces import Pipeline
 
 _PIECES_AT_ONCE = 4096
@@ -15,10 +17,11 @@ _PIECES_AT_ONCE = 4096
 
 @dataclass(frozen=True)
 class GeneralEncoder:
-    """Stands in for a `Kernel` that has no scanner for its vocabulary. It uses one thread."""
+    """Stands in for a `Kernel` that cannot split its text. It uses one thread."""
 
     kernel: Kernel
     pipeline: Pipeline
+    read_definition: Callable[[], Definition]  # which is slow the first time
 
     def __post_init__(self) -> None:
         rules = self.pipeline.rules
@@ -63,6 +66,28 @@ class GeneralEncoder:
             offsets.append(offsets[-1] + len(row))
             ids.extend(row if id_bytes else ())
         return ids, offsets
+
+    def encode_with_offsets(
+        self,
+        text: str | bytes,
+        add_special_tokens: bool,
+        plain: bool,
+        max_tokens: int,
+        with_words: bool,
+    ) -> Tokens:
+        arguments.one_text(text)
+
+        def encode(piece: bytes) -> list[int]:
+            return self.kernel.encode_pieces([piece], False)
+
+        try:
+            tokens = encode_with_offsets(self.read_definition(), self.pipeline, encode, text, plain)
+        except (IndexError, KeyError):
+            raise FormatError("the tokenizer is damaged: its tables contradict its rules") from None
+        if add_special_tokens:
+            tokens = with_special_tokens(self.pipeline.rules.post_processor, tokens)
+        ids, spans, words = tokens
+        return ids[:max_tokens], spans[:max_tokens], words[:max_tokens]
 
 
 def _rows(column: "arguments.Column") -> Iterator[bytes]:

@@ -1,13 +1,14 @@
 """From a text to its pieces: added tokens, then normalizers, then pre-tokenizers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
+from lexel._support.regex import Budget
 from lexel.definition import AddedToken, ByteLevel, Metaspace, Rules
 from lexel.models.spelling import as_bytes, unspell
 from lexel.pipeline.added_tokens import AddedMatcher, by_phase
-from lexel.pipeline.alignment import Aligned, as_characters, part
-from lexel.pipeline.normalizers import normalize
-from lexel.pipeline.pre_tokenizers import spelled, steps_of
+from lexel.pipeline.alignment import Aligned, as_characters, part, spelled
+from lexel.pipeline.normalizers import normalize, risky_replacements
+from lexel.pipeline.pre_tokenizers import basic_steps, pre_tokenize
 
 
 class Pipeline:
@@ -19,8 +20,9 @@ class Pipeline:
             plain: [AddedMatcher(tokens) for tokens in by_phase(rules, plain=plain)]
             for plain in (False, True)
         }
+        self._risky = risky_replacements(rules)
         steps = rules.pre_tokenizers
-        self._steps = steps_of(steps)
+        self._steps = list(basic_steps(steps))
         self._needs_origins = any(type(s) is Metaspace and s.prepend == "first" for s in steps)
         self._spells_last = rules.byte_level and isinstance(steps[-1], ByteLevel)
         self._spells_early = rules.byte_level and not self._spells_last
@@ -51,13 +53,13 @@ class Pipeline:
 
     def _pieces(self, text: Aligned, plain: bool) -> Iterator[tuple[AddedToken | None, Aligned]]:
         raw, normalized = self._matchers[plain]
+        budget = Budget(len(text[0]))
         for token, where in raw.cut(text[0]):
             if token:
                 yield token, part(text, where)
                 continue
-            rest = normalize(self.rules.normalizers, part(text, where))
+            rest = normalize(self.rules.normalizers, part(text, where), budget, self._risky)
             for token, inner in normalized.cut(rest[0]):
-                pieces: Iterable[Aligned] = [part(rest, inner)]
-                for step in () if token else self._steps:
-                    pieces = step(pieces)
+                segment = part(rest, inner)
+                pieces = [segment] if token else pre_tokenize(self._steps, segment, budget)
                 yield from ((token, piece) for piece in pieces)

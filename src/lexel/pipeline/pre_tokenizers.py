@@ -1,81 +1,105 @@
 """Pre-tokenizers: the steps that cut text into the pieces that no token crosses."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Iterable, Iterator, Sequence
 
 from lexel import definition as steps
-from lexel.definition import Behavior, PreTokenizer
-from lexel.models.spelling import as_bytes, spell
+from lexel._support.regex import Budget, matches
+from lexel.definition import Behavior, ByteLevel, Metaspace, PreTokenizer, Split
+from lexel.models.model import Span
 from lexel.pipeline import patterns, unicode
-from lexel.pipeline.alignment import Aligned, Span, prepend
-from lexel.pipeline.regex import Finder, finder, python_finder
+from lexel.pipeline.alignment import Aligned, part, prepend, spelled
 
-Step = Callable[[Iterable[Aligned]], Iterator[Aligned]]
+# A Metaspace here does not split, and a ByteLevel only spells.
+BasicStep = Split | Metaspace | ByteLevel
 
 
-def steps_of(pre_tokenizers: Sequence[PreTokenizer]) -> list[Step]:
-    """The steps in order. A ByteLevel spells its pieces only if another step has to see that."""
-    found: list[Step] = []
+def basic_steps(pre_tokenizers: Sequence[PreTokenizer]) -> Iterator[BasicStep]:
+    """The same work in three kinds of step, which Python and the kernel both run."""
     for position, pre_tokenizer in enumerate(pre_tokenizers, 1):
         match pre_tokenizer:
-            case steps.Split(pattern, behavior, invert, is_regex):
-                found.append(partial(_cut, finder(pattern, is_regex), behavior, invert))
-            case steps.Digits(individual):
-                behavior = "Isolated" if individual else "Contiguous"
-                found.append(partial(_cut, _one_of("numeric"), behavior, False))
-            case steps.Punctuation(behavior):
-                found.append(partial(_cut, _one_of("punctuation"), behavior, False))
-            case steps.Metaspace(mark, _, split):
-                found.append(partial(_mark_spaces, pre_tokenizer))
+            case Metaspace(mark, prepend, split):
+                yield Metaspace(mark, prepend, split=False)
                 if split:
-                    found.append(partial(_cut, finder(mark, False), "MergedWithNext", False))
-            case steps.ByteLevel(add_prefix_space, use_regex):
+                    yield Split(mark, "MergedWithNext", is_regex=False)
+            case ByteLevel(add_prefix_space, use_regex):
                 if add_prefix_space:
-                    found.append(_prefix_spaces)
+                    yield Metaspace(" ", split=False)
                 if use_regex:
-                    found.append(partial(_cut, finder(patterns.GPT2), "Isolated", False))
-                if position < len(pre_tokenizers):
-                    found.append(partial(map, spelled))
-    return found
+                    yield Split(patterns.GPT2)
+                if position < len(pre_tokenizers):  # or else no step has to see the spelling
+                    yield ByteLevel()
+            case _:
+                yield _as_split(pre_tokenizer)
 
 
-def spelled(aligned: Aligned) -> Aligned:
-    text, origins = aligned
-    if origins and not text.isascii():
-        origins = [origin for c, origin in zip(text, origins, strict=True) for _ in as_bytes(c)]
-    return spell(as_bytes(text)), origins
+def pre_tokenize(
+    basic: Iterable[BasicStep], segment: Aligned, budget: Budget | None = None
+) -> Iterable[Aligned]:
+    pieces: Iterable[Aligned] = [segment]
+    for step in basic:
+        match step:
+            case Split():
+                pieces = _cut(step, pieces, budget)
+            case Metaspace():
+                pieces = _mark_spaces(step, pieces)
+            case ByteLevel():
+                pieces = map(spelled, pieces)
+    return pieces
 
 
-@cache
-def _one_of(name: unicode.CharacterSet) -> Finder:
-    return python_finder(unicode.character_class(unicode.characters(name)))
+def drops_spaces(pre_tokenizer: PreTokenizer) -> bool:
+    kinds = steps.Whitespace | steps.WhitespaceSplit | steps.BertPreTokenizer
+    return isinstance(pre_tokenizer, kinds) or pre_tokenizer == steps.CharDelimiterSplit(" ")
 
 
-def _prefix_spaces(pieces: Iterable[Aligned]) -> Iterator[Aligned]:
-    return (piece if piece[0].startswith(" ") else prepend(" ", piece) for piece in pieces)
+def _as_split(pre_tokenizer: PreTokenizer) -> Split:
+    members = unicode.members
+    match pre_tokenizer:
+        case steps.Digits(individual):
+            return Split(f"[{members('numeric')}]", "Isolated" if individual else "Contiguous")
+        case steps.Punctuation(behavior):
+            return Split(f"[{members('punctuation')}]", behavior)
+        case steps.CharDelimiterSplit(delimiter):
+            return Split(delimiter, "Removed", is_regex=False)
+        case steps.WhitespaceSplit():
+            kept = f"[^{members('whitespace')}]+"
+        case steps.Whitespace():
+            kept = f"[{members('word')}]+|[^{members('word', 'whitespace')}]+"
+        case steps.BertPreTokenizer():
+            kept = f"[^{members('whitespace', 'punctuation')}]+|[^{members('whitespace')}]"
+        case steps.FixedLength(length):
+            kept = rf"[\s\S]{{1,{length}}}"
+        case steps.UnicodeScripts():  # the reference loses the spaces that a text starts with
+            scripts = unicode.scripts()
+            neutral = f"[^{''.join(scripts)}]"
+            kept = "|".join(f"[{one}](?:[{one}]|{neutral})*" for one in scripts)
+        case _:
+            assert isinstance(pre_tokenizer, Split)
+            return pre_tokenizer
+    return Split(kept, "Removed", invert=True)
 
 
-def _mark_spaces(metaspace: steps.Metaspace, pieces: Iterable[Aligned]) -> Iterator[Aligned]:
+def _mark_spaces(metaspace: Metaspace, pieces: Iterable[Aligned]) -> Iterator[Aligned]:
     mark, scheme = metaspace.replacement, metaspace.prepend
     for text, origins in pieces:
         marked = text.replace(" ", mark), origins
-        wanted = scheme == "always" or (scheme == "first" and origins[0] == 0)
+        wanted = scheme == "always" or (scheme == "first" and origins[0] in (0, ~0))
         yield prepend(mark, marked) if wanted and not marked[0].startswith(mark) else marked
 
 
-def _cut(
-    find: Finder, behavior: Behavior, invert: bool, pieces: Iterable[Aligned]
-) -> Iterator[Aligned]:
-    for text, origins in pieces:
-        for start, end in _grouped(_parts(find(text), len(text), invert), behavior):
+def _cut(split: Split, pieces: Iterable[Aligned], budget: Budget | None) -> Iterator[Aligned]:
+    regex = split.regex
+    for piece in pieces:
+        found = matches(regex, piece[0], budget if split.is_regex else None)
+        for start, end in _grouped(_parts(found, len(piece[0]), split.invert), split.behavior):
             if start < end:
-                yield text[start:end], origins[start:end]
+                yield part(piece, slice(start, end))
 
 
-def _parts(matches: Iterable[Span], length: int, invert: bool) -> Iterator[tuple[int, int, bool]]:
+def _parts(found: Iterable[Span], length: int, invert: bool) -> Iterator[tuple[int, int, bool]]:
     """The matches and the gaps between them, each with whether it is a delimiter."""
     done = 0
-    for start, end in matches:
+    for start, end in found:
         if done < start:
             yield done, start, invert
         yield start, end, not invert
@@ -88,7 +112,7 @@ def _grouped(parts: Iterable[tuple[int, int, bool]], behavior: Behavior) -> Iter
     if behavior == "Removed":
         yield from ((start, end) for start, end, is_delimiter in parts if not is_delimiter)
         return
-    joins = _JOINS[behavior]
+    joins = JOINS[behavior]
     first, last, after_delimiter = 0, 0, False
     for start, end, is_delimiter in parts:
         if (after_delimiter, is_delimiter) not in joins:
@@ -99,8 +123,9 @@ def _grouped(parts: Iterable[tuple[int, int, bool]], behavior: Behavior) -> Iter
 
 
 # The neighbours that stay together, by whether each is a delimiter.
-_JOINS = {
+JOINS: dict[Behavior, set[tuple[bool, bool]]] = {
     "Isolated": set(),
+    "Removed": set(),
     "MergedWithPrevious": {(False, True)},
     "MergedWithNext": {(True, False)},
     "Contiguous": {(False, False), (True, True)},

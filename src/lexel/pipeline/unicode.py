@@ -12,7 +12,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
-from lexel.pipeline.alignment import Aligned
+from lexel.pipeline.alignment import Aligned, sources_of
 
 CharacterSet = Literal[
     "upper",  # Lu and Lt; this and the next five are as regular expressions see them
@@ -25,6 +25,11 @@ CharacterSet = Literal[
     "punctuation",  # what Punctuation splits on
     "word",  # what may not touch a single_word token
     "accent",  # what StripAccents removes
+    "unprintable",  # what BertNormalizer removes
+    "ideograph",  # what it puts spaces around
+    "nonspacing",  # the accents that it strips
+    "grapheme_prepend",  # what joins the character after it in a grapheme
+    "grapheme_follower",  # and the one before
 ]
 # A code point, and how many characters of the input it uses up.
 _Unit = tuple[int, int]
@@ -63,6 +68,40 @@ def character_class(members: Iterable[str]) -> str:
     return f"[{inside}]" if inside else "(?!)"
 
 
+def members(*names: CharacterSet) -> str:
+    """The sets as the inside of a class of Oniguruma's."""
+    return "".join(_written(ranges(name)) for name in names)
+
+
+def scripts() -> list[str]:
+    """The `members` of each script, as UnicodeScripts tells them apart."""
+    return list(map(_written, _tables()["scripts"]))
+
+
+@cache
+def grapheme_pattern() -> str:
+    """Unicode's annex 29, but for flags, which are too long for Precompiled to treat as one."""
+
+    def one(name: str) -> str:
+        return f"[{_written(_tables()[f'grapheme_{name}'])}]"
+
+    lead, vowel, tail, picture = one("lead"), one("vowel"), one("tail"), one("picture")
+    consonant, linker, inside = one("consonant"), one("linker"), one("in_conjunct")
+    syllable = f"[{_written([(_SYLLABLES[0], _SYLLABLES[-1])])}]"
+    open_syllable = f"[{_written((code, code) for code in _OPEN_SYLLABLES)}]"
+    cores = [
+        f"{lead}*+(?:(?:{vowel}|{open_syllable}){vowel}*|{syllable}){tail}*|{lead}+|{tail}+",
+        rf"{picture}(?:{one('extend')}*+\x{{200D}}{picture})*",
+        f"{consonant}(?:(?:(?!{linker}){inside})*+{linker}{inside}*+{consonant})*",
+        rf"(?!{one('control')})[\s\S]",
+    ]
+    return rf"{one('prepend')}*(?:{'|'.join(cores)}){one('follower')}*|\r\n|[\s\S]"
+
+
+def _written(ranges: Iterable[tuple[int, int]]) -> str:
+    return "".join(rf"\x{{{first:X}}}-\x{{{last:X}}}" for first, last in ranges)
+
+
 @cache
 def combining_classes() -> dict[int, int]:
     """The non-zero classes of the characters that can be in decomposed text."""
@@ -85,6 +124,11 @@ def lowercase() -> dict[int, str]:
     return {ord(old): new for old, new in _tables()["lowercase"].items()}
 
 
+@cache
+def nmt() -> dict[int, str]:
+    return {ord(old): new for old, new in _tables()["nmt"].items()}
+
+
 def in_form(form: str, aligned: Aligned) -> Aligned:
     text, origins = aligned
     if text.isascii():
@@ -92,7 +136,7 @@ def in_form(form: str, aligned: Aligned) -> Aligned:
     parts: list[str] = []
     moved: list[int] = []
     done = 0
-    for match in _unstable(form).finditer(text):
+    for match in _suspects(form).finditer(text):
         start, end = max(match.start() - 1, done), match.end()  # marks join what precedes them
         convert = _convert_cached if end - start <= _LONGEST_CACHED else _convert
         new, sources = convert(form, text[start:end])
@@ -107,15 +151,22 @@ def in_form(form: str, aligned: Aligned) -> Aligned:
 
 
 @cache
-def _unstable(form: str) -> re.Pattern[str]:
-    """Runs of the characters that may change, move or join the one before."""
-    codes = {*combining_classes()}
+def unstable(form: str) -> set[int]:
+    """The characters that `form` changes, and those that it may join to the one before."""
     if form.endswith("D"):
-        codes.update(decompositions(form), _SYLLABLES)
-    else:
-        codes.update((second for _, second in compositions()), VOWELS, TAILS)
-        codes.update([c for c in decompositions(form) if _convert(form, chr(c))[0] != chr(c)])
-    return re.compile(character_class(map(chr, codes)) + "+")
+        return {*decompositions(form), *_SYLLABLES}
+    changed = (code for code in decompositions(form) if _convert(form, chr(code))[0] != chr(code))
+    return {*changed, *(second for _, second in compositions()), *VOWELS, *TAILS}
+
+
+def joinable() -> set[int]:
+    """The characters that may be joined to the one after."""
+    return {*(first for first, _ in compositions()), *_LEADS, *_OPEN_SYLLABLES}
+
+
+@cache
+def _suspects(form: str) -> re.Pattern[str]:
+    return re.compile(character_class(map(chr, {*unstable(form), *combining_classes()})) + "+")
 
 
 def _convert(form: str, text: str) -> tuple[str, Sequence[int]]:
@@ -123,11 +174,7 @@ def _convert(form: str, text: str) -> tuple[str, Sequence[int]]:
     units = _decompose(text, decompositions(form))
     if form.endswith("C"):
         units = _compose(units)
-    sources, used = [], 0
-    for _, uses in units:
-        sources.append(used if uses else used - 1)
-        used += uses
-    return "".join(chr(code) for code, _ in units), sources
+    return "".join(chr(code) for code, _ in units), sources_of(uses for _, uses in units)
 
 
 _convert_cached = lru_cache(1 << 14)(_convert)

@@ -72,7 +72,9 @@ class Cutter:
         rules = runtime_of(tokenizer).rules
         changes_text = rules.normalizers or ByteLevel(True, True) in rules.pre_tokenizers
         all_markers = all(token.is_marker for token in rules.added)
-        self.is_native = runtime_of(tokenizer).kernel.is_native and all_markers and not changes_text
+        self.is_native = (
+            runtime_of(tokenizer).kernel.has_scanner and all_markers and not changes_text
+        )
 
     def cut(self, text: bytes) -> tuple[bytes, Ends]:
         """The text once it is normalized, and where its pieces end."""

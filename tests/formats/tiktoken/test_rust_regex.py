@@ -5,9 +5,9 @@ import pytest
 import tiktoken
 
 from lexel import LexelError
+from lexel._support.regex import finder
 from lexel.errors import UnsupportedError
 from lexel.formats.tiktoken.rust_regex import _SPELLINGS, translate
-from lexel.pipeline.regex import finder
 from tests.random_text import CODE_POINTS, random_texts
 from tests.rounds import rounds
 

@@ -18,7 +18,7 @@ from jinja2.utils import Namespace
 from lexel.chat.jinja.budget import BUDGET, MAX_VALUE, Budget, allow
 from lexel.chat.jinja.sandbox import Sandbox
 from lexel.errors import FormatError, InputError, LexelError
-from lexel.pipeline.alignment import Span
+from lexel.models.model import Span
 
 MAX_SOURCE = 500_000
 

@@ -8,7 +8,7 @@ from itertools import accumulate
 from lexel.chat.render.markers import Markers
 from lexel.chat.render.notes import SHIELD, SLOT
 from lexel.definition import AddedToken
-from lexel.pipeline.alignment import Span
+from lexel.models.model import Span
 from lexel.tokenizer import runtime_of
 
 # Unicode's White_Space, which markers strip. Python's `strip()` takes four more characters.

@@ -4,23 +4,27 @@ from typing import Any
 
 from lexel.formats.hf.json_node import Json, Node, shown
 from lexel.formats.hf.vocab import read_tokens
-from lexel.models.bpe import Bpe
+from lexel.models.bpe import Bpe, join
 from lexel.models.spelling import byte_token
 
 
 def read_bpe(node: Node) -> Bpe:
-    for key in ("dropout", "continuing_subword_prefix", "end_of_word_suffix"):
-        if node[key].value:
-            raise node.unsupported(f"{key} {shown(node[key].value)}")
+    if dropout := node["dropout"].value:
+        raise node.unsupported(f"dropout {shown(dropout)}, which makes the ids a matter of chance,")
+    prefix = node["continuing_subword_prefix"].get(str, "")
     vocab = node["vocab"].get(dict)
     model = Bpe(
         tokens=read_tokens(node["vocab"]),
-        merges=read_merges(node["merges"], vocab),
+        merges=read_merges(node["merges"], vocab, prefix),
         ignore_merges=node["ignore_merges"].get(bool, False),
         byte_fallback=node["byte_fallback"].get(bool, False),
         unk_id=None if (unk := node["unk_token"]).value is None else vocab.get(unk.get(str)),
         fuse_unk=node["fuse_unk"].get(bool, False),
+        prefix=prefix,
+        suffix=node["end_of_word_suffix"].get(str, ""),
     )
+    if model.byte_fallback and (model.prefix or model.suffix):
+        raise node.unsupported("byte_fallback together with a word prefix or suffix")
     _check_stand_ins(node["merges"], model, vocab)
     return model
 
@@ -29,8 +33,8 @@ def bpe_json(model: Bpe, vocab: dict[str, int]) -> Json:
     return {
         "dropout": None,
         "unk_token": None if model.unk_id is None else model.tokens[model.unk_id],
-        "continuing_subword_prefix": None,
-        "end_of_word_suffix": None,
+        "continuing_subword_prefix": model.prefix or None,
+        "end_of_word_suffix": model.suffix or None,
         "fuse_unk": model.fuse_unk,
         "byte_fallback": model.byte_fallback,
         "ignore_merges": model.ignore_merges,
@@ -39,7 +43,7 @@ def bpe_json(model: Bpe, vocab: dict[str, int]) -> Json:
     }
 
 
-def read_merges(node: Node, vocab: dict[str, int]) -> tuple[tuple[int, int], ...]:
+def read_merges(node: Node, vocab: dict[str, int], prefix: str = "") -> tuple[tuple[int, int], ...]:
     merges = []
     entry: Any
     for entry in node.get(list):
@@ -51,7 +55,7 @@ def read_merges(node: Node, vocab: dict[str, int]) -> tuple[tuple[int, int], ...
                 raise TypeError
             left, right = pair
             merges.append((vocab[left], vocab[right]))
-            vocab[left + right]
+            vocab[join(left, right, prefix)]
         except KeyError as error:
             problem = f"{shown(error.args[0])} is not in the vocabulary"
             raise node.error(f"has {shown(entry)}, but {problem}") from None

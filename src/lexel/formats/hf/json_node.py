@@ -1,6 +1,6 @@
 """JSON values that know their place, so that a wrong shape is an error that names it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -54,6 +54,11 @@ class Node:
                 return choice
         raise self.unsupported(shown(text))
 
+    def character(self) -> str:
+        if len(text := self.get(str)) != 1:
+            raise self.error("should be one character")
+        return text
+
     def id(self) -> int:
         if not 0 <= self.get(int) < MAX_VOCAB_SIZE:
             raise self.error(f"should be an id from 0 to {MAX_VOCAB_SIZE - 1:,}")
@@ -85,13 +90,13 @@ class Node:
         return Node(value, self.file, place, self.depth + 1)
 
 
-def read_node(path: Path, limit: int) -> Node:
+def read_node(path: Path, limit: int, parse_float: Callable[[str], float] | None = None) -> Node:
     """The object that a JSON file of at most `limit` bytes holds."""
     text = read_text(path, limit)
     # Once parsed, "[],[],…" takes twenty times the room of its text.
     if len(text) > MAX_JSON_VALUES and sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
         raise FormatError(f"{path}: over the limit of {MAX_JSON_VALUES:,} JSON values")
-    node = Node(parse_json(text, path), path)
+    node = Node(parse_json(text, path, parse_float), path)
     node.get(dict)
     return node
 

@@ -12,7 +12,7 @@ from lexel.formats.hf.bpe import read_merges
 from lexel.formats.hf.config import TOKEN_LISTS, Config, content_of, optional_node, read_config
 from lexel.formats.hf.folder import ADDED, MERGES, VOCAB
 from lexel.formats.hf.json_node import MAX_JSON_VALUES, Node, read_node, shown
-from lexel.formats.hf.steps import roberta_post_processor
+from lexel.formats.hf.post_processor import roberta_post_processor
 from lexel.formats.hf.vocab import FLAGS, checked_added, read_tokens
 from lexel.models import Model
 from lexel.models.bpe import Bpe

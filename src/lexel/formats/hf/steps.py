@@ -1,262 +1,224 @@
-"""The normalizer, pre-tokenizer, post-processor and decoder of a `tokenizer.json`."""
+"""The normalizer and the pre-tokenizer of a `tokenizer.json`, and what all its steps share."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import MISSING, asdict, fields
 from itertools import islice
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from lexel import definition as steps
-from lexel.definition import Behavior, Decoding, Normalizer, PostProcessor, PreTokenizer
-from lexel.errors import InputError
+from lexel._support.regex import compiled, escape
+from lexel.errors import DetailedError
 from lexel.formats.hf.json_node import Json, Node, shown
-from lexel.pipeline.regex import finder
+from lexel.models.spelling import SPACE_MARK
+from lexel.pipeline.charsmap import charsmap_of
 
 MAX_STEPS = 64
+MAX_PATTERN_CHARACTERS = 1 << 20
+MAX_FIXED_LENGTH = 100_000
+
+# The reference has no step for this normalizer. It is written as the sequence that comes nearest,
+# with the true settings under this key, which the reference passes over.
+SENTENCEPIECE = "sentencepiece"
 
 _SCHEMES: tuple[Literal["always", "first", "never"], ...] = ("always", "first", "never")
-# The fields of steps that the file has other names for.
+# The steps, and the fields of steps, that the file has other names for.
+_TYPES = {"SpellBytes": "ByteLevel", "SuffixDecoder": "BPEDecoder", "CtcDecoder": "CTC"}
 _KEYS = {
     "left": "strip_left",
     "right": "strip_right",
     "text": "prepend",
     "individual": "individual_digits",
     "prepend": "prepend_scheme",
+    "charsmap": "precompiled_charsmap",
 }
 
 
-def read_normalizers(node: Node) -> tuple[Normalizer, ...]:
-    return tuple(_normalizer(kind, step) for kind, step in _steps(node, "normalizers"))
+def by_type(*kinds: type) -> dict[str, type]:
+    return {_type_name(kind): kind for kind in kinds}
 
 
-def read_pre_tokenizers(node: Node) -> tuple[PreTokenizer, ...]:
-    pre_tokenizers: list[PreTokenizer] = []
-    for kind, step in _steps(node, "pretokenizers"):
-        if kind in ("ByteLevel", "Metaspace") and steps.ByteLevel in map(type, pre_tokenizers):
+def _type_name(kind: type) -> str:
+    return _TYPES.get(kind.__name__, kind.__name__.removesuffix("Decoder"))
+
+
+_NORMALIZERS = by_type(steps.Lowercase, steps.StripAccents, steps.Strip, steps.Nmt)
+_NORMALIZERS |= by_type(steps.SpellBytes)
+_PRE_TOKENIZERS = by_type(steps.Digits, steps.BertPreTokenizer, steps.UnicodeScripts)
+_PRE_TOKENIZERS |= by_type(steps.Whitespace, steps.WhitespaceSplit)
+
+
+def read_normalizers(node: Node) -> tuple[steps.Normalizer, ...]:
+    return tuple(_normalizer(kind, step) for kind, step in steps_in(node, "normalizers"))
+
+
+def read_pre_tokenizers(node: Node) -> tuple[steps.PreTokenizer, ...]:
+    found: list[steps.PreTokenizer] = []
+    for kind, step in steps_in(node, "pretokenizers"):
+        if kind in ("ByteLevel", "Metaspace") and steps.ByteLevel in map(type, found):
             raise step.unsupported(f"{kind} after ByteLevel")
-        pre_tokenizers.append(_pre_tokenizer(kind, step))
-    return tuple(pre_tokenizers)
+        found.append(_pre_tokenizer(kind, step))
+    return tuple(found)
 
 
-def read_post_processor(node: Node) -> PostProcessor:
-    adders: list[PostProcessor] = []
-    trims: list[bool] = []
-    for kind, step in _steps(node, "processors"):
-        if kind == "TemplateProcessing":
-            adders.append(_template(step))
-        elif kind in ("RobertaProcessing", "BertProcessing"):
-            # The reference tells these two apart by their keys, whatever their type says.
-            roberta = {"trim_offsets", "add_prefix_space"} <= step.get(dict).keys()
-            first, last = _second(step["cls"]).id(), _second(step["sep"]).id()
-            layout = roberta_post_processor if roberta else _bert_post_processor
-            adders.append(layout(first, last))
-            if roberta and step["trim_offsets"].get(bool):
-                trims.append(step["add_prefix_space"].get(bool))
-        elif kind != "ByteLevel":
-            raise step.unsupported(shown(kind))
-        elif step["trim_offsets"].get(bool):
-            trims.append(step["add_prefix_space"].get(bool))
-    if len(adders) > 1 or len(trims) > 1:
-        raise node.unsupported("adding tokens or trimming offsets twice")
-    post_processor = adders[0] if adders else PostProcessor()
-    return replace(post_processor, trim_offsets=bool(trims), trim_keeps_prefix_space=any(trims))
-
-
-def roberta_post_processor(first: int, last: int) -> PostProcessor:
-    pair: tuple[int | str, ...] = (first, "A", last, last, "B", last)
-    return PostProcessor((first,), (last,), tuple((part, 0) for part in pair))
-
-
-def read_decoding(node: Node) -> Decoding:
-    decoding = Decoding(byte_level=False)
-    joined = False  # whether the tokens are one text by now
-    for kind, step in _steps(node, "decoders"):
-        fresh = not joined and decoding.space_mark is None
-        if kind == "ByteLevel" and fresh and not decoding.byte_tokens:
-            decoding, joined = Decoding(), True
-        elif kind == "ByteFallback" and not joined:
-            decoding = replace(decoding, byte_tokens=True)
-        elif kind == "Fuse":
-            joined = True
-        elif kind == "Metaspace" and fresh:
-            metaspace = _metaspace(step)
-            strip = metaspace.prepend != "never"
-            decoding = replace(decoding, space_mark=metaspace.replacement, strip_first_space=strip)
-        elif kind == "Replace" and not (decoding.space_mark or decoding.byte_level):
-            mark, is_regex = _pattern(step["pattern"])
-            if is_regex or len(mark) != 1 or step["content"].get(str) != " ":
-                raise step.unsupported("a Replace of anything but one character by a space")
-            decoding = replace(decoding, space_mark=mark)
-        elif kind == "Strip" and joined and not decoding.strip_first_space:
-            amounts = step["start"].get(int), step["stop"].get(int)
-            if step["content"].get(str) != " " or amounts not in ((0, 0), (1, 0)):
-                raise step.unsupported("a Strip of anything but one leading space")
-            decoding = replace(decoding, strip_first_space=amounts == (1, 0))
-        else:
-            known = kind in ("ByteLevel", "ByteFallback", "Metaspace", "Replace", "Strip")
-            raise step.unsupported(f"{kind} at this place in the chain" if known else shown(kind))
-    return decoding
-
-
-def steps_json(members: str, chain: Sequence[Normalizer | PreTokenizer]) -> Json | None:
-    return _sequence(members, [_step_json(step) for step in chain])
-
-
-def post_processor_json(post_processor: PostProcessor, names: Sequence[str | None]) -> Json | None:
-    """A template is always written: transformers makes up its own for a file that has none."""
-
-    def item(part: int | str, type_id: int) -> Json:
-        if isinstance(part, str):
-            return {"Sequence": {"id": part, "type_id": type_id}}
-        return {"SpecialToken": {"id": names[part], "type_id": type_id}}
-
-    single: list[int | str] = [*post_processor.prefix, "A", *post_processor.suffix]
-    tokens = {names[id]: id for id in post_processor.ids}
-    template = {
-        "type": "TemplateProcessing",
-        "single": [item(part, 0) for part in single],
-        "pair": [item(*entry) for entry in post_processor.pair],
-        "special_tokens": {t: {"id": t, "ids": [id], "tokens": [t]} for t, id in tokens.items()},
-    }
-    trim = _byte_level_json(post_processor.trim_keeps_prefix_space)
-    return _sequence("processors", [trim, template] if post_processor.trim_offsets else [template])
-
-
-def decoder_json(decoding: Decoding) -> Json | None:
-    chain: list[Json] = []
-    if decoding.space_mark:
-        chain.append(_step_json(steps.Replace(decoding.space_mark, " ")))
-    if decoding.byte_tokens:
-        chain.append({"type": "ByteFallback"})
-    chain.append(_byte_level_json(True) if decoding.byte_level else {"type": "Fuse"})
-    if decoding.strip_first_space:
-        chain.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
-    return _sequence("decoders", chain)
-
-
-def _sequence(members: str, chain: list[Json]) -> Json | None:
-    return {"type": "Sequence", members: chain} if len(chain) > 1 else next(iter(chain), None)
-
-
-def _step_json(step: Normalizer | PreTokenizer) -> Json:
-    if isinstance(step, steps.UnicodeForm):
-        return {"type": step.form}
-    if isinstance(step, steps.ByteLevel):
-        return _byte_level_json(step.add_prefix_space, use_regex=step.use_regex)
-    fields = {_KEYS.get(name, name): value for name, value in asdict(step).items()}
-    if isinstance(step, steps.Split | steps.Replace):
-        fields["pattern"] = {"Regex" if fields.pop("is_regex") else "String": step.pattern}
-    return {"type": type(step).__name__, **fields}
-
-
-def _byte_level_json(prefix_space: bool, *, use_regex: bool = True) -> Json:
-    options = {"add_prefix_space": prefix_space, "trim_offsets": True, "use_regex": use_regex}
-    return {"type": "ByteLevel", **options}
-
-
-def _steps(node: Node, members: str) -> list[tuple[str, Node]]:
+def steps_in(node: Node, members: str) -> list[tuple[str, Node]]:
     """The type and fields of each step, with sequences laid flat."""
 
     def flat(step: Node) -> Iterator[tuple[str, Node]]:
         if (kind := step["type"].get(str)) != "Sequence":
             yield kind, step
-            return
-        for member in step[members].items():
-            yield from flat(member)
+        elif members == "normalizers" and _sentencepiece(step):
+            yield SENTENCEPIECE, step
+        else:
+            for member in step[members].items():
+                yield from flat(member)
 
-    chain = [] if node.value is None else list(islice(flat(node), MAX_STEPS + 1))
-    if len(chain) > MAX_STEPS:
+    found = [] if node.value is None else list(islice(flat(node), MAX_STEPS + 1))
+    if len(found) > MAX_STEPS:
         raise node.error(f"is over the limit of {MAX_STEPS} steps")
-    return chain
+    return found
 
 
-def _normalizer(kind: str, node: Node) -> Normalizer:
+def read_plain(kinds: dict[str, type], kind: str, node: Node) -> Any:
+    """A step whose fields are only flags and texts."""
+    if kind not in kinds:
+        raise node.unsupported(shown(kind))
+    values = {}
+    for field in fields(kinds[kind]):
+        default = None if field.default is MISSING else field.default
+        type = bool if field.type is bool else str
+        values[field.name] = node[_KEYS.get(field.name, field.name)].get(type, default)
+    return kinds[kind](**values)
+
+
+def read_metaspace(node: Node) -> steps.Metaspace:
+    prepends = node["add_prefix_space"].get(bool, True)
+    scheme = node["prepend_scheme"].choice(_SCHEMES, "always" if prepends else "never")
+    if not prepends and scheme != "never":
+        raise node.error("has an add_prefix_space that contradicts its prepend_scheme")
+    return steps.Metaspace(node["replacement"].character(), scheme, node["split"].get(bool, True))
+
+
+def read_pattern(node: Node) -> tuple[str, bool]:
+    is_regex = "Regex" in node.get(dict)
+    pattern = node["Regex" if is_regex else "String"].get(str)
+    if len(pattern) > MAX_PATTERN_CHARACTERS:
+        raise node.error(f"is over the limit of {MAX_PATTERN_CHARACTERS:,} characters")
+    try:
+        compiled(pattern if is_regex else escape(pattern))
+    except DetailedError as error:
+        raise node.error(f"cannot be used: {error}") from None
+    return pattern, is_regex
+
+
+def steps_json(members: str, chain: Sequence[Any]) -> Json | None:
+    return sequence_json(members, [step_json(step) for step in chain])
+
+
+def sequence_json(members: str, chain: list[Json]) -> Json | None:
+    return {"type": "Sequence", members: chain} if len(chain) > 1 else next(iter(chain), None)
+
+
+def step_json(step: Any) -> Json:
+    match step:
+        case steps.UnicodeForm(form):
+            return {"type": form}
+        case steps.ByteLevel(add_prefix_space, use_regex):
+            return byte_level_json(add_prefix_space, use_regex=use_regex)
+        case steps.SentencePieceNormalizer():
+            own = {name: value for name, value in asdict(step).items() if name != "charsmap"}
+            nearest = list(map(step_json, _nearest_steps(step)))
+            return {"type": "Sequence", "normalizers": nearest, SENTENCEPIECE: own}
+    values = {_KEYS.get(name, name): value for name, value in asdict(step).items()}
+    if "is_regex" in values:
+        values["pattern"] = {"Regex" if values.pop("is_regex") else "String": step.pattern}
+    return {"type": _type_name(type(step)), **values}
+
+
+def byte_level_json(prefix_space: bool, *, use_regex: bool = True) -> Json:
+    options = {"add_prefix_space": prefix_space, "trim_offsets": True, "use_regex": use_regex}
+    return {"type": "ByteLevel", **options}
+
+
+def _normalizer(kind: str, node: Node) -> steps.Normalizer:
     match kind:
         case "NFC" | "NFD" | "NFKC" | "NFKD":
             return steps.UnicodeForm(kind)
-        case "Lowercase":
-            return steps.Lowercase()
-        case "StripAccents":
-            return steps.StripAccents()
-        case "Strip":
-            return steps.Strip(node["strip_left"].get(bool), node["strip_right"].get(bool))
         case "Prepend":
             if not node["prepend"].get(str):
                 raise node.unsupported("a Prepend of nothing")
             return steps.Prepend(node["prepend"].get(str))
         case "Replace":
-            pattern, is_regex = _pattern(node["pattern"])
+            pattern, is_regex = read_pattern(node["pattern"])
             return steps.Replace(pattern, node["content"].get(str), is_regex)
-    raise node.unsupported(shown(kind))
+        case "BertNormalizer":
+            lowers = node["lowercase"].get(bool)
+            cleans, pads = node["clean_text"].get(bool), node["handle_chinese_chars"].get(bool)
+            return steps.BertNormalizer(
+                cleans, pads, node["strip_accents"].get(bool, lowers), lowers
+            )
+        case "Precompiled":
+            return steps.Precompiled(_charsmap(node))
+    if kind == SENTENCEPIECE and (own := _sentencepiece(node)):
+        return own
+    normalizer: steps.Normalizer = read_plain(_NORMALIZERS, kind, node)
+    return normalizer
 
 
-def _pre_tokenizer(kind: str, node: Node) -> PreTokenizer:
+def _pre_tokenizer(kind: str, node: Node) -> steps.PreTokenizer:
+    behaviors = get_args(steps.Behavior)
     match kind:
         case "Split":
-            pattern, is_regex = _pattern(node["pattern"])
-            behavior = node["behavior"].choice(get_args(Behavior))
+            pattern, is_regex = read_pattern(node["pattern"])
+            behavior = node["behavior"].choice(behaviors)
             return steps.Split(pattern, behavior, node["invert"].get(bool), is_regex)
-        case "Digits":
-            return steps.Digits(node["individual_digits"].get(bool))
         case "Punctuation":
-            return steps.Punctuation(node["behavior"].choice(get_args(Behavior), "Isolated"))
+            return steps.Punctuation(node["behavior"].choice(behaviors, "Isolated"))
         case "ByteLevel":
             adds_space = node["add_prefix_space"].get(bool)
             return steps.ByteLevel(adds_space, node["use_regex"].get(bool, True))
         case "Metaspace":
-            return _metaspace(node)
-    raise node.unsupported(shown(kind))
+            return read_metaspace(node)
+        case "CharDelimiterSplit":
+            return steps.CharDelimiterSplit(node["delimiter"].character())
+        case "FixedLength":
+            if not 1 <= (length := node["length"].get(int, 5)) <= MAX_FIXED_LENGTH:
+                raise node["length"].error(f"should be from 1 to {MAX_FIXED_LENGTH:,}")
+            return steps.FixedLength(length)
+    pre_tokenizer: steps.PreTokenizer = read_plain(_PRE_TOKENIZERS, kind, node)
+    return pre_tokenizer
 
 
-def _metaspace(node: Node) -> steps.Metaspace:
-    if len(mark := node["replacement"].get(str)) != 1:
-        raise node["replacement"].error("should be one character")
-    prepends = node["add_prefix_space"].get(bool, True)
-    scheme = node["prepend_scheme"].choice(_SCHEMES, "always" if prepends else "never")
-    if not prepends and scheme != "never":
-        raise node.error("has an add_prefix_space that contradicts its prepend_scheme")
-    return steps.Metaspace(mark, scheme, node["split"].get(bool, True))
-
-
-def _pattern(node: Node) -> tuple[str, bool]:
-    is_regex = "Regex" in node.get(dict)
-    pattern = node["Regex" if is_regex else "String"].get(str)
+def _charsmap(node: Node) -> str:
+    encoded = node["precompiled_charsmap"].get(str, "")
     try:
-        finder(pattern, is_regex)
-    except InputError as error:
+        charsmap_of(encoded)
+    except DetailedError as error:
         raise node.error(f"cannot be used: {error}") from None
-    return pattern, is_regex
+    return encoded
 
 
-def _second(node: Node) -> Node:
-    if len(node.get(list)) != 2:
-        raise node.error("should be a token and its id")
-    return list(node.items())[1]
+def _sentencepiece(sequence: Node) -> steps.SentencePieceNormalizer | None:
+    """The normalizer that `sequence` stands for, unless someone has edited its steps."""
+    if (own := sequence[SENTENCEPIECE]).value is None:
+        return None
+    step = steps.SentencePieceNormalizer(
+        _charsmap(next(sequence["normalizers"].items(), own)),
+        own["dummy_space"].choice(("prefix", "suffix", "none")),
+        own["remove_extra_spaces"].get(bool),
+        tuple(symbol.get(str) for symbol in own["protected"].items() if symbol.value),
+    )
+    return step if step_json(step)["normalizers"] == sequence["normalizers"].value else None
 
 
-def _bert_post_processor(first: int, last: int) -> PostProcessor:
-    return PostProcessor((first,), (last,), ((first, 0), ("A", 0), (last, 0), ("B", 1), (last, 1)))
-
-
-def _template(node: Node) -> PostProcessor:
-    single = [part for part, _ in _layout(node["single"], node["special_tokens"])]
-    if [part for part in single if isinstance(part, str)] != ["A"]:
-        raise node["single"].unsupported("a template that does not hold the text exactly once")
-    ids = tuple(part for part in single if isinstance(part, int))
-    cut = single.index("A")
-    return PostProcessor(ids[:cut], ids[cut:], _layout(node["pair"], node["special_tokens"]))
-
-
-def _layout(node: Node, tokens: Node) -> tuple[tuple[int | str, int], ...]:
-    layout: list[tuple[int | str, int]] = []
-    for item in node.items():
-        if "Sequence" in item.get(dict):
-            part = item["Sequence"]
-            layout.append((part["id"].choice(("A", "B")), part["type_id"].id()))
-        else:
-            part = item["SpecialToken"]
-            ids = tokens[part["id"].get(str)]["ids"].items()
-            ids = islice(ids, MAX_STEPS + 1)
-            layout += [(id.id(), part["type_id"].id()) for id in ids]
-        if len(layout) > MAX_STEPS:
-            raise node.error(f"is over the limit of {MAX_STEPS} tokens")
-    return tuple(layout)
+def _nearest_steps(step: steps.SentencePieceNormalizer) -> Iterator[steps.Normalizer]:
+    if step.charsmap:
+        yield steps.Precompiled(step.charsmap)
+    if step.remove_extra_spaces:
+        yield steps.Replace(r"\A +|(?<= ) +", "", is_regex=True)
+    if step.dummy_space == "prefix":
+        yield steps.Prepend(SPACE_MARK)
+    yield steps.Replace(" ", SPACE_MARK)
+    if step.remove_extra_spaces:
+        yield steps.Replace(rf"(?<!{SPACE_MARK}){SPACE_MARK}++\z", "", is_regex=True)
+    if step.dummy_space == "suffix":
+        yield steps.Replace(r"\z", SPACE_MARK, is_regex=True)

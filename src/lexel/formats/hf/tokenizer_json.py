@@ -1,30 +1,46 @@
 """Reading and writing a `tokenizer.json`, with the settings beside it."""
 
-import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from lexel._support.files import MAX_FILE_BYTES, write_bytes
-from lexel.definition import Decoding, Definition, Metaspace, Prepend, Replace, Rules
+from lexel._support.regex import matches
+from lexel.definition import Definition, Rules, SentencePieceNormalizer
 from lexel.errors import FormatError, InputError, UnsupportedError
-from lexel.formats.hf import steps
+from lexel.formats.hf import steps, unigram, wordpiece
 from lexel.formats.hf.bpe import bpe_json, read_bpe
 from lexel.formats.hf.config import read_config, read_settings, write_settings
+from lexel.formats.hf.decoder import decoder_json, read_decoding
 from lexel.formats.hf.folder import TOKENIZER, merges_beside
 from lexel.formats.hf.json_node import Json, Node, read_node, shown
 from lexel.formats.hf.legacy import read_legacy
+from lexel.formats.hf.post_processor import post_processor_json, read_post_processor
 from lexel.formats.hf.vocab import read_added, vocab_json
 from lexel.models import Model
+from lexel.models.bpe import Bpe
 from lexel.models.spelling import byte_token, spell
-from lexel.pipeline.normalizers import normalize
+from lexel.pipeline.added_tokens import as_normalized
+from lexel.pipeline.normalizers import garbling, growth, risky_replacements
 
 MAX_GROWTH = 1024
 
 # The "model" of each kind. A writer is also given the vocabulary, as the file must list it.
-_READERS: dict[str, Callable[[Node], Model]] = {"BPE": read_bpe}
-_WRITERS: dict[str, Callable[..., Json]] = {"BPE": bpe_json}
+_READERS: dict[str, Callable[[Node], Model]] = {
+    "BPE": read_bpe,
+    "WordPiece": wordpiece.read_wordpiece,
+    "WordLevel": wordpiece.read_word_level,
+    "Unigram": unigram.read_unigram,
+}
+_WRITERS: dict[str, Callable[..., Json]] = {
+    "BPE": bpe_json,
+    "WordPiece": wordpiece.wordpiece_json,
+    "WordLevel": wordpiece.word_level_json,
+    "Unigram": unigram.unigram_json,
+}
 
 _PARTS = {"model", "added_tokens", "normalizer", "pre_tokenizer", "post_processor", "decoder"}
 # Options of the last call before saving. Like transformers, Lexel takes them from each call.
@@ -37,7 +53,7 @@ def read(path: Path) -> Definition:
         if merges := merges_beside(path):
             definition, config = read_legacy(path, merges)
         else:
-            definition = _read_tokenizer(read_node(path, MAX_FILE_BYTES))
+            definition = _read_tokenizer(read_node(path, MAX_FILE_BYTES, unigram.rough_float))
             config = read_config(path.parent, family_matters=False)
         return replace(definition, settings=read_settings(config, definition))
     raise FormatError(f"{path}: too large for the memory that is free")
@@ -45,6 +61,7 @@ def read(path: Path) -> Definition:
 
 def write(definition: Definition, folder: Path) -> None:
     """Write the files that `tokenizers` and transformers load."""
+    definition = replace(definition, rules=_with_symbols(definition.rules, normalized=False))
     model, rules = definition.model, definition.rules
     vocab, added = vocab_json(definition)
     tokenizer = {
@@ -54,13 +71,13 @@ def write(definition: Definition, folder: Path) -> None:
         "added_tokens": added,
         "normalizer": steps.steps_json("normalizers", rules.normalizers),
         "pre_tokenizer": steps.steps_json("pretokenizers", rules.pre_tokenizers),
-        "post_processor": steps.post_processor_json(rules.post_processor, definition.spellings),
-        "decoder": steps.decoder_json(rules.decoding),
+        "post_processor": post_processor_json(rules.post_processor, definition.spellings),
+        "decoder": decoder_json(rules.decoding),
         "model": {"type": model.KIND, **_WRITERS[model.KIND](model, vocab)},
     }
-    text = json.dumps(tokenizer, ensure_ascii=False, separators=(",", ":"))
+    data = msgspec.json.encode(tokenizer)
     write_settings(definition, folder)
-    write_bytes(folder / TOKENIZER, text.encode() + b"\n")
+    write_bytes(folder / TOKENIZER, data + b"\n")
 
 
 def _read_tokenizer(file: Node) -> Definition:
@@ -76,13 +93,11 @@ def _read_tokenizer(file: Node) -> Definition:
     rules = Rules(
         normalizers=steps.read_normalizers(file["normalizer"]),
         pre_tokenizers=steps.read_pre_tokenizers(file["pre_tokenizer"]),
-        post_processor=steps.read_post_processor(file["post_processor"]),
-        decoding=steps.read_decoding(file["decoder"]),
+        post_processor=read_post_processor(file["post_processor"]),
     )
     model, added = read_added(file["added_tokens"], model)
-    if file["decoder"].value is None:
-        rules = replace(rules, decoding=_undoing(rules, model))
-    definition = Definition(model, replace(rules, added=added))
+    rules = replace(rules, added=added, decoding=read_decoding(file["decoder"], rules, model))
+    definition = Definition(model, _with_symbols(rules, normalized=True))
     _check_unknown_token(file["model"]["unk_token"], definition)
     _check_post_processor(file["post_processor"], definition)
     _check_normalizers(file["normalizer"], definition.rules)
@@ -98,23 +113,19 @@ def _unnamed_kind(fields: Json) -> str:
     return "WordPiece" if "max_input_chars_per_word" in fields else "WordLevel"
 
 
-def _undoing(rules: Rules, model: Model) -> Decoding:
-    """The decoding for a file that has none. The reference would join the tokens with spaces."""
-    if rules.byte_level:
-        return Decoding()
-    marks = [step.replacement for step in rules.pre_tokenizers if isinstance(step, Metaspace)]
-    marks += [
-        step.content
-        for step in rules.normalizers
-        if isinstance(step, Replace) and step.pattern == " " and len(step.content) == 1
-    ]
-    return Decoding(False, marks[0] if marks else None, model.byte_fallback)
+def _with_symbols(rules: Rules, *, normalized: bool) -> Rules:
+    """SentencePiece finds its symbols in normalized text, where the reference would miss them."""
+    own = (step for step in rules.normalizers if isinstance(step, SentencePieceNormalizer))
+    if not (symbols := {symbol for step in own for symbol in step.protected}):
+        return rules
+    added = (replace(t, normalized=normalized) if t.content in symbols else t for t in rules.added)
+    return replace(rules, added=tuple(added))
 
 
 def _check_unknown_token(node: Node, definition: Definition) -> None:
     """The reference fails on the first text that needs an unknown token that it lacks."""
     model = definition.model
-    if node.value is None or model.unk_id is not None:
+    if node.value is None or model.unk_id is not None or not isinstance(model, Bpe):
         return
     if definition.rules.byte_level:
         needed = list(spell(bytes(range(256))))
@@ -130,29 +141,17 @@ def _check_post_processor(node: Node, definition: Definition) -> None:
             raise node.error(f"adds the id {id}, which is not in the vocabulary")
 
 
-def _growth(rules: Rules) -> float:
-    """How many characters the file's own insertions could make of one."""
-    growth = 2.0 ** sum(isinstance(step, Metaspace) for step in rules.pre_tokenizers)
-    for step in rules.normalizers:
-        if isinstance(step, Prepend):
-            growth *= 1 + len(step.text)
-        elif isinstance(step, Replace):
-            replaced = 1 if step.is_regex else len(step.pattern) or 1
-            growth *= max(1, len(step.content) / replaced)
-    return growth
-
-
 def _check_normalizers(node: Node, rules: Rules) -> None:
     """Refuse normalizers under which the reference garbles text or has no fixed result."""
-    if _growth(rules) > MAX_GROWTH:
+    if growth(rules) > MAX_GROWTH:
         raise node.error(f"could make text longer than the limit of {MAX_GROWTH:,} times")
     seen: dict[str, str] = {}
     try:
-        for step in rules.normalizers:
-            for sample in "aA0 .\n":
-                normalize([step], (sample, ()))
+        for step in risky_replacements(rules):
+            if any(next(matches(step.regex, sample), None) == (0, 0) for sample in "aA0 .\n"):
+                raise garbling(step)
         contents = [token.content for token in rules.added if token.normalized]
-        texts = [normalize(rules.normalizers, (content, ()))[0] for content in contents]
+        texts = [as_normalized(rules, content) for content in contents]
     except (InputError, UnsupportedError) as error:
         raise UnsupportedError(f"{node.file}: {error}") from None
     for content, text in zip(contents, texts, strict=True):

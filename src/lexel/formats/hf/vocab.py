@@ -6,6 +6,7 @@ from lexel.definition import MAX_TOKEN_BYTES, MAX_VOCAB_SIZE, AddedToken, Defini
 from lexel.errors import UnsupportedError
 from lexel.formats.hf.json_node import Json, Node, shown
 from lexel.models import Model
+from lexel.models.bpe import Bpe
 
 # The reference numbers added tokens by itself, so one that follows an unused id keeps its own
 # only as an entry of the vocabulary. This key, which the reference passes over, marks such a one.
@@ -20,7 +21,7 @@ def read_tokens(node: Node) -> tuple[str | None, ...]:
     for token, id in vocab.items():
         if type(id) is not int or not 0 <= id < MAX_VOCAB_SIZE:
             node[token].id()
-    _check_lengths(node, vocab)
+    check_lengths(node, vocab)
     tokens: list[str | None] = [None] * (max(vocab.values(), default=-1) + 1)
     for token, id in vocab.items():
         if tokens[id] is not None:
@@ -33,7 +34,7 @@ def read_added(node: Node, model: Model) -> tuple[Model, tuple[AddedToken, ...]]
     """The added tokens, under the ids that the reference gives them: it ignores those stated."""
     if len(node.get(list, [])) > MAX_VOCAB_SIZE:
         raise node.error(f"is over the limit of {MAX_VOCAB_SIZE:,} tokens")
-    next_id = len(model.ids)
+    next_id = model.size
     placed: set[int] = set()
     by_content: dict[str, AddedToken] = {}
     for entry in node.items([]):
@@ -56,7 +57,8 @@ def read_added(node: Node, model: Model) -> tuple[Model, tuple[AddedToken, ...]]
         if entry[ADDED_ONLY].get(bool, False):
             placed.add(id)
     # Those entries are no part of the model, unless it has come to need one of them.
-    if placed and model.unk_id not in placed and placed.isdisjoint(model.building_blocks()):
+    needed = model.building_blocks() if placed and isinstance(model, Bpe) else set()
+    if placed and placed.isdisjoint({*needed, model.unk_id}):
         model = model.without(placed)
     return model, checked_added(node, by_content.values())
 
@@ -65,11 +67,11 @@ def checked_added(node: Node, tokens: Iterable[AddedToken]) -> tuple[AddedToken,
     added = tuple(sorted(tokens, key=lambda token: token.id))
     if added and added[-1].id >= MAX_VOCAB_SIZE:
         raise node.error(f"takes the vocabulary over the limit of {MAX_VOCAB_SIZE:,} tokens")
-    _check_lengths(node, [token.content for token in added])
+    check_lengths(node, [token.content for token in added])
     return added
 
 
-def _check_lengths(node: Node, tokens: Iterable[str]) -> None:
+def check_lengths(node: Node, tokens: Iterable[str]) -> None:
     node.utf8("".join(tokens))
     for token in tokens:
         if len(token) > MAX_TOKEN_BYTES // 4 and len(token.encode()) > MAX_TOKEN_BYTES:
@@ -101,5 +103,5 @@ def _needing_a_place(definition: Definition) -> list[AddedToken]:
                 f"a tokenizer.json cannot hold the added token {shown(token.content)}: "
                 f"the vocabulary has another token with its text or its id {token.id}"
             )
-    in_turn = all(token.id == id for id, token in enumerate(outside, len(ids)))
+    in_turn = all(token.id == id for id, token in enumerate(outside, definition.model.size))
     return [] if in_turn else outside
