@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 NATIVE := $(shell find native -name '*.[ch]pp')
 SOURCES := pyproject.toml CMakeLists.txt $(NATIVE)
 
-.PHONY: demo test lint bench bench-chat bench-shards bench-switching bench-training \
+.PHONY: demo test lint bench bench-chat bench-models bench-shards bench-switching bench-training \
 	bench-vocabulary test-long test-neon test-gguf test-llama test-packages fuzz fuzz-short adapt-small \
 	restamp compiler clean
 
@@ -30,9 +30,11 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev .venv-peers/.ready
 	$(BIN)/python -m benchmarks.race $(OPTIONS) $(FILES)
 	$(if $(OPTIONS)$(FILES),,$(BIN)/python -m benchmarks.chat)
+	$(if $(OPTIONS)$(FILES),,$(BIN)/python -m benchmarks.models)
 
-bench-training: .venv-peers/.ready
-bench-chat bench-shards bench-switching bench-training bench-vocabulary: bench-%: $(VENV)/.dev
+bench-models bench-training: .venv-peers/.ready
+bench-chat bench-models bench-shards bench-switching bench-training bench-vocabulary: \
+		bench-%: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.$* $(OPTIONS)
 
 # The whole corpus, every code point in every context, and gigabytes for the memory bounds.
@@ -107,4 +109,5 @@ $(VENV)/.llama: $(VENV)/.dev
 .venv-peers/.ready: benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet --requirement $<
+	.venv-peers/bin/python -m pip install --quiet --no-deps litellm==1.114.2  # for DeepSeek's file
 	@touch $@

@@ -58,10 +58,10 @@ ODD_RULES += [
 
 
 @cache
-def charsmap(name):
-    """One of SentencePiece's own tables, or "odd"."""
+def charsmap(rules):
+    """SentencePiece's own table of this name, or one of these keys and replacements."""
     sentencepiece.set_min_log_level(1)
-    source = {"norm_map": ODD_RULES} if name == "odd" else {"rule_name": name}
+    source = {"rule_name": rules} if isinstance(rules, str) else {"norm_map": list(rules)}
     spec = sentencepiece.SentencePieceNormalizer(**source).serialized_normalizer_spec()
     return NormalizerSpec.FromString(spec).precompiled_charsmap
 
@@ -177,7 +177,7 @@ def _normalizer(rng):
     others += [normalizers.Strip(_coin(rng), _coin(rng))]
     others += [normalizers.Prepend(rng.choice([MARK, " ", "a "]))]
     others += [normalizers.BertNormalizer(*(_coin(rng) for _ in range(4))) for _ in range(2)]
-    others += [normalizers.Precompiled(charsmap(name)) for name in ("nmt_nfkc", "odd")]
+    others += [normalizers.Precompiled(charsmap(rules)) for rules in ("nmt_nfkc", (*ODD_RULES,))]
     return rng.choice([kind() for kind in plain] + others)
 
 

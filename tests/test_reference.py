@@ -17,8 +17,9 @@ from tests.formats.saving import read_definition
 from tests.material import SMOLLM2, SMOLLM3, corpus_texts, hub_folder
 from tests.naive_offsets import naive_offsets
 from tests.native.small import SENTENCEPIECE, compiled, sentencepiece
-from tests.random_text import random_bytes, random_texts
+from tests.random_text import random_bytes, random_texts, with_lone_bytes
 from tests.random_tokenizers import (
+    MODELS,
     random_tokenizer,
     save,
     texts_for,
@@ -28,6 +29,8 @@ from tests.rounds import rounds
 
 HUB_MODELS = [SMOLLM3, SMOLLM2, "openai-community/gpt2", "FacebookAI/roberta-base"]
 HUB_MODELS += ["EleutherAI/pythia-70m", "answerdotai/ModernBERT-base", "openai/whisper-tiny"]
+HUB_MODELS += ["google-bert/bert-base-uncased", "google-bert/bert-base-multilingual-cased"]
+HUB_MODELS += ["FacebookAI/xlm-roberta-base", "google-t5/t5-small", "albert/albert-base-v2"]
 DOMAINS = ["code", "debug", "english", "finance", "math", "multilingual"]
 LLAMA3 = Rules(pre_tokenizers=(Split(patterns.LLAMA3), ByteLevel()))
 
@@ -86,7 +89,9 @@ def test_hub_model_on_the_corpus(name):
 
 def random_cases(folder, count):
     for seed in range(rounds(count)):
-        expected = random_tokenizer(seed, usual=seed % 2 == 0)
+        expected = random_tokenizer(
+            seed, usual=seed % 2 == 0, model=[*MODELS, "BPE", "BPE"][seed % 7]
+        )
         definition = read_definition(save(expected, folder))
         markers = {token.content for token in definition.rules.added if token.is_marker}
         print("seed", seed)
@@ -109,7 +114,7 @@ def test_random_tokenizers_in_python(tmp_path):
             ids, spans = naive_offsets(definition, text, **options)
             assert reference.encode(definition, text, **options) == ids
             assert markers.isdisjoint(ids)
-            if markers.isdisjoint(bare.ids):
+            if definition.marker_spellings.keys().isdisjoint(bare.ids):
                 assert (ids, spans) == (bare.ids, bare.offsets)
 
 
@@ -124,11 +129,13 @@ def test_random_tokenizers_once_loaded(tmp_path):
         tokenizer = lexel.load(tmp_path)
         for text in texts:
             ids = check_loaded(tokenizer, expected, text)
+            for limit in range(1, len(ids), 3):  # each cuts the text somewhere else
+                assert tokenizer.encode(text, max_tokens=limit) == ids[:limit], ascii(text)
             plain = naive_offsets(definition, text, plain=True)
             assert tokenizer.encode(text, plain=True) == plain[0], ascii(text)
             assert tokenizer.encode_with_offsets(text, plain=True) == plain, ascii(text)
             assert tokenizer.decode_bytes(ids) == reference.decode_bytes(definition, ids)
-            data = random_bytes(rng, extra=[token.content for token in definition.rules.added])
+            data = with_lone_bytes(rng, extra=[token.content for token in definition.rules.added])
             ids, spans = naive_offsets(definition, data)
             assert tokenizer.encode(data) == ids, data
             assert tokenizer.encode_with_offsets(data) == (ids, spans), data
@@ -143,7 +150,9 @@ def test_random_tokenizers_decode_as_the_reference_but_for_its_faults(tmp_path):
         for text in texts:
             ids = [id for id in expected.encode(text).ids if id not in misread]
             first = expected.id_to_token(ids[0]) if ids else ""
-            if drops_marks and ("\u2581" in first[1:] or first.startswith((" ", "<0x"))):
+            if not ids or (
+                drops_marks and ("\u2581" in first[1:] or first.startswith((" ", "<0x")))
+            ):
                 continue
             decoded = reference.decode_bytes(definition, ids).decode(errors="replace")
             wanted = expected.decode(ids, skip_special_tokens=False)

@@ -22,7 +22,7 @@ CORPUS = ROOT.parent / "shared" / "corpus"
 Named = TypeVar("Named", rows.Row, Entrant)
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(given: Sequence[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.race", description=__doc__)
     add = parser.add_argument
     add("files", nargs="*", type=Path, help="text or JSONL (default: ../shared/corpus/eval)")
@@ -36,7 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--chart", type=Path, metavar="FILE", help="also draw a chart, such as out.svg")
     add("--peers-python", type=Path, default=ROOT / ".venv-peers/bin/python", metavar="FILE")
     add("--work", type=Path, default=ROOT / "build/bench", help="where prepared files are kept")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(given)
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
     if not arguments.files and not CORPUS.is_dir():
@@ -60,7 +60,7 @@ def key_of(files: Sequence[Path]) -> str:
 
 def tokenizer_folder(source: str, work: Path) -> Path:
     """A folder with a copy of the tokenizer.json that neither pads nor truncates."""
-    path = resolve(source)
+    path = resolve(source, ["tokenizer.json", "*.model"])
     path = path / "tokenizer.json" if path.is_dir() else path
     copy = work.resolve() / key_of([path]) / "tokenizer.json"
     if not copy.exists():
@@ -71,6 +71,8 @@ def tokenizer_folder(source: str, work: Path) -> Path:
                 content | {"padding": None, "truncation": None}, ensure_ascii=False
             ).encode(),
         )
+    for model in sorted(path.parent.glob("*.model"))[:1]:
+        write_bytes(copy.with_name("sentencepiece.model"), model.read_bytes())
     return copy.parent
 
 

@@ -42,6 +42,8 @@ ENTRANTS = (
     Entrant("snaptokens", "Snaptokens", "snaptokens"),
     Entrant("tokie", "Tokie", "tokie"),
     Entrant("tiktoken", "Tiktoken", "tiktoken"),
+    Entrant("nanotoken", "Nanotoken", "nanotoken"),
+    Entrant("sentencepiece", "Sentencepiece", "sentencepiece"),
     REFERENCE,
 )
 

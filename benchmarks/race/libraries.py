@@ -146,6 +146,53 @@ class Tokie(Library):
         return self.tokenizer.decode(ids)
 
 
+class Nanotoken(Library):
+    @classmethod
+    def prepare(cls, folder):
+        cls(folder, 1)  # it takes only WordPiece, and so stays out of the other races
+
+    def __init__(self, folder, cores):
+        import nanotoken
+
+        self.tokenizer = nanotoken.Tokenizer(f"{folder}/tokenizer.json")
+        self.parallel = cores > 1
+
+    def encode(self, text):
+        return self.tokenizer.encode(text, add_special_tokens=False).tolist()
+
+    def encode_batch(self, texts):
+        return self.tokenizer.encode_batch(texts, add_special_tokens=False, parallel=self.parallel)
+
+    def unpack(self, batch):
+        return batch.to_list()
+
+
+class Sentencepiece(Library):
+    """It reads the model's own file, whose ids need not be those of tokenizer.json."""
+
+    @classmethod
+    def prepare(cls, folder):
+        cls(folder, 1)
+
+    def __init__(self, folder, cores):
+        import sentencepiece
+
+        self.tokenizer = sentencepiece.SentencePieceProcessor(f"{folder}/sentencepiece.model")
+        self.cores = cores
+
+    def encode(self, text):
+        return self.tokenizer.encode(text)
+
+    def encode_batch(self, texts):
+        return self.tokenizer.encode(texts, out_type="numpy", num_threads=self.cores)
+
+    def unpack(self, batch):
+        return batch
+
+    def decode(self, ids):
+        return self.tokenizer.decode(ids)
+
+
 class Tiktoken(Library):
     @staticmethod
     def prepare(folder):

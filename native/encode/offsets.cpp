@@ -92,7 +92,7 @@ void Tracer::add_run(const Worker& worker, const Aligned& text, size_t count, bo
   const bool spells_markers = worker.plain && tables_.options.has_markers_to_spell;
   const bool is_unigram = tables_.options.model == ModelKind::kUnigram;
   const auto add_id = [&](size_t first, size_t last, u32 id) {
-    if (is_unigram && id == tables_.unigram.stand_ins[256]) {  // its unknown token keeps its text
+    if (is_unigram && id == tables_.unigram.unknown()) {  // its unknown token keeps its text
       const Span<u8> own = text.part(first, last + 1).text;
       return add(text, first, last, outer_spaces(own, !tables_.options.by_character));
     }

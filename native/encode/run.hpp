@@ -105,7 +105,7 @@ class Run {
       case ModelKind::kWordPiece:
         run_model(WordPieceEncoder(tables_.wordpiece, output), lacking);
         break;
-      default: run_model(UnigramEncoder(tables_.unigram, worker_.lattice, output), lacking);
+      default: run_model(UnigramEncoder(tables_.unigram, worker_.unigram, output), lacking);
     }
     for (u32 i : lacking) remember(worker_.misses[i]);
     worker_.cache->count_writes(count);

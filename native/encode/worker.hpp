@@ -42,7 +42,7 @@ struct Worker {
   u32 selected[kRunRoom];
   Miss misses[kRunRoom];
   BpeScratch bpe;
-  Buffer<LatticeNode> lattice;
+  UnigramScratch unigram;
   NormalizerScratch normalizers;
   AutomatonRunner automata;
   StageRunner stages;
@@ -51,7 +51,8 @@ struct Worker {
 
   // Memory that one unusual text needed goes back to the system.
   void reset() {
-    bpe.symbols.reset(), lattice.reset(), miss_ids.reset(), ids.reset(), text.reset();
+    bpe.symbols.reset(), unigram.pool.reset(), unigram.lattice.reset(), miss_ids.reset(),
+        ids.reset(), text.reset();
     normalizers.reset(), automata.reset(), stages.reset();
   }
 };

@@ -50,7 +50,10 @@ void StageRunner::mark(const Stage& stage, Place place, bool starts_in_a_piece) 
     return space.empty() ? text.npos : text.find(space, from);
   };
   size_t space_at = next_space(0);
-  for (size_t i = 0; i < count; ++i) {
+  const bool is_simple =
+      stage.header.prepend == Stage::kAlways && space_at == text.npos && !starts_in_a_piece;
+  if (is_simple) out.keep_all(starts, {ends, count}, stage.mark);
+  for (size_t i = 0; i < count && !is_simple; ++i) {
     size_t from = std::exchange(starts[i], out.size());
     if (space_at < from) space_at = next_space(from);
     const bool is_first = place == Place::kAtStart && !(text_.origin(from) & ~Aligned::kJustBefore);

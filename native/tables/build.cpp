@@ -76,7 +76,7 @@ class TrieBuilder {
   std::vector<Trie::Node> nodes;
 
  private:
-  static constexpr u32 kNoChildren = 1, kBlock = 256, kOpenBlocks = 16;
+  static constexpr u32 kNoChildren = Trie::kNoChildren, kBlock = 256, kOpenBlocks = 16;
 
   // The words from `first` to `last` of `order_` share their first `depth` bytes.
   struct Branch {

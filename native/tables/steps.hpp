@@ -19,7 +19,7 @@ struct Automaton {
   static constexpr u16 kEndColumn = 1;
 
   struct Header {
-    u32 class_count, column_count;
+    u32 class_count;
     u32 by_byte;  // each byte is a character, as after ByteLevel
     u32 drops;
   } header;

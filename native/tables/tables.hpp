@@ -82,6 +82,8 @@ struct UnigramTables {
 
   UnigramTables() = default;
   UnigramTables(Bundle stored, bool by_character);
+
+  u32 unknown() const { return stand_ins[256]; }
 };
 
 // The added tokens that are looked for in the raw text, or in the normalized text, as a trie.

@@ -6,7 +6,7 @@
 namespace lexel {
 
 struct Trie {
-  static constexpr u32 kNoWord = ~u32{0};
+  static constexpr u32 kNoWord = ~u32{0}, kNoChildren = 1;  // the second is a base
 
   // A node's children are at its base xor their bytes. No two nodes with children share a base, so
   // a child is known by its byte alone.

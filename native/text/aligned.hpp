@@ -64,15 +64,27 @@ class Rewriter {
   }
 
   // Copies stretches of the source that do not overlap, and moves `starts` to where they now are.
-  void keep_all(u32* starts, Span<u32> ends) {
+  // Each that does not start with `lead`, of four bytes at most, gets it in front.
+  void keep_all(u32* starts, Span<u32> ends, Span<u8> lead = {}) {
+    u32 wanted = 0;
+    std::copy(lead.begin(), lead.end(), reinterpret_cast<u8*>(&wanted));
+    const u32 mask = bits_below(8 * lead.size);
+    const u8* const in = source_.text.data;
+    const auto lacks_lead = [&](size_t start) { return (load<u32>(in + start) & mask) != wanted; };
     if (tracks_) {
-      for (u32 end : ends) keep(std::exchange(*starts++, size()), end);
+      for (u32 end : ends) {
+        const size_t start = std::exchange(*starts++, size());
+        if (lacks_lead(start)) put(lead, start);
+        keep(start, end);
+      }
       return;
     }
-    u8 *const first = bytes_.data(), *out = first + bytes_.size;
-    const u8* const in = source_.text.data;
+    check_block_size(source_.text.size + ends.size * lead.size, kMaxBytes);
+    u8 *out = bytes_.room(source_.text.size + ends.size * lead.size), *const first = bytes_.data();
     for (size_t end : ends) {
       const size_t start = std::exchange(*starts++, out - first);
+      std::memcpy(out, &wanted, sizeof wanted);
+      out += lead.size * lacks_lead(start);
       size_t done = 0;
       do std::memcpy(out + done, in + start + done, 32);
       while ((done += 32) < end - start);

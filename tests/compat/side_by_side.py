@@ -13,6 +13,9 @@ GPT2 = "openai-community/gpt2"
 ROBERTA = "FacebookAI/roberta-base"
 PYTHIA = "EleutherAI/pythia-70m"
 MODERNBERT = "answerdotai/ModernBERT-base"
+BERT = "google-bert/bert-base-uncased"
+XLM_R = "FacebookAI/xlm-roberta-base"
+T5 = "google-t5/t5-small"
 MODELS = [
     SMOLLM3,
     SMOLLM2,
@@ -21,6 +24,9 @@ MODELS = [
     PYTHIA,
     MODERNBERT,
     "openai/whisper-tiny",
+    BERT,
+    XLM_R,
+    T5,
 ]
 
 

@@ -13,7 +13,7 @@ from lexel.definition import AddedToken, PostProcessor, Settings, UnicodeForm
 from lexel.tokenizer import runtime_of
 from tests.material import ROOT
 from tests.native.small import byte_level, compiled
-from tests.native.test_cuts import CONTENTS, random_definition
+from tests.native.test_cuts import CONTENTS, any_kind, random_definition
 from tests.native.test_phrases import with_phrases
 from tests.random_text import random_bytes
 from tests.rounds import rounds
@@ -117,17 +117,19 @@ def scrambled(rng, table):
             return rng.choice([b"\0", b"\xff", b"\x07"]) * len(data)
         case 2:
             return table[: rng.randrange(len(data) + 1)]
-    for _ in range(1 + len(data) // 16 if data else 0):
+    for _ in range(1 + len(data) // rng.choice([16, 4096]) if data else 0):
         data[rng.randrange(len(data))] = rng.choice([0, 1, 2, 3, 4, 255, rng.randrange(256)])
     return bytes(data)
 
 
-@pytest.mark.parametrize("seed", range(rounds(8)))
-def test_wrong_tables_with_right_checksums_do_no_harm(seed):
+@pytest.mark.parametrize("seed", range(rounds(20)))
+def test_wrong_tables_with_right_checksums_do_no_harm(seed, tmp_path):
     rng, opened = random.Random(seed), 0
     tok = compiled(random_definition(rng) if seed % 4 else with_phrases([" of the", "a b"]))
+    if seed % 5 > 1:
+        tok, _ = any_kind(seed, tmp_path)
     permanent, tables = sections(tok)
-    for name in [*tables] * 3:
+    for name in [*tables] * 3 + ["normalizers", "stages", *tables.keys() & {"unigram", "wordpiece"}] * 20:
         wrong = {key: scrambled(rng, tables[key]) for key in {name, rng.choice([*tables])}}
         with suppress(lexel.LexelError):
             use(

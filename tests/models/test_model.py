@@ -7,7 +7,7 @@ import tokenizers
 
 from lexel import reference
 from lexel.compiler import serialization
-from lexel.compiler.scanners import describe
+from lexel.compiler.description import describe
 from lexel.definition import AddedToken, Decoding, Definition, Rules, Split
 from lexel.errors import UnsupportedError
 from lexel.formats.gguf.own_keys import tokenizer_metadata
@@ -20,23 +20,17 @@ from tests.random_text import random_texts
 
 @dataclass(frozen=True)
 class WholeWords(Model):
-    KIND = "WordLevel"
+    KIND = "WholeWords"
     takes_whole_words = True
 
     def tokenize(self, word):
         return [self.ids.get(word, self.unk_id)]
 
-    def widths(self, word, ids):
-        return [len(as_bytes(word))]
+    def spans(self, word, ids):
+        return [(0, len(as_bytes(word)))]
 
     def spell_out(self, word):
-        return [self.ids.get(character, self.unk_id) for character in word]
-
-    def building_blocks(self):
-        return set()
-
-    def check(self):
-        pass
+        return []
 
 
 MODEL = WholeWords(("?", "the", "café", "a"), unk_id=0)
@@ -63,14 +57,16 @@ def test_it_is_stored_and_described(monkeypatch):
     stored = {"type": "WholeWords", "tokens": list(MODEL.tokens), "unk_id": 0}
     assert serialization.load_record(stored, Model) == MODEL
     assert serialization.dump_record(MODEL) == {**stored, "tokens": MODEL.tokens}
-    assert describe(DEFINITION)["kind"] == "character-level WordLevel"
+    assert describe(DEFINITION)["kind"] == "character-level WholeWords"
 
 
 def test_a_job_that_needs_bpe_says_so():
-    with pytest.raises(UnsupportedError, match="needs a BPE vocabulary, and this one is WordLevel"):
+    with pytest.raises(
+        UnsupportedError, match="needs a BPE vocabulary, and this one is WholeWords"
+    ):
         tokenizer_metadata(DEFINITION)
 
 
 def test_a_model_without_tables_is_not_taken_for_a_damaged_one():
-    with pytest.raises(UnsupportedError, match="no tables for a WordLevel model"):
+    with pytest.raises(UnsupportedError, match="no tables for a WholeWords model"):
         from_definition(DEFINITION)

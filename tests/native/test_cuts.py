@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import pytest
 
+import lexel
 from lexel import reference
 from lexel.definition import AddedToken, ByteLevel, PostProcessor, UnicodeForm
 from lexel.models.spelling import SPACE_MARK, spell
 from lexel.tokenizer import runtime_of
+from tests.material import hub_folder
 from tests.native.small import (
     PRE_TOKENIZERS,
     SENTENCEPIECE,
@@ -18,6 +20,7 @@ from tests.native.small import (
     sentencepiece,
 )
 from tests.random_text import random_text
+from tests.random_tokenizers import MODELS, random_tokenizer, save, texts_for
 from tests.rounds import rounds
 
 CONTENTS = ["<m>", "a b", "the", "7.", "b", " <n>", "\xe9!", "  ", "=\u0338"]
@@ -73,3 +76,28 @@ def test_one_text_on_several_threads(seed):
     assert tok.count(text, threads=3) == len(wanted)
     rows = tok.encode_batch(["", text, "a", text, ""], threads=4).tolist()
     assert rows == [tok.encode(""), wanted, tok.encode("a"), wanted, tok.encode("")]
+
+
+def any_kind(seed, folder):
+    """A tokenizer of any model and steps, and the reference's."""
+    theirs = random_tokenizer(seed, usual=seed % 2 == 0, model=MODELS[1 + seed % 4])
+    return lexel.load(save(theirs, folder)), theirs
+
+
+@pytest.mark.parametrize("seed", range(rounds(8)))
+def test_any_kind_of_tokenizer_on_several_threads(seed, tmp_path):
+    tok, theirs = any_kind(seed, tmp_path)
+    text = "".join(random.Random(seed).choices(texts_for(theirs, seed, 200), k=6500))
+    assert len(text) > 140_000
+    wanted = theirs.encode(text)
+    assert tok.encode_with_offsets(text) == (wanted.ids, wanted.offsets)
+    assert tok.encode(text.encode(), threads=3) == wanted.ids
+
+
+@pytest.mark.parametrize("model", ["google-bert/bert-base-uncased", "google-t5/t5-small", "google/flan-t5-small"])
+@pytest.mark.parametrize("words", ["one two ", "\u4f60\u597d\u3002\n", "\u043c\u0438\u0440 "])
+def test_max_tokens_reads_only_the_start(model, words):
+    """Without a cut, this text would be refused as too long."""
+    tok = lexel.load(hub_folder(model))
+    text = (words * 1000).encode() + bytes(257 << 20)
+    assert tok.encode(text, max_tokens=20) == tok.encode(words * 1000)[:20]

@@ -12,8 +12,8 @@ from lexel.models.spelling import spell
 from lexel.tokenizer import runtime_of
 from tests.material import ROOT
 from tests.native.small import PRE_TOKENIZERS, byte_level, compiled, merges_in
-from tests.native.test_cuts import CONTENTS, random_definition
-from tests.random_text import random_bytes, random_text
+from tests.native.test_cuts import CONTENTS, any_kind, random_definition
+from tests.random_text import random_bytes, random_text, with_lone_bytes
 
 pytestmark = pytest.mark.heavy
 
@@ -29,11 +29,11 @@ def program(tmp_path_factory):
     return path
 
 
-def check(program, tok, folder):
+def check(program, tok, folder, make_text=random_bytes):
     for name, table in runtime_of(tok).compiled.tables.items():
         (folder / name).write_bytes(table)
     rng = random.Random(0)
-    texts = [random_bytes(rng, 200, [*CONTENTS, "<|im_end|>"]) for _ in range(100)]
+    texts = [make_text(rng, 200, [*CONTENTS, "<|im_end|>"]) for _ in range(100)]
     texts += [b"".join(texts) * 8, bytes(rng.choices(b"abcdefgh", k=5000)), b" " * 5000, b""]
     paths = [folder / f"{number}.txt" for number in range(len(texts))]
     for path, text in zip(paths, texts, strict=True):
@@ -70,3 +70,9 @@ def test_random_vocabularies(program, tmp_path):
     assert any(not runtime_of(tok).rules.byte_level for tok in native)
     for tok in native:
         check(program, tok, tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_other_models_and_steps(program, seed, tmp_path):
+    tok, _ = any_kind(seed, tmp_path / "files")
+    check(program, tok, tmp_path, lambda rng, _, extra: with_lone_bytes(rng, 40, extra))

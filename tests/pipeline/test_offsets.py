@@ -2,9 +2,8 @@ import pytest
 
 import lexel
 from lexel.definition import AddedToken, UnicodeForm
-from lexel.pipeline import offsets
 from lexel.tokenizer import runtime_of
-from tests.compat.side_by_side import MODELS, both
+from tests.compat.side_by_side import MODELS, XLM_R, both
 from tests.naive_offsets import naive_offsets
 from tests.native.small import SENTENCEPIECE, byte_level, compiled, sentencepiece
 from tests.random_text import random_texts
@@ -16,6 +15,8 @@ def assert_same_offsets(tok, reference, texts):
     for text in texts:
         wanted = reference.encode(text)
         assert tok.encode_with_offsets(text) == (wanted.ids, wanted.offsets), text
+        words = reference.encode(text, add_special_tokens=False).word_ids
+        assert runtime_of(tok).words(text) == words, text
         for limit in (0, 1, 2, 5):
             found = tok.encode_with_offsets(text, max_tokens=limit)
             assert found == (wanted.ids[:limit], wanted.offsets[:limit]), text
@@ -44,26 +45,21 @@ def test_random_tokenizers(seed, tmp_path):
 
 
 @pytest.mark.parametrize("rules", [None, *SENTENCEPIECE])
-def test_a_native_vocabulary_is_not_measured_piece_by_piece(rules, monkeypatch):
+def test_normalized_text_and_added_tokens(rules):
     added = (AddedToken(300, "<m>", lstrip=True),)
     definition = (
         sentencepiece("abé", [("a", "b")], added=added, **rules)
         if rules
         else byte_level([("a", "b")], added=added, normalizers=(UnicodeForm("NFC"),))
     )
-    monkeypatch.delattr(offsets, "by_piece")
     text = "ab cafe\u0301 \U0001f98a  <m>x\u2581y<m>"
     assert compiled(definition).encode_with_offsets(text) == naive_offsets(definition, text)
 
 
-def test_max_tokens_aligns_only_the_start(monkeypatch):
-    tok, sizes = both("FacebookAI/roberta-base")[0].tokenizer, []
-    align = offsets.encode_with_offsets
-
-    def spy(pipeline, measure, definition, text, plain):
-        sizes.append(len(text))
-        return align(pipeline, measure, definition, text, plain)
-
-    monkeypatch.setattr(offsets, "encode_with_offsets", spy)
-    assert tok.encode_with_offsets("one two " * 10_000, max_tokens=3)[1] == [(0, 0), (0, 3), (4, 7)]
-    assert max(sizes) < 100
+def test_the_shift_after_a_removed_first_character_runs_through_a_long_text():
+    """Precompiled in the reference then counts each character as the one before."""
+    ours, theirs = both(XLM_R)
+    theirs("")
+    text = "\x04" + "one two " * 5000 + "<mask> three"
+    assert ours.tokenizer.encode_with_offsets(text)[1][-5] == (39_992, 39_995)  # not 39,993
+    assert_same_offsets(ours.tokenizer, theirs.backend_tokenizer, [text])

@@ -2,39 +2,31 @@
 #pragma once
 
 #include <cmath>
-#include <limits>
 
-#include "models/model.hpp"
+#include "models/unigram/lattice.hpp"
 
 namespace lexel {
 
-// The best path to one place in the piece: its sum, and its last token.
-struct LatticeNode {
-  double score;
-  u32 size, id;
-};
-
-// `Score` is the type that sums are rounded to. `Emit` takes each id and its `ByteRange`.
-template <class Score, class Emit>
+// For a piece of any length. `Score` is the type that sums are rounded to.
+template <class Score>
 class Viterbi {
  public:
-  Viterbi(const UnigramTables& tables, Buffer<LatticeNode>& lattice, Span<u8> text, Emit emit)
-      : tables_(tables), lattice_(lattice), text_(text), emit_(emit) {}
+  Viterbi(const UnigramTables& tables, Buffer<LatticeNode>& lattice, Span<u8> text)
+      : tables_(tables), lattice_(lattice), text_(text) {}
 
-  void run(Interrupt& interrupt) {
+  template <class Emit>
+  void run(Interrupt& interrupt, Emit emit) {
+    PathWriter<Emit> path(tables_, text_, emit);
     double score = 0;
-    for (size_t from = 0; from < text_.size;) {
-      const size_t count = search(from, score, interrupt);
+    for (size_t from = 0, count; from < text_.size; from += count) {
+      count = search(from, score, interrupt);
       score = lattice_[count].score;
-      emit_path(from, count);
-      from += count;
+      path.write(lattice_.data(), count);
     }
-    emit_unknown(text_.size);
   }
 
  private:
   static constexpr bool kIsSingle = sizeof(Score) == sizeof(float);
-  static constexpr double kUnreached = -std::numeric_limits<double>::infinity();
   static constexpr size_t kStretch = 4096;
   static constexpr float kRestart = 100000;
 
@@ -51,7 +43,7 @@ class Viterbi {
       const size_t room = std::min(reach, size - at);
       if (at + room >= lattice_.size) {
         const size_t more = std::min(size + 1 - lattice_.size, reach + 256);
-        std::fill_n(lattice_.room(more), more, LatticeNode{kUnreached, 0, 0});
+        std::fill_n(lattice_.room(more), more, LatticeNode{LatticeNode::kUnreached, 0, 0});
         lattice_.size += more;
         interrupt.count(more);
       }
@@ -68,7 +60,8 @@ class Viterbi {
       });
       if (!has_single) {
         const Score sum = before + Score(scores[scores.size - 1]);
-        if (sum > nodes[width].score) nodes[width] = {sum, u32(width), needed_unknown(unknown())};
+        if (sum > nodes[width].score)
+          nodes[width] = {sum, u32(width), needed_unknown(tables_.unknown())};
       }
       at += width;
     }
@@ -80,50 +73,16 @@ class Viterbi {
     for (size_t i = 0; i <= room; ++i) nodes[i].score = Score(Score(nodes[i].score) - offset);
   }
 
-  // The path is known backward. Each token is moved to the node at its start, to be read forward.
-  void emit_path(size_t from, size_t count) {
-    LatticeNode* const nodes = lattice_.data();
-    LatticeNode token = nodes[count];
-    for (size_t at = count; at;) {
-      token.size = std::clamp<size_t>(token.size, 1, at);  // only wrong tables need this
-      at -= token.size;
-      std::swap(token, nodes[at]);
-    }
-    for (size_t at = 0; at < count; at += nodes[at].size) {
-      if (nodes[at].id == unknown()) continue;
-      emit_unknown(from + at);
-      emit_(nodes[at].id, ByteRange{u32(done_), u32(done_ + nodes[at].size)});
-      done_ += nodes[at].size;
-    }
-  }
-
-  // Unknown neighbours become one token, or bytes that all have the range of the whole.
-  LEXEL_INLINE void emit_unknown(size_t end) {
-    if (end == done_) return;
-    const ByteRange range{u32(std::exchange(done_, end)), u32(end)};
-    const Span<u8> text{text_.data + range.start, end - range.start};
-    const auto has_token = [&](u8 byte) { return tables_.stand_ins[byte] != kNoId; };
-    const Trie::Match listed = tables_.tokens.longest_at(text.data, text.size);
-    if (listed.size == text.size) return emit_(listed.word, range);
-    if (!std::all_of(text.begin(), text.end(), has_token)) return emit_(unknown(), range);
-    for (u8 byte : text) emit_(tables_.stand_ins[byte], range);
-  }
-
-  u32 unknown() const { return tables_.stand_ins[256]; }
-
   const UnigramTables& tables_;
   Buffer<LatticeNode>& lattice_;
   const Span<u8> text_;
-  Emit emit_;
-  size_t done_ = 0;  // all before this is emitted
 };
 
 template <class Emit>
 LEXEL_INLINE void best_path(const UnigramTables& tables, Buffer<LatticeNode>& lattice,
                             Span<u8> text, Interrupt& interrupt, Emit emit) {
-  tables.options.as_sentencepiece
-      ? Viterbi<float, Emit>(tables, lattice, text, emit).run(interrupt)
-      : Viterbi<double, Emit>(tables, lattice, text, emit).run(interrupt);
+  tables.options.as_sentencepiece ? Viterbi<float>(tables, lattice, text).run(interrupt, emit)
+                                  : Viterbi<double>(tables, lattice, text).run(interrupt, emit);
 }
 
 }  // namespace lexel

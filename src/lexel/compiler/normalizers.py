@@ -2,13 +2,15 @@
 
 from array import array
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from enum import IntEnum
 from functools import cache
 from itertools import groupby
 
 from lexel import _kernel
 from lexel import definition as steps
-from lexel.compiler.automata.passes import Automaton, replacing, splitting
+from lexel.compiler.automata.automaton import Seam
+from lexel.compiler.automata.passes import automaton_of, inserts_at_start
 from lexel.compiler.automata.syntax import CODE_POINTS, NoAutomatonError
 from lexel.compiler.packing import bundle, code_table, numbers, pair_table
 from lexel.models.spelling import spell
@@ -57,11 +59,11 @@ def _tables(step: Step, rules: steps.Rules) -> bytes:
         case steps.SpellBytes():
             return bundle(_header(_Kind.SPELL), numbers(map(ord, spell(bytes(range(256))))))
         case steps.Replace():
-            automaton = Automaton(step.regex, replacing)
-            if step in risky_replacements(rules) and automaton.inserts_at_start:
+            if step in risky_replacements(rules) and inserts_at_start(step):
                 raise NoAutomatonError("a match of nothing at the start, before other steps")
-            tables = automaton.tables(automaton.class_of)
-            return bundle(_header(_Kind.REPLACE), step.content.encode(), tables)
+            return bundle(
+                _header(_Kind.REPLACE), step.content.encode(), automaton_of(step).tables()
+            )
         case steps.Precompiled(charsmap):
             return _precompiled_tables(charsmap_of(charsmap))
     assert isinstance(step, steps.SentencePieceNormalizer)
@@ -132,20 +134,16 @@ def _precompiled_tables(charsmap: Charsmap) -> bytes:
     traits = {code: _REMOVED for code, new in singles.items() if not new}
     traits |= {ord(c): traits.get(ord(c), 0) | _JOINS_PREVIOUS for c in followers}
     traits |= {ord(c): _JOINS_NEXT for c in leaders if charsmap.starts_a_key(c)}
-    graphemes = _graphemes()
+    graphemes = automaton_of(steps.Split(unicode.grapheme_pattern()))
     # A character that a grapheme does not start with is lost if that grapheme is replaced whole.
     unsafe = {graphemes.class_of[ord(c)] for c in followers + "\n"}
     if any(map(charsmap.starts_a_key, leaders[1:])):
-        unsafe = set(range(256))
+        unsafe = set(graphemes.class_of)
+    seams = {pair: Seam.CHANGES if pair[0] in unsafe else s for pair, s in graphemes.seams.items()}
     return bundle(
         _header(_Kind.PRECOMPILED),
         _map_tables(singles),
         _traits_table(traits),
-        graphemes.tables(graphemes.class_of, unsafe),
+        replace(graphemes, seams=seams).tables(),
         bundle(charsmap.trie, charsmap.replacements),
     )
-
-
-@cache
-def _graphemes() -> Automaton:
-    return Automaton(unicode.grapheme_pattern(), splitting(steps.Split("")))

@@ -3,9 +3,12 @@
 Only a pattern that no automaton can run sends a vocabulary to `pipeline/general.py`.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from lexel.compiler.automata.passes import Automaton, splitting
+from lexel._support.regex import escape
+from lexel.compiler.automata.automaton import Automaton, joined
+from lexel.compiler.automata.passes import automaton_of
 from lexel.compiler.automata.syntax import NoAutomatonError
 from lexel.compiler.normalizers import Step, normalizer_tables
 from lexel.compiler.packing import bundle, numbers
@@ -110,8 +113,9 @@ def _unbridged_scanner(splits: list[BasicStep], definition: Definition) -> Scann
 
 
 def _stage_tables(chain: list[BasicStep], is_swapped: bool, swaps_at_mark: bool) -> list[bytes]:
-    stages, is_spelled = [], False
-    for step in chain:
+    stages: list[bytes | Automaton] = []
+    is_spelled = False
+    for step in _with_splits_together(chain):
         match step:
             case ByteLevel():
                 is_spelled = True
@@ -121,12 +125,30 @@ def _stage_tables(chain: list[BasicStep], is_swapped: bool, swaps_at_mark: bool)
                 stages.append(bundle(header, b"" if old == new else old.encode(), new.encode()))
                 is_swapped |= swaps_at_mark
             case Split():
-                automaton = Automaton(step.regex, splitting(step))
-                classes = automaton.class_of
+                automaton = automaton_of(step)
                 if is_swapped:
-                    space, mark_code = SWAP
-                    classes[space], classes[mark_code] = classes[mark_code], classes[space]
-                if is_spelled:
-                    classes = bytearray(classes[ord(c)] for c in spell(bytes(range(256))))
-                stages.append(bundle(numbers([_SPLIT, 0]), automaton.tables(classes)))
-    return stages
+                    automaton = automaton.with_swapped(*SWAP)
+                _append(stages, automaton.on(spell(bytes(range(256)))) if is_spelled else automaton)
+    header = numbers([_SPLIT, 0])
+    return [one if isinstance(one, bytes) else bundle(header, one.tables()) for one in stages]
+
+
+def _with_splits_together(chain: list[BasicStep]) -> list[BasicStep]:
+    """To mark spaces and then split at the marks is to split at both and then mark them."""
+    chain = chain.copy()
+    for at in range(1, len(chain) - 1):
+        match chain[at - 1 : at + 2]:
+            case Split(), Metaspace(mark) as marking, Split(same, "MergedWithNext", False, False):
+                if mark == same:
+                    chain[at : at + 2] = Split(f" |{escape(mark)}", "MergedWithNext"), marking
+    return chain
+
+
+def _append(stages: list[bytes | Automaton], automaton: Automaton) -> None:
+    """Splits that follow each other take one pass, unless its tables would be too large."""
+    last = stages[-1] if stages else None
+    if isinstance(last, Automaton) and len(last.class_of) == len(automaton.class_of):
+        with suppress(NoAutomatonError):
+            stages[-1] = joined(last, automaton)
+            return
+    stages.append(automaton)

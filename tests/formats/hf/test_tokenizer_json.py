@@ -12,7 +12,7 @@ import tokenizers
 
 from lexel import reference
 from lexel.definition import MAX_TOKEN_BYTES, MAX_VOCAB_SIZE, Decoding, Metaspace
-from lexel.errors import FormatError, LexelError, NotFoundError, UnsupportedError
+from lexel.errors import FormatError, LexelError, UnsupportedError
 from tests.formats.saving import read_definition
 from tests.naive_offsets import naive_offsets
 from tests.random_tokenizers import random_tokenizer, texts_for
@@ -81,19 +81,20 @@ def test_an_unknown_token_that_is_never_needed_may_be_missing(tmp_path):
 
 
 UNSUPPORTED = {
-    "WordPiece": {"model": {"type": "WordPiece"}},
-    "Unigram": {"model": {"type": "Unigram"}},
+    "'Novel'": {"model": {"type": "Novel"}},
+    "prefix or suffix": {"model": {"end_of_word_suffix": "</w>", "byte_fallback": True}},
+    "matches nothing at the start": {
+        "normalizer": {
+            "type": "Sequence",
+            "normalizers": [replacing({"Regex": "^"}, "_"), {"type": "NFC"}],
+        }
+    },
     "dropout": {"model": {"dropout": 0.1}},
-    "continuing_subword_prefix": {"model": {"continuing_subword_prefix": "##"}},
-    "end_of_word_suffix": {"model": {"end_of_word_suffix": "</w>"}},
     "unknown or byte-fallback token": {"model": {"unk_token": "a"}},
     "share the id 2": {
         "model": {"vocab": {"a": 0, "b": 2}, "merges": []},
         "added_tokens": [added("x", 1)],
     },
-    "Precompiled": {"normalizer": {"type": "Sequence", "normalizers": [{"type": "Precompiled"}]}},
-    "BertNormalizer": {"normalizer": {"type": "BertNormalizer"}},
-    "matches nothing at the start": {"normalizer": replacing({"Regex": "^"}, "_")},
     "alike": {
         "normalizer": {"type": "Lowercase"},
         "added_tokens": [added("X", normalized=True), added("x", normalized=True)],
@@ -102,18 +103,20 @@ UNSUPPORTED = {
         "normalizer": replacing({"String": "x"}, ""),
         "added_tokens": [added("x", normalized=True)],
     },
-    "UnicodeScripts": {"pre_tokenizer": {"type": "UnicodeScripts"}},
     "ByteLevel after ByteLevel": {
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": [BYTE_LEVEL] * 2}
     },
     "Sideways": {"pre_tokenizer": {"type": "Punctuation", "behavior": "Sideways"}},
     "twice": {"post_processor": {"type": "Sequence", "processors": [BYTE_LEVEL] * 2}},
-    "CTC": {"decoder": {"type": "CTC"}},
-    "Strip at this place": {"decoder": {"type": "Strip", "content": " ", "start": 1, "stop": 0}},
     "2.0": {"version": "2.0"},
     "novelty": {"novelty": {}},
 }
 DAMAGED = {
+    "not a token and its score": {"model": {"type": "Unigram", "vocab": [["a", "high"]]}},
+    "unk_id is 1": {"model": {"type": "Unigram", "vocab": [["a", 0]], "unk_id": 1}},
+    "not base64": {"normalizer": {"type": "Precompiled", "precompiled_charsmap": "?"}},
+    "charsmap is damaged": {"normalizer": {"type": "Precompiled", "precompiled_charsmap": "AAAB"}},
+    "from 1 to 100,000": {"pre_tokenizer": {"type": "FixedLength", "length": 0}},
     "model.vocab should be an object": {"model": {"vocab": 3}},
     "model.vocab.a should be an integer": {"model": {"vocab": {"a": True}}},
     "should be an id from 0 to 999,999": {"model": {"vocab": {"a": MAX_VOCAB_SIZE}}},
@@ -154,16 +157,7 @@ def test_a_model_without_a_type_is_known_by_its_keys(tmp_path, model):
     file = json.loads(tokenizers.Tokenizer(model).to_str())
     kind = file["model"].pop("type")
     (tmp_path / "tokenizer.json").write_text(json.dumps(file))
-    with pytest.raises(UnsupportedError, match=f"'{kind}'"):
-        read_definition(tmp_path)
-
-
-def test_a_folder_without_a_tokenizer_says_what_it_has(tmp_path):
-    with pytest.raises(NotFoundError, match=r"holds no tokenizer\.json"):
-        read_definition(tmp_path)
-    (tmp_path / "vocab.txt").touch()
-    with pytest.raises(UnsupportedError, match="WordPiece"):
-        read_definition(tmp_path)
+    assert kind == read_definition(tmp_path).model.KIND
 
 
 def test_a_file_as_windows_saves_it(tmp_path):

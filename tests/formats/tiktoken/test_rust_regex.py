@@ -5,7 +5,7 @@ import pytest
 import tiktoken
 
 from lexel import LexelError
-from lexel._support.regex import finder
+from lexel._support.regex import matches
 from lexel.errors import UnsupportedError
 from lexel.formats.tiktoken.rust_regex import _SPELLINGS, translate
 from tests.random_text import CODE_POINTS, random_texts
@@ -23,7 +23,7 @@ def tiktokens_pieces(pattern, texts):
 
 
 def pieces(regex, texts):
-    return [[text[start:end] for start, end in finder(regex)(text)] for text in texts]
+    return [[text[start:end] for start, end in matches(regex, text)] for text in texts]
 
 
 TEXTS = [*random_texts(0, 120, length=8), "ssß SS ſ K k", "12345\nab\n", "a]b-c^&", "\xe9\x0b{"]

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from lexel.compiler.automata import syntax
+from lexel.compiler.automata.automaton import MAX_CLASSES
 from lexel.compiler.automata.syntax import CODE_POINTS, NoAutomatonError, Ranges, Tree
 
 MAX_NODES = 20_000
-MAX_CLASSES = 255
 
 # The outcomes of trying a node. Any above SUCCESS is a failure after leaving that many atomic
 # groups, less one, inside which no other option may then be tried.

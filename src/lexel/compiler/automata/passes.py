@@ -1,4 +1,4 @@
-"""The tables of an automaton; `Automaton` in native/tables/steps.hpp describes them.
+"""From a pattern to the two passes of its automaton.
 
 The backward pass finds, at each position, which steps of the pattern lead to a match. Knowing that,
 the forward pass takes the path that a backtracking engine would end up on, and never backs up.
@@ -6,29 +6,17 @@ the forward pass takes the path that a backtracking engine would end up on, and 
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from enum import IntEnum
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise, product
 
+from lexel.compiler.automata import automaton
+from lexel.compiler.automata.automaton import CUT, DROP, Automaton, Column, Seam
 from lexel.compiler.automata.backtracker import SUCCESS, Backtracker
 from lexel.compiler.automata.syntax import NoAutomatonError, parse
-from lexel.compiler.packing import bundle, code_table, numbers
-from lexel.definition import Split
+from lexel.definition import Replace, Split
 from lexel.pipeline.pre_tokenizers import JOINS
 
 MAX_WORK = 4_000_000  # the backward states, times the pattern's parts
-MAX_BACKWARD_ENTRIES = 1 << 16
-
-# What the forward pass says of a byte. Mirrored in native/tables/steps.hpp.
-CUT, DROP = 0x80, 0x01
-
-
-class Seam(IntEnum):
-    """What becomes of a text that is cut between two classes, and run as two."""
-
-    CHANGES = 0  # the result may differ
-    KEEPS = 1  # it is the same, but for the cut itself
-    BREAKS = 2  # and a piece ends there in any case; for Replace, what follows may be replaced
 
 
 @dataclass(frozen=True)
@@ -49,7 +37,23 @@ _Move = tuple[_State, int]  # the next state, and the flags
 _START: _State = (None, 0)
 
 
-def splitting(split: Split) -> Flags:
+@lru_cache(maxsize=16)
+def automaton_of(step: Split | Replace) -> Automaton:
+    try:
+        return _Passes(
+            step.regex, _splitting(step) if isinstance(step, Split) else _replacing
+        ).built()
+    except RecursionError:
+        raise NoAutomatonError("a long chain of optional parts") from None
+
+
+def inserts_at_start(replace: Replace) -> bool:
+    """Whether an empty match can come first in a text."""
+    found = automaton_of(replace)
+    return any(found.columns[first][0][1] & CUT for row in found.backward for _, _, first in row)
+
+
+def _splitting(split: Split) -> Flags:
     """CUT starts a piece, and DROP is on what is removed."""
 
     @cache
@@ -65,63 +69,56 @@ def splitting(split: Split) -> Flags:
     return flags
 
 
-def replacing(events: Events) -> int:
+def _replacing(events: Events) -> int:
     """CUT is where a replacement goes, and DROP is on what it replaces."""
     return CUT * (events.ends_match or events.has_empty_match) | DROP * events.is_in_match
 
 
-class Automaton:
+class _Passes:
     def __init__(self, pattern: str, flags: Flags) -> None:
         self._flags = flags
-        try:
-            self._engine = engine = Backtracker(parse(pattern))
-            self._place = cache(engine.at)
-            self._classes = range(len(engine.contexts))
-            self._end = bytes(len(engine.after_step))  # where no step can be taken
-            self._backward = self._backward_states()
-            nodes = dict.fromkeys([None, *engine.after_step])
-            self._states = list(product(nodes, sorted({0, *engine.contexts})))
-            self._moves = cache(self._moves_over)
-            self._entries, self._columns = self._numbered_moves()
-        except RecursionError:
-            raise NoAutomatonError("a long chain of optional parts") from None
-        self.class_of = engine.class_of
+        self._engine = engine = Backtracker(parse(pattern))
+        self._place, self._moves = cache(engine.at), cache(self._moves_over)
+        self._earlier = cache(self._outcomes_before)
+        self._end = bytes(len(engine.after_step))  # where no step can be taken
+        contexts = sorted({0, *engine.contexts})
+        self._states = list(product(dict.fromkeys([None, *engine.after_step]), contexts))
+        most_rows = automaton.MAX_BACKWARD_ENTRIES // (2 * len(engine.contexts) + 1)
+        most_work = MAX_WORK // (engine.size * len(contexts))
+        self._rows = automaton.explore(self._end, self._earlier, min(most_rows, most_work))
 
-    @property
-    def inserts_at_start(self) -> bool:
-        """Whether an empty match can come first in a text."""
-        firsts = {row[cls] for row in self._backward.values() for cls in self._classes}
-        places = (self._place(outcomes, 0) for outcomes in firsts)
-        return any(place.run(self._engine.start) == (SUCCESS, None) for place in places)
+    def built(self) -> Automaton:
+        number = {state: n for n, state in enumerate(self._states)}
+        columns: dict[Column, int] = {}
 
-    def tables(self, class_of: bytes | bytearray, unsafe: Iterable[int] = ()) -> bytes:
-        """`class_of` is by code point, or by byte. No text is cut after a class in `unsafe`."""
-        columns = self._columns
-        forward = [column[row] for row in range(len(self._states)) for column in columns]
-        forward = [(move >> 8) * len(columns) << 8 | move & 0xFF for move in forward]
-        drops = any(move & DROP for move in forward)
-        header = [len(self._classes), len(columns), len(class_of) == 256, drops]
-        return bundle(
-            numbers(header),
-            code_table(class_of, "B"),
-            numbers(self._entries),
-            numbers(forward),
-            self._seams(set(unsafe)),
+        def numbered(moves: Iterable[_Move | None]) -> Column:
+            return tuple((number[move[0]], move[1]) if move else (0, 0) for move in moves)
+
+        @cache
+        def columns_for(outcomes: bytes, context: int) -> tuple[int, int]:
+            first = numbered([self._move(_START, outcomes, context, True)]) * len(number)
+            later = numbered(self._moves(outcomes, context))
+            automaton.check_size(len(columns) * len(number), automaton.MAX_FORWARD_ENTRIES)
+            return columns.setdefault(later, len(columns) + 2), columns.setdefault(
+                first, len(columns) + 2
+            )
+
+        backward = []
+        for outcomes in self._rows:
+            symbols = zip(self._earlier(outcomes), self._engine.contexts, strict=True)
+            backward.append([(self._rows[new], *columns_for(new, seen)) for new, seen in symbols])
+        inside = (node is not None for node, _ in number)
+        going_on = (Events(False, in_match, False, False, in_match) for in_match in inside)
+        inner = numbered(zip(number, map(self._flags, going_on), strict=True))
+        ending = numbered(self._moves(self._end, 0))
+        return Automaton(
+            bytes(self._engine.class_of), backward, [inner, ending, *columns], self._seams()
         )
 
-    def _backward_states(self) -> dict[bytes, list[bytes]]:
-        """For all outcomes that a text can give, those one character earlier, by its class."""
-        engine, found, waiting = self._engine, dict[bytes, list[bytes]](), [self._end]
-        size = engine.size * len({0, *engine.contexts})
-        while waiting:
-            if (outcomes := waiting.pop()) not in found:
-                places = (self._place(outcomes, context) for context in engine.contexts)
-                found[outcomes] = [engine.before(place, cls) for cls, place in enumerate(places)]
-                waiting += found[outcomes]
-            entries = len(found) * (2 * len(self._classes) + 1)
-            if entries > MAX_BACKWARD_ENTRIES or len(found) * size > MAX_WORK:
-                raise NoAutomatonError("too many states")
-        return found
+    def _outcomes_before(self, outcomes: bytes) -> list[bytes]:
+        """Those one character earlier, by its class."""
+        places = (self._place(outcomes, context) for context in self._engine.contexts)
+        return [self._engine.before(place, cls) for cls, place in enumerate(places)]
 
     def _move(self, state: _State, outcomes: bytes, context: int, is_first: bool) -> _Move | None:
         """The move over a character with these `outcomes` and `context`; None if it cannot be."""
@@ -144,48 +141,18 @@ class Automaton:
     def _moves_over(self, outcomes: bytes, context: int) -> list[_Move | None]:
         return [self._move(state, outcomes, context, False) for state in self._states]
 
-    def _numbered_moves(self) -> tuple[list[int], list[tuple[int, ...]]]:
-        """The backward table, and the columns of the forward one that its entries name."""
-        number = {state: n for n, state in enumerate(self._states)}
-        width = 2 * len(self._classes) + 1
-        row = {outcomes: n * width for n, outcomes in enumerate(self._backward)}
-
-        def packed(moves: Iterable[_Move | None]) -> tuple[int, ...]:
-            return tuple(number[move[0]] << 8 | move[1] if move else 0 for move in moves)
-
-        @cache
-        def column(outcomes: bytes, context: int, is_first: bool) -> int:
-            first = [self._move(_START, outcomes, context, True)] * len(number)
-            moves = packed(first if is_first else self._moves(outcomes, context))
-            return known.setdefault(moves, len(known) + 2)
-
-        known: dict[tuple[int, ...], int] = {}
-        backward: list[int] = []
-        for outcomes, earlier in self._backward.items():
-            symbols = list(zip(earlier, self._engine.contexts, strict=True))
-            backward += [row[new] << 16 | column(new, context, False) for new, context in symbols]
-            backward += [column(new, context, True) for new, context in symbols]
-            backward.append(row[outcomes] << 16)
-        if len(known) + 2 > 0xFFFF or len(known) * len(number) > MAX_WORK:
-            raise NoAutomatonError("too many states")
-        inside = (node is not None for node, _ in number)
-        going_on = (Events(False, in_match, False, False, in_match) for in_match in inside)
-        inner = packed(zip(number, map(self._flags, going_on), strict=True))
-        return backward, [inner, packed(self._moves(self._end, 0)), *known]
-
-    def _seams(self, unsafe: set[int]) -> bytes:
-        nexts = [{row[cls] for row in self._backward.values()} for cls in self._classes]
-        seams = bytearray()
-        for left in self._classes:
-            alone, context = self._backward[self._end][left], self._engine.contexts[left]
+    def _seams(self) -> dict[tuple[int, int], Seam]:
+        nexts = [set(column) for column in zip(*map(self._earlier, self._rows), strict=True)]
+        seams = {}
+        for left, context in enumerate(self._engine.contexts):
+            alone = self._earlier(self._end)[left]
             moves = {*self._moves(alone, context), self._move(_START, alone, context, True)}
             lasts = set(filter(None, moves))
-            for right in self._classes:
+            for right, own in enumerate(nexts):
                 # The backward pass must reach the left character as it would from the end.
-                same = all(self._backward[outcomes][left] == alone for outcomes in nexts[right])
-                safe = same and left not in unsafe
-                seams.append(self._seam(lasts, nexts[right], right) if safe else Seam.CHANGES)
-        return bytes(seams)
+                is_same = all(self._earlier(outcomes)[left] == alone for outcomes in own)
+                seams[left, right] = self._seam(lasts, own, right) if is_same else Seam.CHANGES
+        return seams
 
     def _seam(self, lasts: set[_Move], nexts: set[bytes], right: int) -> Seam:
         """`lasts` are the moves over the left character, and `nexts` the right one's outcomes."""
@@ -197,7 +164,7 @@ class Automaton:
             if not (joined and apart and ending) or joined[0] != apart[0]:
                 return Seam.CHANGES
             inserts = (joined[1] | apart[1] | ending[1]) & CUT
-            if self._flags is replacing and (inserts or left_flags & DROP):
+            if self._flags is _replacing and (inserts or left_flags & DROP):
                 return Seam.CHANGES
             found.add(joined[1])
-        return Seam.BREAKS if (any if self._flags is replacing else all)(found) else Seam.KEEPS
+        return Seam.BREAKS if (any if self._flags is _replacing else all)(found) else Seam.KEEPS
