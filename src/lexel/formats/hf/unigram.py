@@ -5,6 +5,7 @@ decide a tie. So scores are read as it reads them, and written so that it reads 
 """
 
 import math
+from array import array
 from decimal import Decimal
 
 import msgspec
@@ -33,10 +34,12 @@ def read_unigram(node: Node) -> Unigram:
     unk_id = None if node["unk_id"].value is None else node["unk_id"].id()
     if unk_id is not None and not (unk_id < len(entries) and entries[unk_id][0]):
         raise node["unk_id"].error(f"is {unk_id}, which is not in the vocabulary")
+    as_sentencepiece = node[SENTENCEPIECE].get(bool, False)
     return Unigram(
         tuple(token or None for token, _ in entries),
-        tuple(float(score) for _, score in entries),
-        node[SENTENCEPIECE].get(bool, False),
+        # That library's scores have 32 bits, and the reference's parser cannot reach them all.
+        tuple(array("f" if as_sentencepiece else "d", (score for _, score in entries))),
+        as_sentencepiece,
         unk_id=unk_id,
         byte_fallback=node["byte_fallback"].get(bool, False),
     )
