@@ -1,7 +1,22 @@
 """What every format owes: the same ids after `save_pretrained`, whoever loads the folder."""
 
+import json
+
 import lexel
 from lexel.formats.registry import recognise
+
+
+def put(folder, **files):
+    """Write each value as the JSON file of its name."""
+    for name, value in files.items():
+        (folder / f"{name}.json").write_text(json.dumps(value))
+
+
+def mutated(data, rng, strays=()):
+    """`data`, with a few bytes changed, added or lost at one place."""
+    at = rng.randrange(len(data))
+    stray = rng.choice([b"", rng.randbytes(1), rng.randbytes(2), *strays])
+    return data[:at] + stray + data[at + rng.choice([0, 1, 2, len(stray), len(stray)]) :]
 
 
 def read_definition(path):

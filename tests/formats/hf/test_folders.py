@@ -1,6 +1,5 @@
 """The files around `tokenizer.json`, older folders, and saving."""
 
-import json
 import shutil
 from dataclasses import replace
 from fnmatch import fnmatch
@@ -16,7 +15,7 @@ from lexel.formats.hf.folder import HUB_FILES, source_files
 from lexel.formats.hf.tokenizer_json import write
 from lexel.models.bpe import Bpe
 from lexel.models.spelling import spell
-from tests.formats.saving import read_definition
+from tests.formats.saving import put, read_definition
 from tests.material import ROOT, SMOLLM2, SMOLLM3, hub_folder
 from tests.naive_offsets import naive_offsets
 from tests.random_text import random_texts
@@ -39,11 +38,6 @@ SETTINGS = Settings(
     domains=((0, "byte"), (256, "english")),
     config={"padding_side": "left"},
 )
-
-
-def put(folder, **files):
-    for name, value in files.items():
-        (folder / f"{name}.json").write_text(json.dumps(value))
 
 
 def auto_tokenizer(folder):
