@@ -6,7 +6,7 @@ matter: until something merges across its edges, a stretch of text goes through 
 wherever it stands, so only one of its cuts ever meets.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from lexel.errors import FormatError
 
@@ -24,3 +24,15 @@ def cuts(tokens: Collection[str], ids: Mapping[str, int]) -> list[tuple[int, int
         for at in range(1, len(token))
         if (left := token[:at]) in ids and (right := token[at:]) in ids
     ]
+
+
+def merges_by_score(ids: Mapping[str, int], scores: Sequence[float]) -> tuple[tuple[int, int], ...]:
+    """SentencePiece's merges among the tokens of `ids`, the best of `scores` (by id) first."""
+    tokens = {id: token for token, id in ids.items()}
+
+    def priority(pair: tuple[int, int]) -> tuple[float, int, int]:
+        left, right = tokens[pair[0]], tokens[pair[1]]
+        # On a tie, as between runs of spaces, it joins leftmost: the longest left part grows on.
+        return scores[ids[left + right]], len(left), len(right)
+
+    return tuple(sorted(cuts(ids, ids), key=priority, reverse=True))

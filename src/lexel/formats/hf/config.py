@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from lexel._support.files import explained, find, read_text, write_bytes, write_json
@@ -34,6 +34,8 @@ _NO_LIMIT = 10**12  # transformers writes 1e30 for none
 _END = dict.fromkeys(("bos", "eos", "unk"), "<|endoftext|>")
 _LLAMA = {"bos": "<s>", "eos": "</s>", "unk": "<unk>"}
 _ROBERTA = _LLAMA | {"sep": "</s>", "cls": "<s>", "pad": "<pad>", "mask": "<mask>"}
+_BERT = {name: f"[{name.upper()}]" for name in ("unk", "sep", "pad", "cls", "mask")}
+_DEBERTA = _BERT | {"bos": "[CLS]", "eos": "[SEP]"}
 _USUAL_NAMES = {
     **dict.fromkeys(("gpt2", "gptneo", "gptj", "gptbigcode", "codegen", "whisper"), _END),
     **dict.fromkeys(("roberta", "bart", "longformer", "led"), _ROBERTA),
@@ -41,6 +43,19 @@ _USUAL_NAMES = {
     "qwen2": dict.fromkeys(("eos", "unk", "pad"), "<|endoftext|>"),
     "llama": _LLAMA,
     "gemma": {"bos": "<bos>", "eos": "<eos>", "unk": "<unk>", "pad": "<pad>"},
+    "bert": _BERT,
+    "mpnet": _ROBERTA | {"unk": "[UNK]"},
+    "t5": {"eos": "</s>", "unk": "<unk>", "pad": "<pad>"},
+    "albert": _DEBERTA | {"unk": "<unk>", "pad": "<pad>"},
+    "debertav2": _DEBERTA,
+}
+# Classes and model types whose tokenizer is another family's.
+_ALIKE = {
+    **dict.fromkeys(("distilbert", "electra", "convbert", "mobilebert", "squeezebert"), "bert"),
+    **dict.fromkeys(("layoutlm", "lxmert", "ernie", "megatronbert", "nomicbert", "dpr"), "bert"),
+    **dict.fromkeys(("dprcontextencoder", "dprquestionencoder"), "bert"),
+    **dict.fromkeys(("gemma2", "gemma3", "gemma3text"), "gemma"),
+    "mt5": "t5",
 }
 
 
@@ -52,6 +67,7 @@ class Config:
     main: Node
     token_map: Node
     family: str  # transformers' tokenizer class in short ("gpt2"), or "" if nothing tells it
+    own_names: Mapping[str, str] = field(default_factory=dict)  # those that the vocabulary gives
 
     def entry(self, key: str) -> Node:
         """A key of either file. As in transformers, the map leads only in older folders."""
@@ -62,7 +78,7 @@ class Config:
 
     def named_tokens(self) -> dict[str, Node]:
         stated = {*self.main.names(), *self.token_map.names()}
-        usual = Node(_USUAL_NAMES.get(self.family), self.main.file)
+        usual = Node({**self.own_names, **_USUAL_NAMES.get(self.family, {})}, self.main.file)
         found = {n: self.entry(f"{n}_token") if f"{n}_token" in stated else usual[n] for n in NAMES}
         return {name: node for name, node in found.items() if node.value is not None}
 
@@ -81,8 +97,9 @@ def read_config(folder: Path, *, family_matters: bool) -> Config:
         except FormatError:
             if family_matters:  # if not, this config.json may be another program's
                 raise
-    family = family.removesuffix("Fast").removesuffix("Tokenizer").replace("_", "").lower()
-    return Config(folder, main, optional_node(folder, files.TOKEN_MAP), family)
+    family = family.removesuffix("Fast").removesuffix("Tokenizer")
+    family = re.sub("[-_]", "", family).lower()
+    return Config(folder, main, optional_node(folder, files.TOKEN_MAP), _ALIKE.get(family, family))
 
 
 def content_of(token: Node) -> str:

@@ -1,6 +1,9 @@
-"""Older folders, which hold `vocab.json` and `merges.txt` and leave the rules to a class."""
+"""Older folders, which hold a vocabulary and leave the rules to a class of transformers.
 
-from collections.abc import Collection
+`vocab.json` with `merges.txt` is read here; the readers of other such vocabularies share the rest.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +15,8 @@ from lexel.formats.hf.bpe import read_merges
 from lexel.formats.hf.config import TOKEN_LISTS, Config, content_of, optional_node, read_config
 from lexel.formats.hf.folder import ADDED, MERGES, VOCAB
 from lexel.formats.hf.json_node import MAX_JSON_VALUES, Node, read_node, shown
-from lexel.formats.hf.post_processor import roberta_post_processor
+from lexel.formats.hf.post_processor import bert_post_processor, roberta_post_processor
 from lexel.formats.hf.vocab import FLAGS, checked_added, read_tokens
-from lexel.models import Model
 from lexel.models.bpe import Bpe
 from lexel.pipeline import patterns
 
@@ -37,9 +39,9 @@ def read_legacy(vocab_path: Path, merges_path: Path) -> tuple[Definition, Config
     model = Bpe(tokens, read_merges(_merge_lines(merges_path), vocab.value))
     if not config.family and "<|endoftext|>" in model.ids:
         config = replace(config, family=family)  # which names that token
-    added = _added_tokens(config, model)
+    added = added_tokens(config, model.tokens)
     prefix_space = config.main["add_prefix_space"].get(bool, False)
-    post_processor = _post_processor(config, added, prefix_space)
+    post_processor = class_post_processor(config, added)
     rules = Rules(added, (), (steps.ByteLevel(prefix_space, use_regex=True),), post_processor)
     if family == "qwen2":
         pre_tokenizers = steps.Split(patterns.QWEN2), steps.ByteLevel(prefix_space)
@@ -62,14 +64,21 @@ def _bare_family(vocab: Collection[str]) -> str:
     return "gpt2" if "Ġ" in vocab and not any(token.endswith("</w>") for token in vocab) else ""
 
 
-def _added_tokens(config: Config, model: Model) -> tuple[AddedToken, ...]:
-    found: dict[str, AddedToken] = {}
+def listed_tokens(config: Config) -> Iterator[AddedToken]:
     listed = config.main["added_tokens_decoder"]
     for key in listed.get(dict, {}):
         if not (key.isascii() and key.isdigit() and len(key) <= len(str(MAX_VOCAB_SIZE))):
             raise listed.error(f"has the key {shown(key)}, which is not an id")
-        token = _token(listed[key], int(key), special=False)
-        found[token.content] = token
+        yield _token(listed[key], int(key), special=False)
+
+
+def added_tokens(
+    config: Config, tokens: Sequence[str | None], implied: Iterable[AddedToken] = ()
+) -> tuple[AddedToken, ...]:
+    """What the folder's files add to the vocabulary `tokens`, and what its class has `implied`."""
+    ids = {text: id for id, text in enumerate(tokens) if text is not None}
+    found = {token.content: token for token in (*implied, *listed_tokens(config))}
+    listed = config.main["added_tokens_decoder"]
     named = config.named_tokens()
     specials = list(named.values())
     for key in TOKEN_LISTS:
@@ -80,20 +89,20 @@ def _added_tokens(config: Config, model: Model) -> tuple[AddedToken, ...]:
     for text in older.names():
         node = by_content.get(text, Node(text, older.file))
         found.setdefault(text, _token(node, older[text].id(), special=text in by_content))
-    next_id = max([len(model.tokens), *(token.id + 1 for token in found.values())])
+    next_id = max([len(tokens), *(token.id + 1 for token in found.values())])
     for node in specials:
         if (text := content_of(node)) and text not in found:
-            token = _token(node, model.ids.get(text, next_id), special=True)
+            token = _token(node, ids.get(text, next_id), special=True)
             found[text] = replace(token, special=True)
-            next_id += text not in model.ids
+            next_id += text not in ids
     found.pop("", None)
-    if config.family in _ROBERTA and not listed.value:
+    if config.family in (*_ROBERTA, "mpnet") and not listed.value:
         mask = named["mask"].value if "mask" in named else None
         if isinstance(mask, str) and mask:  # with no flags stated; it stands for " word"
             found[mask] = replace(found[mask], lstrip=True)
-    taken = {id: text for text, id in model.ids.items()}
+    taken = {id: text for text, id in ids.items()}
     for text, token in found.items():
-        if taken.setdefault(token.id, text) != text or model.ids.get(text, token.id) != token.id:
+        if taken.setdefault(token.id, text) != text or ids.get(text, token.id) != token.id:
             raise FormatError(f"{config.folder}: the files disagree on the id of {shown(text)}")
     return checked_added(listed, found.values())
 
@@ -106,9 +115,7 @@ def _token(node: Node, id: int, *, special: bool) -> AddedToken:
     return AddedToken(id, content_of(node), **flags)
 
 
-def _post_processor(
-    config: Config, added: tuple[AddedToken, ...], prefix_space: bool
-) -> PostProcessor:
+def class_post_processor(config: Config, added: tuple[AddedToken, ...]) -> PostProcessor:
     ids = {token.content: token.id for token in added}
     named = config.named_tokens()
 
@@ -117,15 +124,21 @@ def _post_processor(
             raise config.main[f"{name}_token"].error("is missing")
         return ids[content_of(named[name])]
 
-    if config.family in _ROBERTA:
+    if config.family in (*_ROBERTA, "mpnet"):
         trim = config.main["trim_offsets"].get(bool, True)
+        keeps_space = trim and config.main["add_prefix_space"].get(bool, False)
         untrimmed = roberta_post_processor(id_of("cls"), id_of("sep"))
-        return replace(untrimmed, trim_offsets=trim, trim_keeps_prefix_space=trim and prefix_space)
+        return replace(untrimmed, trim_offsets=trim, trim_keeps_prefix_space=keeps_space)
+    if config.family in ("bert", "albert", "debertav2"):
+        return bert_post_processor(id_of("cls"), id_of("sep"))
+    if config.family == "t5":
+        end = id_of("eos")
+        return PostProcessor((), (end,), (("A", 0), (end, 0), ("B", 0), (end, 0)))
     if config.family == "whisper":
         return _whisper_post_processor(config, ids, id_of("eos"))
     before, after = (
-        (id_of(name),) if config.main[f"add_{name}_token"].get(bool, False) else ()
-        for name in ("bos", "eos")
+        (id_of(name),) if config.main[f"add_{name}_token"].get(bool, usual) else ()
+        for name, usual in (("bos", config.family in ("llama", "gemma")), ("eos", False))
     )
     return PostProcessor.around(before, after)
 

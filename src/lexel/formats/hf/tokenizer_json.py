@@ -100,7 +100,7 @@ def _read_tokenizer(file: Node) -> Definition:
     definition = Definition(model, _with_symbols(rules, normalized=True))
     _check_unknown_token(file["model"]["unk_token"], definition)
     _check_post_processor(file["post_processor"], definition)
-    _check_normalizers(file["normalizer"], definition.rules)
+    check_normalizers(file["normalizer"], definition.rules)
     return definition
 
 
@@ -141,7 +141,7 @@ def _check_post_processor(node: Node, definition: Definition) -> None:
             raise node.error(f"adds the id {id}, which is not in the vocabulary")
 
 
-def _check_normalizers(node: Node, rules: Rules) -> None:
+def check_normalizers(node: Node, rules: Rules) -> None:
     """Refuse normalizers under which the reference garbles text or has no fixed result."""
     if growth(rules) > MAX_GROWTH:
         raise node.error(f"could make text longer than the limit of {MAX_GROWTH:,} times")
