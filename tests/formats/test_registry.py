@@ -3,7 +3,7 @@ import os
 import pytest
 
 import lexel
-from lexel.errors import FormatError, InputError, NotFoundError, UnsupportedError
+from lexel.errors import FormatError, InputError, NotFoundError
 from lexel.formats import registry
 from lexel.formats.registry import digest_of_files
 from tests.native.small import byte_level
@@ -46,7 +46,7 @@ def test_a_missing_file_and_a_pipe_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("beside", "source", "kind", "message"),
     [
-        ("tokenizer.model", "", UnsupportedError, "SentencePiece"),
+        ("tokenizer.model", "", FormatError, "not a SentencePiece model"),
         ("other.txt", "", NotFoundError, "nor vocab.json with merges.txt"),
         ("other.txt", "vocab.json", FormatError, 'no "model" object'),
     ],
@@ -55,6 +55,14 @@ def test_a_vocab_json_without_merges_is_no_tokenizer(tmp_path, beside, source, k
     files(tmp_path / "model", **{"vocab.json": '{"a": 0}', beside: "x"})
     with pytest.raises(kind, match=message):
         lexel.load(tmp_path / "model" / source)
+
+
+def test_a_folder_without_a_tokenizer_says_what_would_do(tmp_path):
+    with pytest.raises(NotFoundError, match=r"holds no tokenizer\.json.*vocab\.txt.*SentencePiece"):
+        lexel.load(tmp_path)
+    (tmp_path / "vocab.txt").touch()
+    with pytest.raises(FormatError, match="not a WordPiece vocabulary"):
+        lexel.load(tmp_path)
 
 
 def test_a_link_that_leads_nowhere_is_a_missing_file(tmp_path):

@@ -149,6 +149,15 @@ def test_only_tokenizer_files_come_quietly_and_with_the_users_token(hub, capfd, 
     assert capfd.readouterr() == ("", "")
 
 
+def test_another_librarys_file_comes_only_in_place_of_a_tokenizer_json(hub):
+    others = {"spiece.model": b"pieces", "vocab.txt": b"words"}
+    hub.commits = {OLD: others, NEW: {"tokenizer.json": b"new", **others}}
+    for _ in ("from the hub", "from its cache"):
+        assert contents(resolve("acme/tiny")) == {"tokenizer.json": b"new"}
+        assert contents(resolve("acme/tiny", revision="v1")) == others
+        hub.refusal = (503, "")
+
+
 def test_a_second_load_asks_once_and_sees_a_new_commit(hub):
     hub.refs["main"] = OLD
     first = resolve("acme/tiny")

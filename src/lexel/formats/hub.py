@@ -15,7 +15,7 @@ from huggingface_hub.utils.tqdm import tqdm
 
 from lexel._support.files import write_bytes
 from lexel.errors import InputError, LexelError, NotFoundError, StorageError, first_line
-from lexel.formats.hf.folder import HUB_FILES
+from lexel.formats.hf.folder import FALLBACKS, HUB_FILES, TOKENIZER
 
 TIMEOUT_SECONDS = 10
 
@@ -24,9 +24,14 @@ def fetch(
     model: str, revision: str | None, patterns: Sequence[str], options: Mapping[str, Any]
 ) -> Path:
     """The folder of `model`'s files that match. If the hub gives none, the cached one serves."""
-    snapshot = partial(
-        snapshot_download, model, revision=revision, allow_patterns=list(patterns), **options
-    )
+    download = partial(snapshot_download, model, revision=revision, **options)
+
+    def snapshot(**more: Any) -> Path:
+        first = _without_fallbacks(patterns, lambda name: name in patterns)
+        folder = Path(download(allow_patterns=first, **more))
+        needed = _without_fallbacks(patterns, lambda name: (folder / name).exists())
+        return folder if needed == first else Path(download(allow_patterns=needed, **more))
+
     cached = None if options.get("force_download") else _cached(snapshot, patterns)
     try:
         if options.get("local_files_only"):
@@ -36,9 +41,10 @@ def fetch(
             token = options.get("token")
             info = model_info(model, revision=revision, timeout=TIMEOUT_SECONDS, token=token)
             if not (info.sha and info.siblings):  # the hub lists no files of a huge repository
-                return Path(snapshot(tqdm_class=_Progress))
-            names = (file.rfilename for file in info.siblings)
-            if not (wanted := [name for name in names if any(fnmatch(name, p) for p in patterns)]):
+                return snapshot(tqdm_class=_Progress)
+            names = [file.rfilename for file in info.siblings]
+            needed = _without_fallbacks(patterns, lambda name: name in names)
+            if not (wanted := [name for name in names if any(fnmatch(name, p) for p in needed)]):
                 what = "tokenizer files" if patterns is HUB_FILES else " or ".join(patterns)
                 raise NotFoundError(f"{model} on the hub has no {what}")
             return _download(model, revision or "main", info.sha, wanted, options)
@@ -47,6 +53,13 @@ def fetch(
         if cached is None or isinstance(error, errors.RevisionNotFoundError):
             raise _explain(error, model, revision) from error
         return cached
+
+
+def _without_fallbacks(patterns: Sequence[str], exists: Callable[[str], bool]) -> list[str]:
+    """`patterns`, less the files that a `tokenizer.json` which they name makes needless."""
+    found = [name for name in patterns if name.endswith(TOKENIZER) and exists(name)]
+    needless = {name.removesuffix(TOKENIZER) + other for name in found for other in FALLBACKS}
+    return [pattern for pattern in patterns if pattern not in needless]
 
 
 def _download(
@@ -65,9 +78,9 @@ def _download(
     return folder
 
 
-def _cached(snapshot: Callable[..., Any], patterns: Sequence[str]) -> Path | None:
+def _cached(snapshot: Callable[..., Path], patterns: Sequence[str]) -> Path | None:
     try:
-        folder = Path(snapshot(local_files_only=True))
+        folder = snapshot(local_files_only=True)
         return folder if any(any(folder.glob(pattern)) for pattern in patterns) else None
     except (OSError, ValueError):
         return None

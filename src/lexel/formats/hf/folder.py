@@ -7,6 +7,17 @@ from lexel._support.files import explained, find
 TOKENIZER = "tokenizer.json"
 VOCAB, MERGES, ADDED = "vocab.json", "merges.txt", "added_tokens.json"  # in older folders
 
+# Other libraries' files, which count only in a folder without a tokenizer.json.
+TEKKEN, KIMI, WORDPIECE = "tekken.json", "tiktoken.model", "vocab.txt"
+SENTENCEPIECE: tuple[str, ...] = (
+    "tokenizer.model",
+    "spiece.model",
+    "spm.model",
+    "sentencepiece.bpe.model",
+)
+SENTENCEPIECE += ("sentencepiece.model", *(f"tokenizer.model.v{n}" for n in (7, 3, 1)))
+FALLBACKS = (TEKKEN, *SENTENCEPIECE, KIMI, WORDPIECE)
+
 CONFIG = "tokenizer_config.json"
 TOKEN_MAP = "special_tokens_map.json"
 TEMPLATE = "chat_template.jinja"
@@ -16,13 +27,12 @@ GENERATION = "generation_config.json"
 MODEL_CONFIG = "config.json"
 _SETTINGS = (CONFIG, TOKEN_MAP, TEMPLATE, TEMPLATE_JSON, GENERATION, MODEL_CONFIG)
 
-HUB_FILES = (TOKENIZER, VOCAB, MERGES, ADDED, *_SETTINGS, f"{MORE_TEMPLATES}/*.jinja")
+HUB_FILES = (TOKENIZER, VOCAB, MERGES, ADDED, *FALLBACKS, *_SETTINGS, f"{MORE_TEMPLATES}/*.jinja")
 
 
 def source_files(path: Path) -> list[Path]:
     """Every file that may be opened to read the tokenizer at `path`."""
-    names = (MERGES, ADDED, *_SETTINGS) if merges_beside(path) else _SETTINGS
-    found = (find(path.parent, name) for name in names)
+    found = [merges_beside(path), *(find(path.parent, name) for name in (ADDED, *_SETTINGS))]
     return [path, *filter(None, found), *more_templates(path.parent)]
 
 

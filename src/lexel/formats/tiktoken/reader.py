@@ -7,7 +7,9 @@ from pathlib import Path
 from lexel._support.files import read_text
 from lexel.definition import MAX_VOCAB_SIZE, Definition, Rules, Settings, check_size
 from lexel.errors import DetailedError, FormatError, InputError, UnsupportedError, located
+from lexel.formats.hf.config import read_config
 from lexel.formats.ranks import cuts
+from lexel.formats.tiktoken import kimi, llama
 from lexel.formats.tiktoken.rust_regex import pre_tokenizers_for
 from lexel.models.bpe import Bpe
 from lexel.models.spelling import spell
@@ -49,17 +51,31 @@ _PUBLISHED = {
 def read(
     path: Path, *, pattern: str | None, special_tokens: Mapping[str, int] | None = None
 ) -> Definition:
-    """`pattern` is a name or a regex in tiktoken's syntax."""
+    """`pattern` is a name or a regex in tiktoken's syntax. Only Llama and Kimi need none."""
     ranks = read_ranks(path)
+    if pattern is not None:
+        published = _PUBLISHED.get((pattern, len(ranks)), {})
+        return _of_file(
+            path, ranks, pattern, published if special_tokens is None else special_tokens
+        )
+    if known := llama.recognise(ranks):
+        return known.completed(
+            _of_file(path, ranks, known.pattern, known.special_tokens(len(ranks)))
+        )
+    if kimi.is_named_in(config := read_config(path.parent, family_matters=False)):
+        return kimi.completed(_of_file(path, ranks, kimi.PATTERN, {}), config)
+    raise InputError(
+        "a rank file holds no pattern; pass pattern= with a regex or a name "
+        'such as "gpt2", "cl100k_base" or "o200k_base"',
+        place=str(path),
+        option="pattern",
+    )
+
+
+def _of_file(
+    path: Path, ranks: Mapping[bytes, int], pattern: str, special_tokens: Mapping[str, int]
+) -> Definition:
     try:
-        if pattern is None:
-            raise InputError(
-                "a rank file holds no pattern; pass pattern= with a regex or a name "
-                'such as "gpt2", "cl100k_base" or "o200k_base"',
-                option="pattern",
-            )
-        if special_tokens is None:
-            special_tokens = _PUBLISHED.get((pattern, len(ranks)), {})
         return from_ranks(ranks, pattern, special_tokens)
     except DetailedError as error:
         raise located(error, path) from None
