@@ -1,5 +1,6 @@
 """GGUF files for tests, written by llama.cpp's own `gguf` library."""
 
+import base64
 import io
 import json
 import random
@@ -8,15 +9,23 @@ import gguf
 import sentencepiece
 
 from lexel.models.spelling import spell
+from tests.material import hub_folder
 
 GGML = "tokenizer.ggml."
+BERT = "google-bert/bert-base-uncased"
+CASED_BERT = "google-bert/bert-base-multilingual-cased"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
+T5 = "google-t5/t5-small"
+XLM_R = "FacebookAI/xlm-roberta-base"
+
+_KINDS = {int: gguf.GGUFValueType.UINT32, bytes: gguf.GGUFValueType.ARRAY}
 
 
 def write_gguf(path, keys, architecture="llama", **options):
     writer = gguf.GGUFWriter(path, architecture, **options)
     for key, value in keys.items():
-        kind = gguf.GGUFValueType.get_type(value)
-        writer.add_key_value(key, value, gguf.GGUFValueType.UINT32 if type(value) is int else kind)
+        kind = _KINDS.get(type(value)) or gguf.GGUFValueType.get_type(value)
+        writer.add_key_value(key, value, kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.close()
@@ -58,10 +67,90 @@ def converted(folder, **values):
     )
 
 
-def trained_sentencepiece(**options):
+def converted_encoder(model):
+    return _converted_unigram(model) if model in (T5, XLM_R) else _converted_wordpiece(model)
+
+
+def _converted_wordpiece(model):
+    file = json.loads((hub_folder(model) / "tokenizer.json").read_text())
+    ids, special = file["model"]["vocab"], {added["content"] for added in file["added_tokens"]}
+    tokens = [*sorted(ids, key=ids.get), f"[PAD{len(ids)}]"]
+    first, last = ("<s>", "</s>") if "<s>" in special else ("[CLS]", "[SEP]")
+    return ggml_keys(
+        model="bert",
+        tokens=[t if t in special else t[2:] if t[:2] == "##" else "▁" + t for t in tokens],
+        token_type=[3 if token in special else 1 for token in tokens[:-1]] + [5],
+        bos_token_id=ids[first],
+        eos_token_id=ids[last],
+        seperator_token_id=ids[last],
+        unknown_token_id=ids["[UNK]"],
+        **{"normalizer.lowercase": file["normalizer"]["lowercase"]},
+    )
+
+
+def _converted_unigram(model):
+    """The converter reads SentencePiece's file, and pads its list to the size of the embedding."""
+    folder = hub_folder(model)
+    processor = sentencepiece.SentencePieceProcessor(str(next(folder.glob("*.model"))))
+    size = json.loads((folder / "config.json").read_text())["vocab_size"]
+    rows = _rows(processor)
+    rows += [(f"[PAD{id}]", -10000.0, 5) for id in range(len(rows), size)]
+    ids = {"eos_token_id": 1, "unknown_token_id": 2}
+    if model == XLM_R:
+        rows = [
+            ("<s>", 0.0, 3),
+            ("<pad>", 0.0, 3),
+            ("</s>", 0.0, 3),
+            ("<unk>", 0.0, 2),
+            *rows[3:-1],
+        ]
+        ids = {"bos_token_id": 0, "padding_token_id": 1, "eos_token_id": 2, "unknown_token_id": 3}
+        ids |= {"mask_token_id": 250001, "add_bos_token": True}
+    normalizer = json.loads((folder / "tokenizer.json").read_text())["normalizer"]
+    return ggml_keys(
+        model="t5",
+        add_space_prefix=True,
+        remove_extra_whitespaces=True,
+        precompiled_charsmap=base64.b64decode(normalizer["precompiled_charsmap"]),
+        **_columns(rows),
+        **ids,
+    )
+
+
+def _rows(processor):
+    kinds = {2: processor.is_unknown, 3: processor.is_control, 6: processor.is_byte}
+    return [
+        (
+            processor.id_to_piece(id),
+            processor.get_score(id),
+            next((kind for kind, is_kind in kinds.items() if is_kind(id)), 1),
+        )
+        for id in range(processor.vocab_size())
+    ]
+
+
+def _columns(rows):
+    return dict(
+        zip(("tokens", "scores", "token_type"), map(list, zip(*rows, strict=True)), strict=True)
+    )
+
+
+def tiny_wordpiece_keys(**changes):
+    tokens = ["[UNK]", "[CLS]", "[SEP]", "▁a", "▁ab", "c", "▁the", "▁e", "▁é", "▁new word"]
+    values = {"model": "bert", "tokens": tokens, "token_type": [3] * 3 + [1] * 6 + [4]}
+    return ggml_keys(**values | changes)
+
+
+def tiny_unigram_keys(**changes):
+    rows = [("<pad>", 0.0, 3), ("</s>", 0.0, 3), ("<unk>", 0.0, 2), ("▁", -1.5, 1), ("a", -2.5, 1)]
+    rows += [("▁a", -3.25, 1), ("b", -2.0, 1), ("<new>", -1000.0, 4)]
+    return ggml_keys(**{"model": "t5", "add_space_prefix": True, **_columns(rows)} | changes)
+
+
+def trained_sentencepiece(more_words=(), **options):
     words = ["the", "then", "hello", "world", "aaa", "ab", "ba", "é", "12", "<b>", "  ", "    "]
     rng = random.Random(0)
-    lines = [" ".join(rng.choices(words, k=12)) for _ in range(300)]
+    lines = [" ".join(rng.choices([*words, *more_words], k=12)) for _ in range(300)]
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(lines),
@@ -76,14 +165,7 @@ def trained_sentencepiece(**options):
         **{"model_type": "bpe"} | options,
     )
     processor = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
-    keys = {"tokens": [], "scores": [], "token_type": []}
-    for id in range(processor.vocab_size()):
-        token, score = processor.id_to_piece(id), processor.get_score(id)
-        kinds = {2: processor.is_unknown, 3: processor.is_control, 6: processor.is_byte}
-        kind = next((kind for kind, is_kind in kinds.items() if is_kind(id)), 1)
-        if token in options.get("user_defined_symbols", ()):
-            token, score, kind = token.replace("▁", " "), -1000.0, 4  # as the converter does
-        for column, value in zip(keys.values(), (token, score, kind), strict=True):
-            column.append(value)
+    own = options.get("user_defined_symbols", ())
+    rows = [(r[0].replace("▁", " "), -1000.0, 4) if r[0] in own else r for r in _rows(processor)]
     prefix = options.get("add_dummy_prefix", True)
-    return processor, ggml_keys(model="llama", add_space_prefix=prefix, **keys)
+    return processor, ggml_keys(model="llama", add_space_prefix=prefix, **_columns(rows))

@@ -26,6 +26,8 @@ from tests.formats.gguf.gguf_files import (
     converted,
     ggml_keys,
     tiny_keys,
+    tiny_unigram_keys,
+    tiny_wordpiece_keys,
     trained_sentencepiece,
     write_gguf,
 )
@@ -36,14 +38,6 @@ from tests.random_tokenizers import random_tokenizer, save
 from tests.rounds import rounds
 
 SEPARATOR = "\n__ggml_vocab_test__\n"
-
-
-@pytest.fixture
-def load(tmp_path):
-    def write_and_load(keys, architecture="llama", **options):
-        return lexel.load(write_gguf(tmp_path / "model.gguf", keys, architecture), **options)
-
-    return write_and_load
 
 
 @pytest.mark.parametrize(
@@ -63,6 +57,9 @@ def test_llama_cpps_own_cases(name, tmp_path):
     assert tokenizer.encode("") == (
         [tokenizer.bos_id] if name.startswith(("llama", "gemma")) else []
     )
+    if name == "gemma-4":
+        stops = {tokenizer.decode([id]) for id in tokenizer.stop_ids}
+        assert stops == {"<eos>", "<turn|>", "<|tool_response>"}
     if name == "llama-spm":
         assert_survives_saving(tokenizer, tmp_path, texts)
 
@@ -99,14 +96,20 @@ def test_smollm3_is_the_same_under_any_name(smollm3, load):
         found = from_standard_keys(keys | ggml_keys(pre=name), None)
         assert found.rules == runtime_of(smollm3).rules
         assert found.model.ignore_merges
+    assert from_standard_keys(keys, "llama-bpe").rules == runtime_of(smollm3).rules
 
 
-@pytest.mark.parametrize("name", [name for name in FAMILIES if name != "gemma4"])
+# One name of each. Jais 2's pattern takes many seconds to compile, which test_llama_cpp.py does.
+NAMES = list({family: name for name, family in FAMILIES.items() if name != "jais-2"}.values())
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_every_family_runs_as_the_reference_runs_its_saved_file(name, load, tmp_path):
     tokenizer = load(tiny_keys(pre=name, bos_token_id=259))
+    assert runtime_of(tokenizer).describe()["path"] == "native"
     tokenizer.save_pretrained(tmp_path / "saved")
     reference = tokenizers.Tokenizer.from_file(str(tmp_path / "saved" / "tokenizer.json"))
-    texts = random_texts(name, 20, extra=["abc", " ab", "<think>"])
+    texts = random_texts(name, rounds(20), extra=["abc", " ab", "<think>"])
     assert tokenizer.encode_batch(texts).tolist() == [e.ids for e in reference.encode_batch(texts)]
 
 
@@ -124,9 +127,7 @@ def test_scores_give_sentencepieces_ids(options, load, tmp_path):
     assert_survives_saving(tokenizer, tmp_path / "saved", texts[:50])
 
 
-def test_scores_that_are_not_ranks_are_refused(load):
-    with pytest.raises(UnsupportedError, match="Unigram"):
-        load(trained_sentencepiece(model_type="unigram")[1])
+def test_scores_that_are_all_equal_are_refused(load):
     keys = trained_sentencepiece()[1]
     with pytest.raises(UnsupportedError, match="neither merges nor scores"):
         load(keys | ggml_keys(scores=[-1000.0] * len(keys[GGML + "tokens"])))
@@ -137,6 +138,40 @@ def test_gemma4_lists_merges_over_marked_spaces(load):
     values = {"tokens": tokens, "token_type": [2, 3, 1, 1, 1, 6], "merges": ["▁ a"]}
     tokenizer = load(ggml_keys(model="gemma4", bos_token_id=1, unknown_token_id=0, **values))
     assert tokenizer.encode("a a\nzz") == [1, 3, 4, 5, 0]
+
+
+def test_a_prepend_scheme_says_which_texts_get_a_space_in_front(load):
+    def ids(scheme):
+        return load(keys | ggml_keys(**{"metaspace.prepend_scheme": scheme})).encode("the</s>the")
+
+    processor, keys = trained_sentencepiece()
+    spaced, bare = (
+        processor.encode("the"),
+        load(keys | ggml_keys(add_space_prefix=False)).encode("the")[1:],
+    )
+    assert spaced != bare
+    assert ids("always") == [1, *spaced, 2, *spaced]
+    assert ids("first") == [1, *spaced, 2, *bare]
+
+
+def test_lowercasing_follows_its_key(load):
+    assert load(tiny_keys(**{"normalizer.lowercase": True})).encode("ABC") == [257]
+
+
+@pytest.mark.parametrize(
+    ("name", "markers", "stops"),
+    [
+        ("solar-open", ["<|end|>", "<|flush|>", "<|calls|>"], [1, 2]),
+        ("gpt-4o", ["<|end|>", "<|return|>", "<|call|>"], [1, 2]),
+        ("gpt-2", ["<|end|>", "<|user|>", "[e~[", "</s>", "<|fim_pad|>"], [0, 2, 3]),
+        ("flint", ["<|user|>", "<|observation|>"], [0, 1]),
+    ],
+)
+def test_markers_that_end_a_reply_are_known_by_their_text(name, markers, stops):
+    keys = tiny_keys(pre=name)
+    keys[GGML + "tokens"] += markers
+    keys[GGML + "token_type"] += [3] * len(markers)
+    assert from_standard_keys(keys, None).settings.stop_ids == tuple(261 + n for n in stops)
 
 
 def test_phi3s_markers_swallow_the_spaces_after_them(load):
@@ -189,11 +224,32 @@ def test_pattern_and_special_tokens_supply_what_is_missing(load):
         load(tiny_keys(), special_tokens={"<new>": 257})
 
 
+@pytest.mark.parametrize("name", ["gpt-2", "qwen2", "llama-bpe", "modern-bert", "flint"])
+@pytest.mark.parametrize("pattern", ["tekken", "olmo", "roberta-bpe", "gpt2", r"\w+"])
+def test_pattern_changes_only_the_pattern_of_a_known_family(name, pattern):
+    keys = tiny_keys(pre=name, bos_token_id=259)
+    own, changed = from_standard_keys(keys, None), from_standard_keys(keys, pattern)
+    steps = from_standard_keys(keys | ggml_keys(pre=""), pattern).rules.pre_tokenizers
+    assert changed == replace(own, rules=replace(own.rules, pre_tokenizers=steps))
+
+
+def test_a_familys_name_keeps_what_an_unnamed_file_shows(load):
+    keys = tiny_keys(pre=None, tokens=["a", "aa", "aaa", "aaaa"], token_type=None)
+    keys |= ggml_keys(merges=["a a", "a aa", "aa a", "a aaa", "aa aa", "aaa a"])
+    assert from_standard_keys(keys, "gpt-2") == from_standard_keys(keys, "gpt2")
+    assert from_standard_keys(keys, "gpt-2").model.ignore_merges
+
+
+@pytest.mark.parametrize(("name", "pattern"), [("gemma4", "gpt2"), ("gpt-2", "gemma4")])
+def test_pattern_cannot_change_how_tokens_are_spelled(name, pattern, load):
+    with pytest.raises(InputError, match="leave out pattern="):
+        load(tiny_keys(pre=name), pattern=pattern)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"model": "bert"}, "WordPiece"),
-        ({"model": "t5"}, "Unigram"),
+        ({"model": "rwkv"}, "model is 'rwkv'; Lexel runs"),
         ({"tokens": None}, "holds no tokenizer"),
         ({"tokens": [1, 2]}, "tokens: .*expected `str`, got `int`"),
         ({"tokens": ["x" * 5000]}, "limit of 4,096"),
@@ -205,7 +261,7 @@ def test_pattern_and_special_tokens_supply_what_is_missing(load):
         ({"add_bos_token": True}, "no valid tokenizer.ggml.bos_token_id"),
         ({"eos_token_id": "2"}, "eos_token_id: expected `int`"),
         ({"remove_extra_whitespaces": True}, "remove_extra_whitespaces"),
-        ({"normalizer.lowercase": True}, "lowercase"),
+        ({"normalizer.strip_accents": True}, "strip_accents"),
         ({"metaspace.prepend_scheme": "first"}, "prepend_scheme"),
     ],
 )
@@ -265,14 +321,20 @@ def test_a_file_cut_anywhere_is_refused(tmp_path):
 def test_mutated_files_are_refused_or_work(tmp_path):
     path = tmp_path / "model.gguf"
     own = tokenizer_metadata(reader.read(write_gguf(path, tiny_keys())))
-    seeds = [
-        write_gguf(path, k).read_bytes() for k in (tiny_keys(), trained_sentencepiece()[1], own)
+    files = [
+        tiny_keys(),
+        trained_sentencepiece()[1],
+        own,
+        tiny_wordpiece_keys(),
+        tiny_unigram_keys(),
     ]
+    seeds = [write_gguf(path, keys).read_bytes() for keys in files]
     rng, worked = random.Random(0), 0
     for _ in range(rounds(400)):
         data = bytearray(rng.choice(seeds))
         for _ in range(rng.randint(1, 2)):
             at = rng.choice([rng.randrange(200), -rng.randrange(1, 900), rng.randrange(len(data))])
+            at %= len(data)
             data[at] = rng.choice([0, 1, 3, 255, data[at] ^ 1, *b"09-", rng.randrange(256)])
         path.write_bytes(data)
         try:
@@ -341,7 +403,11 @@ def test_the_built_in_vocabulary_reads_back_under_a_name_that_others_refuse(tmp_
 
 @pytest.mark.parametrize(
     ("name", "written"),
-    [("smaug-bpe", "llama-bpe"), ("qwen2", "qwen2"), ("starcoder", "smollm"), ("gpt-4o", "lexel")],
+    [
+        *[("smaug-bpe", "llama-bpe"), ("qwen2", "qwen2"), ("starcoder", "smollm")],
+        *[("gpt-4o", "lexel"), ("talkie", "gpt-4o"), ("hunyuan-dense", "deepseek-v3")],
+        *[(name, "lexel") for name in ("exaone", "kimi-k2", "minimax-m2", "tiny_aya", "bloom")],
+    ],
 )
 def test_a_written_file_has_a_name_under_which_llama_cpp_agrees(name, written, load, tmp_path):
     keys = through_gguf(runtime_of(load(tiny_keys(pre=name))).definition, tmp_path)

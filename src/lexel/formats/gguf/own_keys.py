@@ -11,8 +11,16 @@ from lexel.definition import Definition, Rules, Settings, check_size
 from lexel.errors import FormatError, LexelError, UnsupportedError
 from lexel.formats.gguf import standard_keys as standard
 from lexel.formats.gguf.families import FAMILIES, NFC, Family, sentencepiece
+from lexel.formats.gguf.keys import (
+    GGML,
+    ID_KEYS,
+    STOP_KEYS,
+    TEMPLATE,
+    Kind,
+    padding_token,
+    value_of,
+)
 from lexel.formats.gguf.metadata import Metadata
-from lexel.formats.gguf.standard_keys import GGML, ID_KEYS, STOP_KEYS, TEMPLATE, Kind
 from lexel.formats.ranks import cuts
 from lexel.models.bpe import Bpe, require_bpe
 from lexel.models.spelling import byte_token
@@ -20,6 +28,10 @@ from lexel.models.spelling import byte_token
 RECORD = "tokenizer.lexel.definition"
 _VERSION = 1
 _OWN_NAME = "lexel"  # no other program knows it, so each refuses the file rather than misread it
+# The names that a written file may get. llama.cpp runs many others in its own way.
+_WRITTEN_NAMES = ["gpt-2", "olmo", "smollm", "command-r", "falcon", "llama-bpe", "dbrx", "qwen2"]
+_WRITTEN_NAMES += ["qwen35", "stablelm2", "gpt-4o", "tekken"]
+_WRITTEN_NAMES += ["deepseek-coder", "deepseek-llm", "deepseek-v3"]
 
 
 def tokenizer_metadata(definition: Definition) -> Metadata:
@@ -51,7 +63,7 @@ def from_record(metadata: Metadata) -> Definition:
 
     Chat templates and named ids come from the standard keys, which GGUF editors change.
     """
-    record = parse_json(standard.value_of(metadata, RECORD, str, ""), RECORD)
+    record = parse_json(value_of(metadata, RECORD, str, ""), RECORD)
     listed = standard.listed_tokens(metadata)
     try:
         if record["version"] != _VERSION:
@@ -72,9 +84,7 @@ def from_record(metadata: Metadata) -> Definition:
 
 def _listing(definition: Definition) -> tuple[list[str], list[int]]:
     model = definition.model
-    tokens = [
-        standard.padding_token(id) if t is None else t for id, t in enumerate(definition.spellings)
-    ]
+    tokens = [padding_token(id) if t is None else t for id, t in enumerate(definition.spellings)]
     kinds = [Kind.UNUSED] * len(tokens)
     fallbacks = set(map(byte_token, range(256))) if model.byte_fallback else set()
     for token, id in model.ids.items():
@@ -130,9 +140,10 @@ def _recorded_model(record: dict[str, Any], listed: list[str], metadata: Metadat
 
 def _naming(definition: Definition, model: Bpe) -> Metadata:
     """The keys that name the family, if llama.cpp has one that gives these ids."""
-    for name, family in FAMILIES.items():
+    for name in _WRITTEN_NAMES:
+        family = FAMILIES[name]
         # llama.cpp does not take tokens whole under "gpt-4o", as o200k's tokenizer.json does.
-        whole = family.ignore_merges and family != FAMILIES["gpt-4o"]
+        whole = family.ignore_merges and name != "gpt-4o"
         if definition.rules.byte_level and _fits(definition, replace(family, ignore_merges=whole)):
             nfc = {GGML + "normalizer.nfc": True} if family.normalizers == NFC else {}
             return {GGML + "model": "gpt2", GGML + "pre": name, **nfc}

@@ -10,7 +10,7 @@ from lexel.formats.gguf.standard_keys import from_standard_keys
 
 
 def read(path: Path, *, pattern: str | None = None) -> Definition:
-    """`pattern` replaces the file's pre-tokenizer name: by another name, or by a regex."""
+    """`pattern` is a family's name or a regex, and replaces only how the text is split."""
     metadata = read_metadata(path)
     try:
         if RECORD not in metadata:

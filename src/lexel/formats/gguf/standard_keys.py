@@ -1,58 +1,42 @@
 """The tokenizer that a GGUF file's standard keys describe."""
 
+import unicodedata
 from dataclasses import replace
-from enum import IntEnum
 from typing import TypeVar
 
-from lexel._support.validation import validated
 from lexel.definition import AddedToken, Definition, PostProcessor, Rules, Settings, check_size
-from lexel.errors import FormatError, InputError, UnsupportedError
-from lexel.formats.gguf.families import FAMILIES, NFC, SMOLLM3, Family, sentencepiece
+from lexel.errors import FormatError, UnsupportedError
+from lexel.formats.gguf.families import Family
+from lexel.formats.gguf.family_choice import family_of, is_smollm3
+from lexel.formats.gguf.keys import (
+    GGML,
+    ID_KEYS,
+    STOP_KEYS,
+    TEMPLATE,
+    Kind,
+    padding_token,
+    value_of,
+)
 from lexel.formats.gguf.metadata import Metadata
+from lexel.formats.gguf.original_tokens import restore_unigram_tokens, wordpiece_token
+from lexel.formats.hf.post_processor import bert_post_processor, roberta_post_processor
+from lexel.formats.hf.unigram import MAX_SCORE, rough_float
 from lexel.formats.ranks import cuts
-from lexel.formats.tiktoken.rust_regex import pre_tokenizers_for
+from lexel.models import Model
 from lexel.models.bpe import Bpe
 from lexel.models.spelling import SPACE_MARK
+from lexel.models.unigram import Unigram
+from lexel.models.wordpiece import WordPiece
 
 T = TypeVar("T")
 
-GGML = "tokenizer.ggml."
-TEMPLATE = "tokenizer.chat_template"
-ID_KEYS = {
-    "bos": GGML + "bos_token_id",
-    "eos": GGML + "eos_token_id",
-    "unk": GGML + "unknown_token_id",
-    "sep": GGML + "seperator_token_id",  # sic
-    "pad": GGML + "padding_token_id",
-    "mask": GGML + "mask_token_id",
-}
-STOP_KEYS = (GGML + "eot_token_id", GGML + "eom_token_id")
-
-
-class Kind(IntEnum):
-    NORMAL = 1
-    UNKNOWN = 2
-    CONTROL = 3
-    USER_DEFINED = 4
-    UNUSED = 5
-    BYTE = 6
-
-
 _ADDED_KINDS = frozenset({Kind.UNKNOWN, Kind.CONTROL, Kind.USER_DEFINED})
-_OTHER_MODELS = {"bert": "WordPiece", "t5": "Unigram", "rwkv": "RWKV's", "plamo2": "Unigram"}
+_USUAL_IDS = {"llama": {"unk": 0, "bos": 1, "eos": 2}, "t5": {"pad": 0, "eos": 1, "unk": 2}}
 # Converters keep one EOS id of a model's several, so the others are known by their text.
 _STOPS = {"<|endoftext|>", "<|end_of_text|>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|eot|>"}
-_STOPS |= {"<|end|>", "<|return|>", "<|call|>", "<end_of_turn>", "<turn|>", "<eos>"}
-_SMOLLM3_MARKERS = {128002: "<think>", 128012: "<|im_end|>", 128015: "<tool_call>"}
-
-
-def value_of(metadata: Metadata, key: str, kind: type[T], default: T) -> T:
-    return validated(metadata.get(key, default), kind, key)
-
-
-def padding_token(id: int) -> str:
-    """What converters write for a row of the embedding that no token has."""
-    return f"[PAD{id}]"
+_STOPS |= {"<|end|>", "<|return|>", "<|call|>", "<|flush|>", "<|calls|>", "<|ifm|im_end|>"}
+_STOPS |= {"<end_of_turn>", "<turn|>", "<|tool_response>", "<eos>", "<end_of_utterance>"}
+_STOPS |= {"<EOT>", "_<EOT>", "[EOT]", "[EOS]", "[e~[", "<\uff5cend\u2581of\u2581sentence\uff5c>"}
 
 
 def listed_tokens(metadata: Metadata) -> list[str]:
@@ -89,11 +73,19 @@ def chat_templates(metadata: Metadata) -> dict[str, str]:
 
 def from_standard_keys(metadata: Metadata, pattern: str | None) -> Definition:
     tokens = listed_tokens(metadata)
-    family = _with_declared_steps(_family(metadata, tokens, pattern), metadata)
-    named = named_ids(metadata, len(tokens))
-    if metadata[GGML + "model"] == "llama":
-        named = {"unk": 0, "bos": 1, "eos": 2} | named  # SentencePiece's defaults
-    kinds = _kinds(metadata, tokens, named)
+    model_name = value_of(metadata, GGML + "model", str, "")
+    kinds = _per_token(metadata, "token_type", tokens, list[int]) or [Kind.NORMAL] * len(tokens)
+    named = _USUAL_IDS.get(model_name, {}) | named_ids(metadata, len(tokens))
+    if model_name == "bert":
+        tokens = list(map(wordpiece_token, tokens, kinds))
+        named = _wordpiece_ids(metadata, tokens, named)
+    elif model_name == "t5":
+        restore_unigram_tokens(tokens, kinds, named.get("mask"))
+    family = family_of(metadata, tokens, pattern)
+    for id in named.values():
+        # Old converters left even EOS a normal token.
+        if id < len(kinds) and kinds[id] == Kind.NORMAL and AddedToken(id, tokens[id]).is_marker:
+            kinds[id] = Kind.CONTROL
     padding = {
         id
         for id, kind in enumerate(kinds)
@@ -113,12 +105,12 @@ def from_standard_keys(metadata: Metadata, pattern: str | None) -> Definition:
         # Phi-3's turn markers swallow the spaces after them, which no key records.
         plain = ("<unk>", "<s>", "<|endoftext|>")
         added = tuple(replace(token, rstrip=token.content not in plain) for token in added)
-    post_processor = _post_processor(metadata, family, named)
+    post_processor = _post_processor(metadata, family, tokens, named)
     rules = Rules(added, family.normalizers, family.pre_tokenizers, post_processor, family.decoding)
     declared = {value_of(metadata, key, int, -1) for key in STOP_KEYS}
     stops = {token.id for token in added if token.id in declared}
-    if not _is_smollm3(tokens):
-        stops.update(_stops_by_text(added))
+    if not is_smollm3(tokens):
+        stops.update(_stops_by_text(added, family))
     settings = Settings(
         named_ids=named,
         stop_ids=tuple(sorted(stops - {named.get("eos")})),
@@ -128,65 +120,17 @@ def from_standard_keys(metadata: Metadata, pattern: str | None) -> Definition:
     return Definition(model, rules, settings)
 
 
-def _family(metadata: Metadata, tokens: list[str], pattern: str | None) -> Family:
-    model = value_of(metadata, GGML + "model", str, "")
-    if model in ("llama", "gemma4"):
-        if pattern is not None:
-            raise InputError("a SentencePiece vocabulary has no pattern; leave out pattern=")
-        prefix = value_of(metadata, GGML + "add_space_prefix", bool, model == "llama")
-        return sentencepiece(space_prefix=prefix)
-    if model != "gpt2":
-        known = f" ({_OTHER_MODELS[model]})" if model in _OTHER_MODELS else ""
-        raise UnsupportedError(f"the tokenizer model is {model[:80]!r}{known}; Lexel runs only BPE")
-    if pattern in FAMILIES:
-        return FAMILIES[pattern]
-    name = value_of(metadata, GGML + "pre", str, "")
-    if name not in FAMILIES and pattern is None:
-        cause = f"the pre-tokenizer {name[:80]!r} is not one that Lexel knows"
-        raise UnsupportedError(
-            f"{cause if name not in ('', 'default') else 'the file names no pre-tokenizer'}; pass "
-            'pattern= with a regex or a name such as "llama-bpe", "qwen2" or "gpt2", '
-            "or load the model's tokenizer.json",
-            option="pattern",
-        )
-    # Only a vocabulary made from ranks has more merges than tokens, and it takes tokens whole.
-    from_ranks = len(value_of(metadata, GGML + "merges", list[str], [])) > len(tokens)
-    family = FAMILIES.get(name, Family(ignore_merges=from_ranks))
-    if _is_smollm3(tokens):
-        family = SMOLLM3
-    if pattern is None:
-        return family
-    return replace(family, pre_tokenizers=pre_tokenizers_for(pattern, drop_unmatched=False))
-
-
-def _is_smollm3(tokens: list[str]) -> bool:
-    """SmolLM3's files name other families, which add BOS or lack its `ignore_merges`."""
-    return len(tokens) == 128256 and all(tokens[id] == t for id, t in _SMOLLM3_MARKERS.items())
-
-
-def _with_declared_steps(family: Family, metadata: Metadata) -> Family:
-    steps = ["remove_extra_whitespaces", "precompiled_charsmap"]
-    steps += ["normalizer.lowercase", "normalizer.strip_accents"]
-    steps += ["add_space_prefix"] if family.decoding.byte_level else []
-    declared = [step for step in steps if metadata.get(GGML + step)]
-    if value_of(metadata, GGML + "metaspace.prepend_scheme", str, "never") != "never":
-        declared.append("metaspace.prepend_scheme")
-    if declared:
-        raise UnsupportedError(
-            f"Lexel cannot reproduce {GGML}{declared[0]}; load the model's tokenizer.json"
-        )
-    others = tuple(step for step in family.normalizers if step not in NFC)
-    nfc = value_of(metadata, GGML + "normalizer.nfc", bool, others != family.normalizers)
-    return replace(family, normalizers=NFC + others if nfc else others)
-
-
-def _kinds(metadata: Metadata, tokens: list[str], named: dict[str, int]) -> list[int]:
-    kinds = _per_token(metadata, "token_type", tokens, list[int]) or [Kind.NORMAL] * len(tokens)
-    for id in named.values():
-        # Old converters left even EOS a normal token.
-        if id < len(kinds) and kinds[id] == Kind.NORMAL and AddedToken(id, tokens[id]).is_marker:
-            kinds[id] = Kind.CONTROL
-    return kinds
+def _wordpiece_ids(metadata: Metadata, tokens: list[str], named: dict[str, int]) -> dict[str, int]:
+    """BERT's names fill in for missing keys. New converters write [CLS] as BOS."""
+    usual = {name: f"[{name.upper()}]" for name in ("pad", "unk", "cls", "sep", "mask")}
+    found = {name: tokens.index(token) for name, token in usual.items() if token in tokens}
+    if (
+        0
+        <= (cls := value_of(metadata, GGML + "cls_token_id", int, named.get("bos", -1)))
+        < len(tokens)
+    ):
+        found["cls"] = cls
+    return found | named
 
 
 def _per_token(metadata: Metadata, key: str, tokens: list[str], kind: type[list[T]]) -> list[T]:
@@ -203,30 +147,86 @@ def _model(
     kinds: list[int],
     padding: set[int],
     unk_id: int | None,
-) -> Bpe:
-    byte_level = family.decoding.byte_level
+) -> Model:
+    model_name = metadata[GGML + "model"]
     # Converters write a user-defined token with real spaces, even where the model has marks.
-    spelled = listed if byte_level else [token.replace(" ", SPACE_MARK) for token in listed]
-    ids = {token: id for id, token in enumerate(spelled) if token and id not in padding}
+    spelled = [t.replace(" ", SPACE_MARK) for t in listed] if family.decoding.space_mark else listed
+    tokens = [t if t and id not in padding else None for id, t in enumerate(spelled)]
+    if model_name in ("bert", "t5") or _has_unigram_scores(metadata, spelled, kinds):
+        if unk_id is None or tokens[unk_id] is None:
+            raise FormatError(f"the file has no valid {ID_KEYS['unk']}")
+        # What a user added behind the last of the model's own tokens is no part of the model.
+        own = (id for id, token in enumerate(tokens) if token and kinds[id] != Kind.USER_DEFINED)
+        size = max(max(own, default=0), unk_id) + 1
+        if model_name == "bert":
+            return WordPiece(_distinct(tokens, size), unk_id=unk_id)
+        scores = _unigram_scores(metadata, listed, kinds)[:size]
+        if model_name == "t5":
+            # The reference reads the scores from JSON, and their last bit can decide a tie.
+            scores = tuple(rough_float(repr(score)) for score in scores)
+        by_llama = model_name == "llama"
+        return Unigram(
+            _distinct(tokens, size), scores, by_llama, unk_id=unk_id, byte_fallback=by_llama
+        )
+    byte_fallback = family.decoding.byte_tokens
+    unk_id = unk_id if byte_fallback or family.writes_unknown else None
+    ids = {token: id for id, token in enumerate(tokens) if token}
     # Added tokens behind the last ordinary one are no part of the model, as in tokenizer.json.
     ordinary = (id for id in ids.values() if kinds[id] not in _ADDED_KINDS)
-    size = max(max(ordinary, default=-1), -1 if byte_level or unk_id is None else unk_id) + 1
+    size = max(max(ordinary, default=-1), -1 if unk_id is None else unk_id) + 1
     if GGML + "merges" in metadata:
         merges = listed_merges(metadata, ids)
         if any(id >= size for id in ids.values()):
             made = (ids[spelled[left] + spelled[right]] for left, right in merges)
             size = max(size, max(made, default=0) + 1, max(map(max, merges), default=0) + 1)
-    elif byte_level:
+    elif not byte_fallback:
         raise FormatError(f"{GGML}merges is missing; load the model's tokenizer.json")
     else:
         merges = _scored_merges(metadata, spelled, kinds, size)
-    tokens = tuple(t if t and id not in padding else None for id, t in enumerate(spelled[:size]))
-    for id, token in enumerate(tokens):
+    return Bpe(
+        _distinct(tokens, size),
+        merges,
+        family.ignore_merges,
+        fuse_unk=byte_fallback,
+        byte_fallback=byte_fallback,
+        unk_id=unk_id,
+    )
+
+
+def _distinct(tokens: list[str | None], size: int) -> tuple[str | None, ...]:
+    """The first `size` tokens, none of which may be listed again."""
+    ids = {token: id for id, token in enumerate(tokens)}
+    for id, token in enumerate(tokens[:size]):
         if token is not None and ids[token] != id:
             raise FormatError(f"the ids {id} and {ids[token]} are both the token {token[:80]!r}")
-    if byte_level:
-        return Bpe(tokens, merges, family.ignore_merges)
-    return Bpe(tokens, merges, byte_fallback=True, unk_id=unk_id, fuse_unk=True)
+    return tuple(tokens[:size])
+
+
+def _has_unigram_scores(metadata: Metadata, tokens: list[str], kinds: list[int]) -> bool:
+    """Whether a "llama" file holds a Unigram model, whose scores are logarithms and not ranks."""
+    if metadata[GGML + "model"] != "llama" or GGML + "merges" in metadata:
+        return False
+    scores = _per_token(metadata, "scores", tokens, list[float])
+    normal = [id for id in range(len(scores)) if kinds[id] == Kind.NORMAL]
+    if all(scores[id].is_integer() for id in normal):
+        return False
+    # The converter drops the normalizer. By default that applies NFKC and removes extra spaces, so
+    # only tokens that it would have changed show that the model had none.
+    keeps_forms = not all(unicodedata.is_normalized("NFKC", tokens[id]) for id in normal)
+    if not (keeps_forms and any(SPACE_MARK * 2 in token for token in tokens)):
+        raise UnsupportedError(
+            "the scores are those of a Unigram model, and the file does not record its normalizer; "
+            "load the model's tokenizer.json or tokenizer.model"
+        )
+    return True
+
+
+def _unigram_scores(metadata: Metadata, tokens: list[str], kinds: list[int]) -> tuple[float, ...]:
+    scores = _per_token(metadata, "scores", tokens, list[float])
+    if not scores or not all(abs(score) <= MAX_SCORE for score in scores):
+        raise FormatError(f"{GGML}scores is missing, or has an item that is not a score")
+    # Converters make up low scores for the others, which would lower the unknown token's.
+    return tuple(s if k == Kind.NORMAL else 0.0 for s, k in zip(scores, kinds, strict=True))
 
 
 def _scored_merges(
@@ -257,22 +257,39 @@ def _scored_merges(
 
 def _added_token(id: int, content: str, kind: int, family: Family) -> AddedToken:
     token = AddedToken(id, content, kind != Kind.USER_DEFINED, lstrip=content == family.lstrip)
-    return replace(token, normalized=family.decoding.byte_level and not token.is_marker)
+    return replace(token, normalized=not family.decoding.space_mark and not token.is_marker)
 
 
-def _post_processor(metadata: Metadata, family: Family, named: dict[str, int]) -> PostProcessor:
-    def added(name: str, default: bool) -> tuple[int, ...]:
-        if not value_of(metadata, f"{GGML}add_{name}_token", bool, default):
-            return ()
+def _post_processor(
+    metadata: Metadata, family: Family, tokens: list[str], named: dict[str, int]
+) -> PostProcessor:
+    def id_of(name: str) -> int:
         if name not in named:
-            raise FormatError(f"the file adds {name.upper()} but has no valid {ID_KEYS[name]}")
-        return (named[name],)
+            key = ID_KEYS.get(name, ID_KEYS["bos"])
+            raise FormatError(f"the file adds {name.upper()} but has no valid {key}")
+        return named[name]
 
-    return PostProcessor.around(added("bos", family.adds_bos), added("eos", family.adds_eos))
+    def added(name: str, default: bool) -> tuple[int, ...]:
+        return (
+            (id_of(name),) if value_of(metadata, f"{GGML}add_{name}_token", bool, default) else ()
+        )
+
+    model_name = metadata[GGML + "model"]
+    if model_name == "bert":  # llama.cpp too adds these two whatever the keys say
+        layout = roberta_post_processor if tokens[id_of("cls")] == "<s>" else bert_post_processor
+        return layout(id_of("cls"), id_of("sep"))
+    around = PostProcessor.around(added("bos", family.adds_bos), added("eos", family.adds_eos))
+    if model_name != "t5":
+        return around
+    if around.prefix and around.suffix:
+        return roberta_post_processor(named["bos"], named["eos"])
+    return replace(around, pair=tuple((item, 0) for item, _ in around.pair))
 
 
-def _stops_by_text(added: tuple[AddedToken, ...]) -> set[int]:
-    by_text = {token.content: token.id for token in added if token.content in _STOPS}
-    if "<|return|>" in by_text:
-        by_text.pop("<|end|>", None)  # in the Harmony format it ends a message, not the reply
-    return set(by_text.values())
+def _stops_by_text(added: tuple[AddedToken, ...], family: Family) -> set[int]:
+    stops = _STOPS.union(family.stops)
+    by_text = {token.content: token.id for token in added if token.content in stops}
+    if by_text.keys() & {"<|return|>", "<|flush|>"}:
+        by_text.pop("<|end|>", None)  # in Harmony's and Solar's formats it ends only a message
+    # Gemma's "</s>" is an HTML tag, and not special.
+    return {*by_text.values(), *(t.id for t in added if t.special and t.content == "</s>")}
