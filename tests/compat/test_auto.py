@@ -17,6 +17,7 @@ from tests.compat.side_by_side import (
     MODELS,
     MODERNBERT,
     ROBERTA,
+    T5,
     assert_same,
     both,
     same_or_both_refuse,
@@ -114,7 +115,17 @@ def test_attributes_tokens_and_decoding(model):
         for skip in (False, True):
             assert ours.convert_ids_to_tokens(ids, skip) == theirs.convert_ids_to_tokens(ids, skip)
     for skip in (False, True):
-        assert ours.batch_decode(rows, skip) == theirs.backend_tokenizer.decode_batch(rows, skip)
+        expected = theirs.backend_tokenizer.decode_batch(rows, skip)
+        assert ours.batch_decode(rows, skip, clean_up_tokenization_spaces=False) == expected
+
+
+def test_spaces_are_cleaned_up_where_the_config_asks_and_the_model_is_not_bpe(tmp_path):
+    ours, theirs = both(T5)
+    ids = ours.encode("x , y . it 's")
+    assert ours.decode(ids) == theirs.decode(ids) == "x, y. it's</s>"
+    assert ours.tokenizer.decode(ids) == "x , y . it 's</s>"
+    ours.save_pretrained(tmp_path)
+    assert AutoTokenizer.from_pretrained(tmp_path).decode(ids) == "x, y. it's</s>"
 
 
 def test_decode_takes_every_shape():

@@ -105,7 +105,7 @@ def use(tok, rng):
             with suppress(lexel.LexelError):
                 call(text, plain=rng.random() < 0.5, max_tokens=rng.choice([None, 9]))
     with suppress(lexel.LexelError):
-        tok.vocabulary(), tok.decode(range(tok.vocab_size)), tok.markers, runtime_of(tok).describe()
+        tok.vocabulary(), tok.decode(range(tok.vocab_size)), tok.markers
 
 
 def scrambled(rng, table):
@@ -129,7 +129,8 @@ def test_wrong_tables_with_right_checksums_do_no_harm(seed, tmp_path):
     if seed % 5 > 1:
         tok, _ = any_kind(seed, tmp_path)
     permanent, tables = sections(tok)
-    for name in [*tables] * 3 + ["normalizers", "stages", *tables.keys() & {"unigram", "wordpiece"}] * 20:
+    bundles = ["normalizers", "stages", *tables.keys() & {"unigram", "wordpiece"}]
+    for name in [*tables] * 3 + bundles * 20:
         wrong = {key: scrambled(rng, tables[key]) for key in {name, rng.choice([*tables])}}
         with suppress(lexel.LexelError):
             use(
@@ -159,7 +160,8 @@ def test_a_wrong_definition_with_right_checksums_does_no_harm(seed, load):
         record = json.dumps(mutated(rng, json.loads(zlib.decompress(permanent[name]))))
         try:
             content = permanent | {name: zlib.compress(record.encode())}
-            use(load(pack(content, rng.choice([{}, tables]))), rng)
+            use(loaded := load(pack(content, rng.choice([{}, tables]))), rng)
+            runtime_of(loaded).describe()
         except lexel.LexelError:
             refused += 1
     assert refused > 3

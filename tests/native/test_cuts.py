@@ -94,7 +94,9 @@ def test_any_kind_of_tokenizer_on_several_threads(seed, tmp_path):
     assert tok.encode(text.encode(), threads=3) == wanted.ids
 
 
-@pytest.mark.parametrize("model", ["google-bert/bert-base-uncased", "google-t5/t5-small", "google/flan-t5-small"])
+@pytest.mark.parametrize(
+    "model", ["google-bert/bert-base-uncased", "google-t5/t5-small", "google/flan-t5-small"]
+)
 @pytest.mark.parametrize("words", ["one two ", "\u4f60\u597d\u3002\n", "\u043c\u0438\u0440 "])
 def test_max_tokens_reads_only_the_start(model, words):
     """Without a cut, this text would be refused as too long."""

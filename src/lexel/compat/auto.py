@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from lexel.compat.chat_methods import ChatMethods
-from lexel.compat.editable_vocabulary import NO_CLEAN_UP, SAVED_OPTIONS, warn_once
+from lexel.compat.editable_vocabulary import SAVED_OPTIONS
 from lexel.definition import ByteLevel
 from lexel.errors import UnsupportedError
 from lexel.formats.hf.config import TOKEN_LISTS
@@ -36,9 +36,6 @@ class AutoTokenizer(ChatMethods):
             setattr(self, name, value)
         elif name == "add_prefix_space":
             self._set_prefix_space(value)
-        elif name == "clean_up_tokenization_spaces":
-            if value:
-                warn_once(NO_CLEAN_UP)
         elif name in TOKEN_LISTS and not isinstance(value, dict):
             self.extra_special_tokens = list(map(str, value or ()))
             self._add_missing(value or ())

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lexel import definition
+from lexel.decoders import run_steps
 from lexel.definition import Definition, PostProcessor, Rules
 from lexel.errors import InputError
 from lexel.formats.hf.config import NAMES, TOKEN_LISTS
@@ -18,7 +19,7 @@ from lexel.tokenizer import Tokenizer, from_definition, runtime_of
 
 NO_MAX_LENGTH = int(1e30)  # transformers' value, which callers compare with
 
-NO_CLEAN_UP = (
+_NO_CLEAN_UP = (
     "as in transformers, clean_up_tokenization_spaces does nothing for BPE, whose text it damages"
 )
 SAVED_OPTIONS = (
@@ -27,11 +28,13 @@ SAVED_OPTIONS = (
     "model_input_names",
     "extra_special_tokens",
     "split_special_tokens",
+    "clean_up_tokenization_spaces",
     "sanitize_control_tokens",
     "chat_control_tokens",
 )
 
 _INPUT_NAMES = ("input_ids", "attention_mask")
+_NEEDLESSLY_SPACED = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class EditableVocabulary:
     """Unlike a `Tokenizer`, this changes: it compiles a new one when a change needs it."""
 
     is_fast = True
+    clean_up_tokenization_spaces = False  # for what was pickled without it
     pad_token_type_id = 0
 
     def __init__(self, tokenizer: Tokenizer, name_or_path: str = "") -> None:
@@ -78,6 +82,7 @@ class EditableVocabulary:
         self.padding_side: str = config.get("padding_side") or "right"
         self.truncation_side: str = config.get("truncation_side") or "right"
         self.split_special_tokens = bool(config.get("split_special_tokens"))
+        self.clean_up_tokenization_spaces = bool(config.get("clean_up_tokenization_spaces"))
         self.sanitize_control_tokens = bool(config.get("sanitize_control_tokens"))
         self.chat_control_tokens: list[str] | None = config.get("chat_control_tokens")
         templates = dict(settings.chat_templates)
@@ -184,6 +189,8 @@ class EditableVocabulary:
 
     def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
         tokens = tuple(tokens)
+        if steps := self._rules.decoding.steps:
+            return run_steps(steps, list(tokens)).decode(errors="replace")
         added = [
             definition.AddedToken(*t) for t in enumerate(tokens) if t[1] in self._cached_added_ids
         ]
@@ -199,13 +206,14 @@ class EditableVocabulary:
         clean_up_tokenization_spaces: bool | None = None,
     ) -> Any:
         """The text of some ids, or a list of texts for a batch."""
-        if clean_up_tokenization_spaces:
-            warn_once(NO_CLEAN_UP)
         ids = as_lists(token_ids["input_ids"] if isinstance(token_ids, Mapping) else token_ids)
         ids = [ids] if isinstance(ids, int) else ids
+        cleans_up = self._cleans_up(clean_up_tokenization_spaces)
         if ids and isinstance(ids[0], list | tuple):
-            return self.tokenizer.decode_batch(ids, skip_special_tokens=skip_special_tokens)
-        return self.tokenizer.decode(ids, skip_special_tokens=skip_special_tokens)
+            texts = self.tokenizer.decode_batch(ids, skip_special_tokens=skip_special_tokens)
+            return list(map(_cleaned_up, texts)) if cleans_up else texts
+        text = self.tokenizer.decode(ids, skip_special_tokens=skip_special_tokens)
+        return _cleaned_up(text) if cleans_up else text
 
     def batch_decode(
         self,
@@ -315,6 +323,14 @@ class EditableVocabulary:
     def _cached_added(self) -> dict[int, definition.AddedToken]:
         return {token.id: token for token in self._rules.added}
 
+    def _cleans_up(self, choice: bool | None) -> bool:
+        is_wanted = self.clean_up_tokenization_spaces if choice is None else choice
+        # The first test spares reading the whole vocabulary.
+        is_bpe = is_wanted and (self._rules.byte_level or isinstance(self._model, Bpe))
+        if is_bpe and choice:
+            warn_once(_NO_CLEAN_UP)
+        return is_wanted and not is_bpe
+
     def _id_of(self, token: str) -> int | None:
         id = self._cached_added_ids.get(token)
         return self._model.ids.get(token) if id is None else id
@@ -348,6 +364,12 @@ def as_lists(value: Any) -> Any:
 @cache
 def warn_once(message: str) -> None:
     logging.getLogger("lexel").warning(message)
+
+
+def _cleaned_up(text: str) -> str:
+    for spaced in _NEEDLESSLY_SPACED:
+        text = text.replace(spaced, spaced.strip())
+    return text
 
 
 def _content(token: Any) -> str:

@@ -234,12 +234,12 @@ class EncodingMethods(EditableVocabulary):
 
     def _tokens(self, row: Row) -> list[str]:
         tokens: list[str] = self.convert_ids_to_tokens(row.ids)
+        varying = {t.id for t in self._rules.added if t.lstrip or t.rstrip or t.normalized}
         at = 0
         for part in row.parts:
-            for place, id in enumerate(part.ids if part.text else ()):
-                added = self._cached_added.get(id)
-                if part.text and added and (added.lstrip or added.rstrip):
-                    tokens[at + place] = part.text.with_spaces(part.window[place], added)
+            if part.text and (self._model.unk_id in part.ids or varying.intersection(part.ids)):
+                for place, index in enumerate(part.window, at):
+                    tokens[place] = part.text.as_found.get(index, tokens[place])
             at += len(part.ids)
         return tokens
 

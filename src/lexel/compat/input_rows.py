@@ -1,14 +1,16 @@
 """Texts and pairs of texts as rows of model input: cut, given special tokens, and padded."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
-from lexel.definition import AddedToken, PostProcessor
+from lexel.definition import PostProcessor
 from lexel.errors import InputError
 from lexel.models.model import Span
+from lexel.models.unigram import Unigram
 from lexel.tokenizer import Tokenizer, runtime_of
 
 Side = Literal["left", "right"]
@@ -70,15 +72,29 @@ class Text:
             return runtime_of(self.request.tokenizer).words(self.words[0])
         return [word for word, edges in enumerate(pairwise(self.edges)) for _ in range(*edges)]
 
-    def with_spaces(self, index: int, token: AddedToken) -> str:
-        """An added token with the spaces that it swallowed, which its span may have lost."""
-        word = self._word_at(index)
-        start, end = self.spans[index]
-        before, after = word[:start], word[end:]
-        left = before[len(before.rstrip()) :] if token.lstrip else ""
-        right = after[: len(after) - len(after.lstrip())] if token.rstrip else ""
-        is_trimmed = self.request.post_processor.trim_offsets
-        return left + word[start:end] + right if is_trimmed else word[start:end]
+    @cached_property
+    def as_found(self) -> dict[int, str]:
+        """By index, the tokens that the reference shows as the text that they took.
+
+        Those are the added ones, with the spaces that they swallow, and Unigram's unknown one.
+        """
+        runtime = runtime_of(self.request.tokenizer)
+        model, found = runtime.definition.model, {}
+        for word, edge in zip(self.words, self.edges, strict=False):
+            pieces = list(runtime.pipeline.aligned_pieces(word, False))
+            at = edge - self.edges[0]
+            for number, count in Counter(runtime.words(word)).items():
+                token, piece = pieces[number]
+                ids = self.ids[at : at + count]
+                if token:
+                    found[at] = piece[0]
+                elif isinstance(model, Unigram) and model.unk_id in ids:
+                    spelled = runtime.pipeline.word_of(piece)[0]
+                    data, spans = spelled.encode(), model.spans(spelled, ids)
+                    unknown = (n for n, id in enumerate(ids) if id == model.unk_id)
+                    found |= {at + n: data[slice(*spans[n])].decode() for n in unknown}
+                at += count
+        return found
 
     def spans_in(self, window: range) -> list[Span]:
         spans = self.spans[window.start : window.stop]

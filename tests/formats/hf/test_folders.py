@@ -19,7 +19,7 @@ from tests.formats.saving import put, read_definition
 from tests.material import ROOT, SMOLLM2, SMOLLM3, hub_folder
 from tests.naive_offsets import naive_offsets
 from tests.random_text import random_texts
-from tests.random_tokenizers import random_tokenizer, save, texts_for
+from tests.random_tokenizers import MODELS, random_tokenizer, save, texts_for
 from tests.rounds import rounds
 
 BYTES = tuple(spell(bytes(range(256))))
@@ -77,9 +77,10 @@ def test_hub_models_survive_saving(tmp_path, name):
     assert auto.eos_token_id == definition.settings.named_ids["eos"]
 
 
-def test_random_tokenizers_survive_saving(tmp_path):
-    for seed in range(rounds(40)):
-        original = random_tokenizer(seed)
+@pytest.mark.parametrize("model", MODELS)
+def test_random_tokenizers_survive_saving(model, tmp_path):
+    for seed in range(rounds(40 if model == "BPE" else 10)):
+        original = random_tokenizer(seed, model=model)
         definition = read_definition(save(original, tmp_path / f"original-{seed}"))
         auto = check_saved(definition, tmp_path / "saved", texts_for(original, seed, 5))
         pair, expected = auto.backend_tokenizer.encode("a b", "c"), original.encode("a b", "c")

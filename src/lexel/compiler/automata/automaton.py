@@ -1,4 +1,4 @@
-"""An automaton's tables, which `Automaton` in native/tables/steps.hpp describes; and joining two."""
+"""An automaton's tables (see `Automaton` in native/tables/steps.hpp), and how to join two."""
 
 from array import array
 from collections.abc import Callable, Iterable

@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import replace
+from math import inf
 from typing import TypeVar
 
 from lexel.definition import AddedToken, Definition, PostProcessor, Rules, Settings, check_size
@@ -21,7 +22,7 @@ from lexel.formats.gguf.metadata import Metadata
 from lexel.formats.gguf.original_tokens import restore_unigram_tokens, wordpiece_token
 from lexel.formats.hf.post_processor import bert_post_processor, roberta_post_processor
 from lexel.formats.hf.unigram import MAX_SCORE, rough_float
-from lexel.formats.ranks import cuts
+from lexel.formats.ranks import merges_by_score
 from lexel.models import Model
 from lexel.models.bpe import Bpe
 from lexel.models.spelling import SPACE_MARK
@@ -124,11 +125,8 @@ def _wordpiece_ids(metadata: Metadata, tokens: list[str], named: dict[str, int])
     """BERT's names fill in for missing keys. New converters write [CLS] as BOS."""
     usual = {name: f"[{name.upper()}]" for name in ("pad", "unk", "cls", "sep", "mask")}
     found = {name: tokens.index(token) for name, token in usual.items() if token in tokens}
-    if (
-        0
-        <= (cls := value_of(metadata, GGML + "cls_token_id", int, named.get("bos", -1)))
-        < len(tokens)
-    ):
+    cls = value_of(metadata, GGML + "cls_token_id", int, named.get("bos", -1))
+    if 0 <= cls < len(tokens):
         found["cls"] = cls
     return found | named
 
@@ -239,20 +237,10 @@ def _scored_merges(
             "the file has neither merges nor scores that order its tokens; "
             "load the model's tokenizer.json"
         )
-    # BPE's scores are ranks, and Unigram's are logarithms. GGUF gives both the same model name.
-    if not all(score.is_integer() for score in normal):
-        raise UnsupportedError("the scores are those of a Unigram model; Lexel runs only BPE")
     ids = {tokens[id]: id for id in range(size) if kinds[id] in (Kind.NORMAL, Kind.USER_DEFINED)}
-
-    def priority(pair: tuple[int, int]) -> tuple[bool, float, int, int]:
-        left, right = tokens[pair[0]], tokens[pair[1]]
-        made = ids[left + right]
-        # SentencePiece takes user-defined tokens first, whatever score a converter gave them.
-        user_defined = kinds[made] == Kind.USER_DEFINED
-        # On a tie, as between runs of spaces, it joins leftmost: the longest left part grows on.
-        return user_defined, 0 if user_defined else scores[made], len(left), len(right)
-
-    return tuple(sorted(cuts(ids, ids), key=priority, reverse=True))
+    # SentencePiece takes user-defined tokens first, whatever score a converter gave them.
+    ranked = [inf if k == Kind.USER_DEFINED else s for s, k in zip(scores, kinds, strict=True)]
+    return merges_by_score(ids, ranked)
 
 
 def _added_token(id: int, content: str, kind: int, family: Family) -> AddedToken:

@@ -12,6 +12,7 @@ from lexel.formats.hf import folder as files
 from lexel.formats.hf.folder import more_templates
 from lexel.formats.hf.json_node import Json, Node, read_node, shown
 from lexel.formats.hf.vocab import token_json
+from lexel.models.bpe import Bpe
 
 MAX_CONFIG_BYTES = 16 << 20
 
@@ -28,6 +29,7 @@ _NOT_KEPT = {
     *("tokenizer_file", "fast_tokenizer_files", "vocab_file", "merges_file"),
     *("special_tokens_map_file", "add_bos_token", "add_eos_token", "add_prefix_space"),
 }
+_CLEAN_UP = "clean_up_tokenization_spaces"
 _NO_LIMIT = 10**12  # transformers writes 1e30 for none
 
 # The tokens that a class of transformers names when its config is silent.
@@ -38,7 +40,8 @@ _BERT = {name: f"[{name.upper()}]" for name in ("unk", "sep", "pad", "cls", "mas
 _DEBERTA = _BERT | {"bos": "[CLS]", "eos": "[SEP]"}
 _USUAL_NAMES = {
     **dict.fromkeys(("gpt2", "gptneo", "gptj", "gptbigcode", "codegen", "whisper"), _END),
-    **dict.fromkeys(("roberta", "bart", "longformer", "led"), _ROBERTA),
+    **dict.fromkeys(("roberta", "bart", "longformer", "led", "xlmroberta", "camembert"), _ROBERTA),
+    "clip": dict.fromkeys(("eos", "unk", "pad"), "<|endoftext|>") | {"bos": "<|startoftext|>"},
     "gptneox": _END | {"pad": "<|padding|>"},
     "qwen2": dict.fromkeys(("eos", "unk", "pad"), "<|endoftext|>"),
     "llama": _LLAMA,
@@ -47,7 +50,14 @@ _USUAL_NAMES = {
     "mpnet": _ROBERTA | {"unk": "[UNK]"},
     "t5": {"eos": "</s>", "unk": "<unk>", "pad": "<pad>"},
     "albert": _DEBERTA | {"unk": "<unk>", "pad": "<pad>"},
-    "debertav2": _DEBERTA,
+    **dict.fromkeys(("deberta", "debertav2"), _DEBERTA),
+}
+# And its other settings.
+_USUAL_SETTINGS: dict[str, Json] = {
+    **{family: {"padding_side": "left"} for family in ("llama", "codellama", "gemma", "cohere")},
+    "bert": {"model_input_names": ["input_ids", "token_type_ids", "attention_mask"]},
+    "deberta": {"model_input_names": ["input_ids", "attention_mask", "token_type_ids"]},
+    "debertav2": {"model_input_names": ["input_ids", "attention_mask", "token_type_ids"]},
 }
 # Classes and model types whose tokenizer is another family's.
 _ALIKE = {
@@ -55,6 +65,7 @@ _ALIKE = {
     **dict.fromkeys(("layoutlm", "lxmert", "ernie", "megatronbert", "nomicbert", "dpr"), "bert"),
     **dict.fromkeys(("dprcontextencoder", "dprquestionencoder"), "bert"),
     **dict.fromkeys(("gemma2", "gemma3", "gemma3text"), "gemma"),
+    **dict.fromkeys(("gte", "xmod"), "xlmroberta"),
     "mt5": "t5",
 }
 
@@ -124,15 +135,13 @@ def read_settings(config: Config, definition: Definition) -> Settings:
     )
     rest = {k: config.main[k].checked() for k in config.main.names() if k not in _NOT_KEPT}
     rest |= {key: value for key in TOKEN_LISTS if (value := config.entry(key).checked())}
-    if config.family in ("llama", "codellama", "gemma", "cohere"):  # these classes' default
-        rest.setdefault("padding_side", "left")
     return Settings(
         named_ids=named,
         stop_ids=tuple(i for i in dict.fromkeys(stops) if 0 <= i < size and i != named.get("eos")),
         max_length=_max_length(config.main),
         chat_templates=_chat_templates(config),
         domains=_domains(own["domains"]),
-        config=rest,
+        config=_USUAL_SETTINGS.get(config.family, {}) | rest,
     )
 
 
@@ -226,7 +235,8 @@ def _config_json(definition: Definition, named: Mapping[str, str]) -> Json:
         "added_tokens_decoder": {str(token.id): token_json(token) for token in rules.added},
         # transformers 4 sets the pre-tokenizer by this key, and by False where it is absent.
         "add_prefix_space": any(step.add_prefix_space for step in byte_levels),
-        "clean_up_tokenization_spaces": False,
+        # It would damage BPE's text, in transformers 4.
+        _CLEAN_UP: bool(config.get(_CLEAN_UP)) and not isinstance(definition.model, Bpe),
         "tokenizer_class": "PreTrainedTokenizerFast",
     }
 
