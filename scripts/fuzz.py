@@ -21,7 +21,10 @@ RUNS = {
         [
             "tests/native",
             "tests/compiler/test_tokenizer_bin.py",
+            "tests/compiler/automata",
             "tests/corpus/read/test_jsonl.py",
+            "tests/models/test_unigram.py",
+            "tests/test_reference.py::test_random_tokenizers_once_loaded",
             "tests/test_exactness.py::test_random_text",
             "tests/test_exactness.py::test_long_runs",
             "tests/test_exactness.py::test_any_bytes_round_trip",

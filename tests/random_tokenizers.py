@@ -111,7 +111,7 @@ def without_markers(tokenizer, markers):
     """What `plain` should equal: the same ids, with `markers` no longer matched."""
     file = json.loads(tokenizer.to_str())
     for token in file["added_tokens"]:
-        if token["content"] in markers and token["content"] not in file["model"]["vocab"]:
+        if token["content"] in markers and token["content"] not in dict(file["model"]["vocab"]):
             token.update(content=f"\U0010fffd{token['id']}\U0010fffd")  # holds the id, never occurs
     file["added_tokens"] = [t for t in file["added_tokens"] if t["content"] not in markers]
     return Tokenizer.from_str(json.dumps(file))

@@ -52,7 +52,7 @@ class Automaton:
             code_table(self.class_of, "B"),
             numbers(backward),
             numbers(state * len(self.columns) << 8 | flags for state, flags in moves),
-            bytes(self.seams[pair] for pair in product(range(classes), repeat=2)),
+            bytes(self.seams[left, right] for left, right in product(range(classes), repeat=2)),
         )
 
     def on(self, characters: str) -> "Automaton":
