@@ -103,6 +103,6 @@ def _with_ends(lengths: Lengths) -> Iterator[tuple[NDArray[Any], NDArray[np.int6
 def _npy_header(dtype: np.dtype[Any], length: int) -> bytes:
     header = io.BytesIO()
     facts = {"descr": dtype.str, "fortran_order": False, "shape": (length,)}
-    np.lib.format.write_array_header_1_0(header, facts)
+    np.lib.format.write_array_header_1_0(header, facts)  # type: ignore[no-untyped-call, unused-ignore]
     assert header.tell() == _NPY_HEADER_BYTES
     return header.getvalue()
