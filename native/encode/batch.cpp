@@ -18,7 +18,10 @@ constexpr size_t kBlockUnits = 16 << 10;  // about one run of pieces
 constexpr size_t kTaskUnits = 64 << 10;   // a task outlasts the start of a thread
 constexpr size_t kRowUnits = 32;          // what a row costs besides its text
 
+constexpr size_t kLeastSpare = kHugeForEncoding, kMostSpare = 8 << 20;
+
 thread_local std::unique_ptr<Worker> idle_worker;
+std::atomic<Buffer<u8>*> spare_output{nullptr};
 
 size_t usable_cores() {
 #ifdef __linux__
@@ -100,7 +103,7 @@ class Batch {
       load += (cuttable ? text.size - unit : 4 * wanted) + kRowUnits;
       if (load >= kTaskUnits || row + 1 == texts_.size) end_task({row + 1, 0});
     }
-    rows_.ids.room(tasks_.size() > 1 ? likely_ids * id_bytes_ : 0);
+    rows_.ids.reserve(tasks_.size() > 1 ? likely_ids * id_bytes_ : 0);
   }
 
   template <class Action>
@@ -122,15 +125,17 @@ class Batch {
     };
     for (size_t next; (next = started_++) < tasks_.size();) {
       Task& task = tasks_[next];
-      Buffer<u32>& ids = worker->ids;
-      ids.size = 0;
+      worker->ids.size = worker->row_ends.size = 0;
       for (size_t row = task.from.row; row < task.to.row + (task.to.unit > 0); ++row) {
         const size_t from = row == task.from.row ? task.from.unit : 0;
         const size_t to = row == task.to.row ? task.to.unit : texts_[row].size;
-        encode_part(request_, *worker, texts_[row], from, to, ids);
-        if (row < task.to.row) rows_.offsets[row + 1] = ids.size;
+        encode_part(request_, *worker, texts_[row], from, to);
+        if (row < task.to.row) worker->backlog.row_ends.push(worker->backlog.slots.size);
       }
-      finish(task, ids);
+      worker->settle();
+      std::copy_n(worker->row_ends.data(), worker->row_ends.size,
+                  &rows_.offsets[task.from.row + 1]);
+      finish(task, worker->ids);
     }
   }
 
@@ -170,6 +175,7 @@ class Batch {
     const std::shared_lock staying(output_);
     u8* out = rows_.ids.data() + task.first_id * id_bytes_;
     const Span<u32> ids = task.ids.span();
+    rows_.ids.fault_in(task.first_id * id_bytes_, (task.first_id + ids.size) * id_bytes_);
     if (id_bytes_ == 4) std::copy(ids.begin(), ids.end(), reinterpret_cast<u32*>(out));
     if (id_bytes_ == 2) std::copy(ids.begin(), ids.end(), reinterpret_cast<u16*>(out));
   }
@@ -206,12 +212,15 @@ WorkerLease::~WorkerLease() {
   idle_worker = std::move(worker_);
 }
 
-void encode_part(const Request& request, Worker& worker, const Text& text, size_t from, size_t to,
-                 Buffer<u32>& ids) {
-  const size_t first = ids.size;
+void encode_part(const Request& request, Worker& worker, const Text& text, size_t from, size_t to) {
+  Buffer<u32>& ids = worker.ids;
   Tracer* const tracer = worker.tracer;
+  // These need the ids of each block before the next.
+  const bool is_eager = request.max_tokens != kNoLimit || tracer || worker.spells_markers();
+  if (is_eager) worker.settle();
+  const size_t first = ids.size;
   const auto add_special = [&](Span<u32> special) {
-    ids.append(special);
+    (is_eager ? ids : worker.backlog.slots).append(special);
     if (tracer) tracer->add_special(special.size);
   };
   if (request.add_special_tokens && from == 0) add_special(request.tables.prefix_ids);
@@ -228,7 +237,8 @@ void encode_part(const Request& request, Worker& worker, const Text& text, size_
     }
     worker.normalizers.has_shifted = false;
     if (tracer) tracer->start_block(worker.text.span());
-    encode_block(worker, worker.text.span(), from ? Place::kAfterCut : request.place, ids);
+    encode_block(worker, worker.text.span(), from ? Place::kAfterCut : request.place);
+    if (is_eager) worker.settle(), spell_out_markers(worker, before);
     if (tracer && worker.normalizers.has_shifted && cut < to) {  // the shift must cross no cut
       tracer->forget_block();
       ids.size = before, least = to;
@@ -238,6 +248,19 @@ void encode_part(const Request& request, Worker& worker, const Text& text, size_
   }
   if (request.add_special_tokens && to == text.size) add_special(request.tables.suffix_ids);
   ids.size = first + std::min(ids.size - first, request.max_tokens);
+}
+
+Output::~Output() {
+  if (size < kLeastSpare || size > kMostSpare) return;
+  trim();
+  delete spare_output.exchange(new (std::nothrow) Buffer<u8>(std::move(*this)));
+}
+
+void Output::reserve(size_t bytes) {
+  if (bytes >= kLeastSpare)
+    if (const std::unique_ptr<Buffer<u8>> spare{spare_output.exchange(nullptr)})
+      Buffer<u8>::operator=(std::move(*spare)), size = 0;
+  room(bytes);
 }
 
 Rows encode_rows(const Request& request, Span<Text> texts, size_t id_bytes, size_t threads,

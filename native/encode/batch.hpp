@@ -30,12 +30,20 @@ class WorkerLease {
   std::unique_ptr<Worker> worker_;
 };
 
-// Appends the ids of the text between two cuts.
-void encode_part(const Request& request, Worker& worker, const Text& text, size_t from, size_t to,
-                 Buffer<u32>& ids);
+// Encodes the text between two cuts. Its ids are among the worker's once that has settled.
+void encode_part(const Request& request, Worker& worker, const Text& text, size_t from, size_t to);
+
+// The ids of a result. Fresh pages cost a tenth of the time, so a result that is dropped leaves its
+// own to the next.
+struct Output : Buffer<u8> {
+  Output() = default;
+  Output(Output&&) = default;
+  ~Output();
+  void reserve(size_t bytes);
+};
 
 struct Rows {
-  Buffer<u8> ids;
+  Output ids;
   Buffer<std::int64_t> offsets;
 };
 

@@ -8,8 +8,8 @@ namespace {
 
 class BlockEncoder {
  public:
-  BlockEncoder(Worker& worker, Buffer<u32>& ids)
-      : worker_(worker), tables_(*worker.tables), loops_(*worker.loops), ids_(ids) {}
+  explicit BlockEncoder(Worker& worker)
+      : worker_(worker), tables_(*worker.tables), loops_(*worker.loops) {}
 
   void encode(Span<u8> text, Place place) {
     around_added<&BlockEncoder::encode_segment>(tables_.raw_added, {text}, place);
@@ -26,7 +26,8 @@ class BlockEncoder {
       const size_t from = match->start - start, to = match->stop - start;
       if (done < from) (this->*encode_between)(text.part(done, from), place);
       if (!match->is_lost) {
-        ids_.push(match->id);
+        worker_.backlog.slots.push(match->id);
+        if (worker_.backlog.is_full()) worker_.settle();
         if (worker_.tracer) worker_.tracer->add_token(text.part(from, to));
       }
       done = to;
@@ -51,10 +52,11 @@ class BlockEncoder {
     const Pieces pieces =
         worker_.stages.run(tables_, loops_, worker_.automata, text, place, tracks_origins(place));
     if (tables_.options.style != Style::kNone) return scan(pieces.text);  // of one piece
-    for (size_t done = 0; done + 1 < pieces.edges.size;) {
-      const size_t count = std::min(kRunPieces, pieces.edges.size - 1 - done);
-      std::copy_n(pieces.edges.data + done, count + 1, worker_.edges);
-      done += encode_run(pieces.text, count, true);
+    for (size_t done = 0; done < pieces.count;) {
+      const size_t count = std::min(kRunPieces, pieces.count - done);
+      done +=
+          add_run(pieces.text,
+                  {pieces.text.text.data, pieces.starts + done, pieces.ends + done, count}, true);
     }
   }
 
@@ -62,15 +64,20 @@ class BlockEncoder {
     u32* edges = worker_.edges;
     for (edges[0] = 0; edges[0] < text.text.size;) {
       const size_t count = loops_.scan(tables_, text.text, edges);
-      edges[0] = edges[encode_run(text, count, edges[count] == text.text.size)];
+      const Run run{text.text.data, edges, edges + 1, count};
+      edges[0] = edges[add_run(text, run, edges[count] == text.text.size)];
     }
   }
 
-  size_t encode_run(const Aligned& text, size_t count, bool last) {
-    const size_t taken = loops_.encode_run(worker_, text.text.data, count, last, ids_);
-    if (worker_.tracer) worker_.tracer->add_run(worker_, text, taken, place_ != Place::kAfterCut);
-    worker_.interrupt.count(worker_.edges[taken] - worker_.edges[0]);
-    return taken;
+  size_t add_run(const Aligned& text, Run run, bool last) {
+    const size_t first_slot = worker_.backlog.slots.size;
+    run.count = loops_.add_run(worker_, run, last);
+    if (worker_.tracer || worker_.backlog.is_full()) worker_.settle();
+    if (worker_.tracer)
+      worker_.tracer->add_run(worker_, text, run, &worker_.backlog.slots[first_slot],
+                              place_ != Place::kAfterCut);
+    worker_.interrupt.count(run.ends[run.count - 1] - run.starts[0]);
+    return run.count;
   }
 
   bool tracks_origins(Place place) const {
@@ -80,20 +87,18 @@ class BlockEncoder {
   Worker& worker_;
   const Tables& tables_;
   const InstructionSet& loops_;
-  Buffer<u32>& ids_;
   Place place_;  // of the segment that is being split
 };
 
 }  // namespace
 
-void encode_block(Worker& worker, Span<u8> text, Place place, Buffer<u32>& ids) {
-  const size_t first = ids.size;
-  BlockEncoder(worker, ids).encode(text, place);
-  spell_out_markers(worker, ids, first);
+void encode_block(Worker& worker, Span<u8> text, Place place) {
+  BlockEncoder(worker).encode(text, place);
 }
 
-void spell_out_markers(Worker& worker, Buffer<u32>& ids, size_t from) {
-  if (!worker.plain || !worker.tables->options.has_markers_to_spell) return;
+void spell_out_markers(Worker& worker, size_t from) {
+  if (!worker.spells_markers()) return;
+  Buffer<u32>& ids = worker.ids;
   const Tables& tables = *worker.tables;
   while (from < ids.size && !tables.spelled_markers.has(ids[from])) ++from;
   const std::vector<u32> made(ids.data() + from, ids.data() + ids.size);

@@ -6,10 +6,10 @@
 
 namespace lexel {
 
-// The block has `kPadding` readable bytes after it.
-void encode_block(Worker& worker, Span<u8> text, Place place, Buffer<u32>& ids);
+// The block has `kPadding` readable bytes after it. Its last ids are left in the backlog.
+void encode_block(Worker& worker, Span<u8> text, Place place);
 
 // In plain text, a marker that the model made is replaced by its characters.
-void spell_out_markers(Worker& worker, Buffer<u32>& ids, size_t from);
+void spell_out_markers(Worker& worker, size_t from);
 
 }  // namespace lexel

@@ -15,6 +15,10 @@ class Cache {
   struct Key {
     u64 words[4];
     u32 size;
+
+    LEXEL_INLINE bool operator==(const Key& other) const {
+      return (size == other.size) & !std::memcmp(words, other.words, sizeof words);
+    }
   };
 
   // One cache line. A writer makes the version odd while it works; a reader that sees the header
@@ -30,9 +34,11 @@ class Cache {
         pages_(limit_ * sizeof(Entry)),
         in_use_(std::min(limit_, kHugePage / sizeof(Entry))) {}
 
+  // Of a longer piece it holds only the start, which then equals no entry.
   static LEXEL_INLINE Key key(const u8* text, size_t size) {
     static constexpr u64 kOnesThenZeros[8] = {~u64{0}, ~u64{0}, ~u64{0}, ~u64{0}};
-    const u8* mask = reinterpret_cast<const u8*>(kOnesThenZeros) + kMaxBytes - size;
+    const u8* mask =
+        reinterpret_cast<const u8*>(kOnesThenZeros) + kMaxBytes - std::min(size, kMaxBytes);
     Key key;
     for (int i = 0; i < 4; ++i) key.words[i] = load<u64>(text + 8 * i) & load<u64>(mask + 8 * i);
     key.size = size;
@@ -48,7 +54,7 @@ class Cache {
   // Writes `kMaxIds` ids, and returns how many of them are the piece's: 0 for a miss.
   static LEXEL_INLINE u32 read(const Entry& entry, const Key& key, u32* ids) {
     const u32 header = entry.header.load(std::memory_order_acquire);
-    u64 difference = (header & (kWriting | 63)) ^ key.size;
+    u64 difference = (header & (kWriting | 63)) ^ std::min<u32>(key.size, 63);
     for (int i = 0; i < 4; ++i) difference |= entry.words[i].load(kRelaxed) ^ key.words[i];
     for (size_t i = 0; i < kMaxIds; ++i) ids[i] = entry.ids[i].load(kRelaxed);
     std::atomic_thread_fence(std::memory_order_acquire);
@@ -71,8 +77,9 @@ class Cache {
   // The cache spreads out as it fills, so a short job does not pay to clear all of its pages.
   void count_writes(size_t count) {
     size_t in_use = in_use_.load(kRelaxed);
-    if (count && in_use < limit_ && writes_.fetch_add(count, kRelaxed) > 2 * in_use)
-      in_use_.compare_exchange_strong(in_use, 2 * in_use, kRelaxed);
+    if (!count || in_use == limit_ || writes_.fetch_add(count, kRelaxed) <= 2 * in_use) return;
+    if (in_use_.compare_exchange_strong(in_use, 2 * in_use, kRelaxed))
+      pages_.fault_in(in_use * sizeof(Entry), 2 * in_use * sizeof(Entry));
   }
 
  private:

@@ -88,8 +88,9 @@ void Tracer::add_token(const Aligned& text) {
   add(text, 0, text.text.size - 1, outer_spaces(text.text, false));
 }
 
-void Tracer::add_run(const Worker& worker, const Aligned& text, size_t count, bool starts_segment) {
-  const bool spells_markers = worker.plain && tables_.options.has_markers_to_spell;
+void Tracer::add_run(const Worker& worker, const Aligned& text, const Run& run, const u32* slots,
+                     bool starts_segment) {
+  const bool spells_markers = worker.spells_markers();
   const bool is_unigram = tables_.options.model == ModelKind::kUnigram;
   const auto add_id = [&](size_t first, size_t last, u32 id) {
     if (is_unigram && id == tables_.unigram.unknown()) {  // its unknown token keeps its text
@@ -101,11 +102,11 @@ void Tracer::add_run(const Worker& worker, const Aligned& text, size_t count, bo
     };
     if (!spells_markers || !for_marker_parts(tables_, id, add_part)) add(text, first, last, id);
   };
-  const Miss* miss = worker.misses;
-  for (size_t piece = 0; piece < count;) {
-    const u32 id = worker.piece_ids[piece], start = worker.edges[piece];
-    while (++piece < count && worker.piece_ids[piece] == kInPhrase) continue;
-    const Span<u8> bytes{text.text.data + start, worker.edges[piece] - start};
+  const Miss* miss = worker.backlog.misses.data();
+  for (size_t piece = 0; piece < run.count;) {
+    const u32 id = slots[piece], start = run.starts[piece];
+    while (++piece < run.count && slots[piece] == kInPhrase) continue;
+    const Span<u8> bytes{run.text + start, run.ends[piece - 1] - start};
     // The SentencePiece scanner cuts what to the reference is one word.
     words_ += tables_.options.style != Style::kSentencePiece || (start == 0 && starts_segment) ||
               (tables_.options.splits_at_spaces && bytes[0] == ' ');
@@ -113,7 +114,7 @@ void Tracer::add_run(const Worker& worker, const Aligned& text, size_t count, bo
       add_id(start, start + bytes.size - 1, id);
       continue;
     }
-    const Span<u32> own{&worker.miss_ids[miss->ids.first], miss->ids.count};
+    const Span<u32> own{&worker.backlog.miss_ids[miss->ids.first], miss->ids.count};
     ++miss;
     ByteRange* ranges = ranges_.room(own.size);
     std::fill_n(ranges, own.size, ByteRange{0, u32(bytes.size)});

@@ -20,8 +20,9 @@ class Tracer {
 
   void start_block(Span<u8> block);
   void add_token(const Aligned& text);
-  // The first `count` pieces of the worker's last run.
-  void add_run(const Worker& worker, const Aligned& text, size_t count, bool starts_segment);
+  // The run has just been settled, with no other in the backlog.
+  void add_run(const Worker& worker, const Aligned& text, const Run& run, const u32* slots,
+               bool starts_segment);
   void add_special(size_t count);  // as the post-processor adds them
 
   // Where the tokens spell the `text` itself, gives each just its own bytes of a character.

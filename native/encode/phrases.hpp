@@ -5,9 +5,9 @@ namespace lexel {
 
 // Rewrites the ids of the phrases that start before `starts`, and returns where the last one ends.
 template <class Simd>
-size_t join_phrases(Worker& worker, size_t count, size_t starts) {
+size_t join_phrases(Worker& worker, u32* ids, size_t count, size_t starts) {
   const Phrases phrases = worker.tables->phrases;
-  u32 *ids = worker.piece_ids, *candidates = worker.selected;
+  u32* candidates = worker.selected;
   ids[count] = PairTable::kAbsent;
   size_t candidate_count = 0;
   for (size_t i = 0; i < starts; ++i) {
@@ -31,13 +31,13 @@ size_t join_phrases(Worker& worker, size_t count, size_t starts) {
 }
 
 template <class Simd>
-void drop_joined(Buffer<u32>& ids, size_t from) {
-  u32* out = ids.data() + from;
-  for (u32 id : Span<u32>{out, ids.size - from}) {
+u32* drop_joined(u32* first, const u32* end) {
+  u32* out = first;
+  for (u32 id : Span<u32>{first, size_t(end - first)}) {
     *out = id;
     out += id != kInPhrase;
   }
-  ids.size = out - ids.data();
+  return out;
 }
 
 }  // namespace lexel

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "encode/cache.hpp"
+#include "encode/backlog.hpp"
 #include "models/bpe/merge.hpp"
 #include "models/unigram/encoder.hpp"
 #include "models/wordpiece/encoder.hpp"
@@ -13,20 +13,17 @@
 
 namespace lexel {
 
-// Pieces go through each stage in runs of about this many: enough that some dozens need the model,
-// few enough to stay in the second-level cache.
+// Pieces are found and looked up in runs of about this many.
 constexpr size_t kRunPieces = 4096, kRunRoom = kRunPieces + kPadding;
 
-constexpr u32 kInPhrase = PairTable::kLargest;  // in `piece_ids`, for a phrase's later pieces
+constexpr u32 kInPhrase = PairTable::kLargest;  // in the slots of a phrase's later pieces
+constexpr size_t kLatest = 2048;
 
 class Tracer;
 
-// A piece that is not one token.
-struct Miss {
-  u32 piece;
-  IdRange ids;  // in `Worker::miss_ids`
-  Cache::Entry* entry;
-  const Word* long_word;
+// Two misses with the same bytes.
+struct Repeat {
+  u32 miss, earlier;
 };
 
 struct Worker {
@@ -37,23 +34,33 @@ struct Worker {
   Tracer* tracer;  // only if offsets are wanted
   Interrupt interrupt;
 
-  u32 edges[kRunRoom];
-  u32 piece_ids[kRunRoom];
-  u32 selected[kRunRoom];
-  Miss misses[kRunRoom];
-  BpeScratch bpe;
-  UnigramScratch unigram;
+  Buffer<u8> text;
   NormalizerScratch normalizers;
   AutomatonRunner automata;
   StageRunner stages;
-  Buffer<u32> miss_ids, ids;
-  Buffer<u8> text;
+  u32 edges[kRunRoom];
+  u32 selected[kRunRoom];
+
+  Backlog backlog;
+  Buffer<u32> lacking;  // the misses that go to the model
+  Buffer<Repeat> repeats;
+  u16 latest[kLatest] = {};  // by a hash, the last of those misses
+  BpeScratch bpe;
+  WordPieceScratch wordpiece;
+  UnigramScratch unigram;
+
+  // What has been settled.
+  Buffer<u32> ids;
+  Buffer<u64> row_ends;
+
+  bool spells_markers() const { return plain && tables->options.has_markers_to_spell; }
+  void settle() { loops->settle(*this); }
 
   // Memory that one unusual text needed goes back to the system.
   void reset() {
-    bpe.symbols.reset(), unigram.pool.reset(), unigram.lattice.reset(), miss_ids.reset(),
-        ids.reset(), text.reset();
-    normalizers.reset(), automata.reset(), stages.reset();
+    text.reset(), normalizers.reset(), automata.reset(), stages.reset(), backlog.reset();
+    bpe.symbols.reset(), unigram.pool.reset(), unigram.lattice.reset();
+    ids.reset(), row_ends.reset();
   }
 };
 

@@ -1,6 +1,6 @@
 // What a model does for the kernel: it encodes the pieces that are not one token and not cached.
 //
-// A model is a class template over `Simd` (see simd/loops.hpp), made anew for each run of pieces:
+// A model is a class template over `Simd` (see simd/loops.hpp), made anew for each backlog:
 //
 //   Model(tables, scratch, output)   `scratch` is its own memory, kept in the thread's `Worker`
 //   add(piece, range)                takes a piece, which has `kPadding` readable bytes after it

@@ -71,7 +71,8 @@ class Kernel {
                           max_tokens};
     if (text.size < kShortText) {
       const WorkerLease worker(request);
-      encode_part(request, *worker, text, 0, text.size, worker->ids);
+      encode_part(request, *worker, text, 0, text.size);
+      worker->settle();
       return id_objects_.list(worker->ids.span());
     }
     const Rows rows = without_gil(request, {&text, 1}, sizeof(u32), threads);
@@ -105,7 +106,8 @@ class Kernel {
     worker->interrupt.check_in = check_signals;
     size_t count = worker->edges[0] = 0;
     const auto flush = [&] {
-      loops_.encode_run(*worker, worker->text.data(), count, true, worker->ids);
+      loops_.add_run(*worker, {worker->text.data(), worker->edges, worker->edges + 1, count}, true);
+      worker->settle();
       count = worker->text.size = 0;
     };
     for (nb::handle piece : pieces) {
@@ -121,7 +123,7 @@ class Kernel {
       if (count == kRunPieces) flush();
     }
     flush();
-    spell_out_markers(*worker, worker->ids, 0);
+    spell_out_markers(*worker, 0);
     return id_objects_.list(worker->ids.span());
   }
 
@@ -154,7 +156,7 @@ class Kernel {
       std::optional<nb::gil_scoped_release> released;
       if (text.size >= kShortText)
         released.emplace(), worker->interrupt.check_in = signal_checker();
-      encode_part(request, *worker, text, 0, text.size, worker->ids);
+      encode_part(request, *worker, text, 0, text.size);
       if (in_bytes)
         tracer.narrow_to_bytes({static_cast<const u8*>(text.data), text.size}, worker->ids.span());
     }

@@ -170,10 +170,10 @@ class IdObjects {
 
 // Memory that NumPy can wrap without a copy.
 struct Memory {
-  template <class T>
-  explicit Memory(Buffer<T>&& buffer) : data(buffer.data()), size(buffer.size * sizeof(T)) {
+  template <class AnyBuffer>
+  explicit Memory(AnyBuffer buffer) : data(buffer.data()), size(buffer.size * sizeof buffer[0]) {
     buffer.trim();
-    owner = std::make_shared<Buffer<T>>(std::move(buffer));
+    owner = std::make_shared<AnyBuffer>(std::move(buffer));
   }
 
   static int lend(PyObject* self, Py_buffer* view, int flags) {

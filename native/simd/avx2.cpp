@@ -15,6 +15,7 @@ namespace lexel {
 namespace {
 
 struct Avx2 {
+  static constexpr size_t kVectorBytes = 32;
   __m256i front, back;
 
   static __m256i vector(const void* at) {
@@ -43,8 +44,33 @@ struct Avx2 {
     positions_one_by_one<Avx2>(bits, base, out);
   }
 
+  // A shuffle looks up 16 entries, and gives 0 where the top bit is set. Adding 0x70, up to 0xFF
+  // at most, sets that bit for all but the bytes of one row of the table.
+  static __m256i translated(const u8* table, const u8* at) {
+    __m256i bytes = vector(at), found = _mm256_setzero_si256();
+    for (const u8* end = table + (_mm256_movemask_epi8(bytes) ? 256 : 128); table < end;) {
+#pragma GCC unroll 8
+      for (int i = 0; i < 8; ++i, table += 16) {
+        const __m256i row = _mm256_broadcastsi128_si256(load<__m128i>(table));
+        const __m256i index = _mm256_adds_epu8(bytes, _mm256_set1_epi8(0x70));
+        found = _mm256_or_si256(found, _mm256_shuffle_epi8(row, index));
+        bytes = _mm256_sub_epi8(bytes, _mm256_set1_epi8(16));
+      }
+    }
+    return found;
+  }
+  static void store(void* at, __m256i values) {
+    _mm256_storeu_si256(static_cast<__m256i*>(at), values);
+  }
+  static void translate(const u8* table, const u8* at, u8* out) {
+    store(out, translated(table, at)), store(out + 32, translated(table, at + 32));
+  }
   static void translate(const u8* table, const u8* at, u16* out) {
-    translate_one_by_one<Avx2>(table, at, out);
+    for (int i = 0; i < 64; i += 32) {
+      const __m256i found = translated(table, at + i);
+      store(out + i, _mm256_cvtepu8_epi16(_mm256_castsi256_si128(found)));
+      store(out + i + 16, _mm256_cvtepu8_epi16(_mm256_extracti128_si256(found, 1)));
+    }
   }
 
   static u64 top_bits(const u32* values) {

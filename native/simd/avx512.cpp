@@ -4,11 +4,12 @@
 #include <immintrin.h>
 
 #ifdef __clang__
-#pragma clang attribute push(                                                                    \
-    __attribute__((target("avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt"))), \
+#pragma clang attribute push(                                                                  \
+    __attribute__((                                                                            \
+        target("avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt"))), \
     apply_to = function)
 #else
-#pragma GCC target("avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt")
+#pragma GCC target("avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vbmi2,bmi,bmi2,popcnt")
 #endif
 
 #include "simd/loops.hpp"
@@ -17,6 +18,7 @@ namespace lexel {
 namespace {
 
 struct Avx512 {
+  static constexpr size_t kVectorBytes = 64;
   __m512i bytes;
 
   explicit Avx512(const u8* at) : bytes(_mm512_loadu_si512(at)) {}
@@ -43,13 +45,19 @@ struct Avx512 {
                         _mm512_add_epi32(_mm512_cvtepu8_epi32(places), _mm512_set1_epi32(base)));
   }
 
-  static void translate(const u8* table, const u8* at, u16* out) {
+  static __m512i translated(const u8* table, const u8* at) {
     const __m512i bytes = _mm512_loadu_si512(at);
     const __m512i low =
         _mm512_permutex2var_epi8(_mm512_loadu_si512(table), bytes, _mm512_loadu_si512(table + 64));
     const __m512i high = _mm512_permutex2var_epi8(_mm512_loadu_si512(table + 128), bytes,
                                                   _mm512_loadu_si512(table + 192));
-    const __m512i found = _mm512_mask_blend_epi8(_mm512_movepi8_mask(bytes), low, high);
+    return _mm512_mask_blend_epi8(_mm512_movepi8_mask(bytes), low, high);
+  }
+  static void translate(const u8* table, const u8* at, u8* out) {
+    _mm512_storeu_si512(out, translated(table, at));
+  }
+  static void translate(const u8* table, const u8* at, u16* out) {
+    const __m512i found = translated(table, at);
     _mm512_storeu_si512(out, _mm512_cvtepu8_epi16(_mm512_castsi512_si256(found)));
     _mm512_storeu_si512(out + 32, _mm512_cvtepu8_epi16(_mm512_extracti64x4_epi64(found, 1)));
   }

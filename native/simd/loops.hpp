@@ -1,10 +1,11 @@
 // The hot loops, written once over a `Simd` type that holds 64 bytes of text:
 //
+//   kVectorBytes                  the size of one of the processor's vectors
 //   Simd(at)                      loads them
 //   equal(b), between(a, b), high()   give one bit for each byte
 //   positions(bits, base, out)    writes base + i for each bit i; may write 64 values
 //   top_bits(values)              gives the top bit of each of 64 values
-//   translate(table, at, out)     writes table[byte] for each of 64 bytes, in 16 bits
+//   translate(table, at, out)     writes table[byte] for each of 64 bytes, in 8 or 16 bits
 //   least(values)                 gives the least of an aligned array of 16, 64 or 256
 //
 // Each .cpp file here includes encode/worker.hpp, which must stay fit for any processor, then
@@ -16,25 +17,39 @@
 #include "split/automaton_loops.hpp"
 #include "split/scan_window.hpp"
 #include "text/find_stops.hpp"
-// This one uses those above.
+// These use those above.
 #include "encode/run.hpp"
+#include "encode/settle.hpp"
 
 namespace lexel {
 
 template <class Simd>
-constexpr InstructionSet instruction_set(const char* name) {
-  return {name,           scan<Simd>,       Run<Simd>::encode, find_opening<Simd>, find_stops<Simd>,
-          classify<Simd>, find_pieces<Simd>};
+void translate(const u8* table, Span<u8> text, u8* out) {
+  for (size_t at = 0; at < text.size; at += 64) Simd::translate(table, text.data + at, out + at);
 }
 
-// `translate` for a processor that cannot look 64 bytes up at once.
 template <class Simd>
-LEXEL_INLINE void translate_one_by_one(const u8* table, const u8* at, u16* out) {
+constexpr InstructionSet instruction_set(const char* name) {
+  return {name,
+          scan<Simd>,
+          add_run<Simd>,
+          Settler<Simd>::settle,
+          find_opening<Simd>,
+          find_stops<Simd>,
+          translate<Simd>,
+          classify<Simd>,
+          find_pieces<Simd>};
+}
+
+// `translate` for a processor that cannot look many bytes up at once.
+template <class Simd, class Out>
+LEXEL_INLINE void translate_one_by_one(const u8* table, const u8* at, Out* out) {
+  constexpr int kStep = 8 / sizeof(Out);
 #pragma GCC unroll 4
-  for (int first = 0; first < 64; first += 4) {
-    u64 four = 0;
-    for (int i = 0; i < 4; ++i) four |= u64{table[at[first + i]]} << 16 * i;
-    std::memcpy(out + first, &four, sizeof four);
+  for (int first = 0; first < 64; first += kStep) {
+    u64 word = 0;
+    for (int i = 0; i < kStep; ++i) word |= u64{table[at[first + i]]} << 64 / kStep * i;
+    std::memcpy(out + first, &word, sizeof word);
   }
 }
 

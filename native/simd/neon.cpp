@@ -9,6 +9,7 @@ namespace lexel {
 namespace {
 
 struct Neon {
+  static constexpr size_t kVectorBytes = 16;
   // The load deals the bytes out to four vectors in turn, which is the order that `bits` wants.
   uint8x16x4_t bytes;
 
@@ -35,7 +36,8 @@ struct Neon {
     positions_one_by_one<Neon>(bits, base, out);
   }
 
-  static void translate(const u8* table, const u8* at, u16* out) {
+  template <class Out>
+  static void translate(const u8* table, const u8* at, Out* out) {
     translate_one_by_one<Neon>(table, at, out);
   }
 

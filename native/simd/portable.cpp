@@ -7,6 +7,7 @@ namespace lexel {
 namespace {
 
 struct Portable {
+  static constexpr size_t kVectorBytes = 8;
   static constexpr u64 kOnes = 0x0101010101010101, kTops = kOnes * 0x80;
   u64 words[8];
 
@@ -43,7 +44,8 @@ struct Portable {
     positions_one_by_one<Portable>(bits, base, out);
   }
 
-  static void translate(const u8* table, const u8* at, u16* out) {
+  template <class Out>
+  static void translate(const u8* table, const u8* at, Out* out) {
     translate_one_by_one<Portable>(table, at, out);
   }
 
@@ -72,7 +74,8 @@ const std::vector<const InstructionSet*>& instruction_sets() {
     std::vector<const InstructionSet*> sets;
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi"))
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+        __builtin_cpu_supports("avx512vbmi"))
       sets.push_back(&kAvx512);
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) sets.push_back(&kAvx2);
 #elif defined(__aarch64__)

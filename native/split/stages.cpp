@@ -27,9 +27,8 @@ Pieces StageRunner::run(const Tables& tables, const InstructionSet& loops,
     const Span<u8> flags = automata.run(stage.automaton, loops, text_.text, starts_.span());
     loops.find_pieces(flags, starts_, stage.automaton.header.drops ? &ends_ : nullptr);
   }
-  close_gaps();
-  starts_.push(text_.text.size);
-  return {text_, starts_.span()};
+  *starts_.room(1) = text_.text.size;
+  return {text_, starts_.data(), ends_.size ? ends_.data() : starts_.data() + 1, starts_.size};
 }
 
 void StageRunner::close_gaps() {

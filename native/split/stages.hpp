@@ -6,10 +6,10 @@
 
 namespace lexel {
 
-// Pieces that lie side by side. The last edge is the text's end.
 struct Pieces {
   Aligned text;
-  Span<u32> edges;
+  const u32 *starts, *ends;
+  size_t count;
 };
 
 class StageRunner {

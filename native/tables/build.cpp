@@ -8,13 +8,13 @@ namespace lexel {
 namespace {
 
 // Gives each bucket a shift, fullest bucket first. Fails if two keys of a bucket share a slot.
-bool find_shifts(const std::vector<u64>& hashes, size_t slots, std::vector<u16>& shifts) {
-  const unsigned unused_bits = 64 - lowest_bit(shifts.size());
+template <class Table>
+bool find_shifts(const std::vector<u64>& hashes, const Table& table, std::vector<u16>& shifts) {
+  const size_t slots = table.slot_mask + 1;
   std::vector<u32> starts(shifts.size() + 1), homes(hashes.size()), order(shifts.size());
-  for (u64 hash : hashes) ++starts[hash >> unused_bits];
+  for (u64 hash : hashes) ++starts[table.bucket(hash)];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  for (u64 hash : hashes)
-    homes[--starts[hash >> unused_bits]] = PairTable::home(hash) & (slots - 1);
+  for (u64 hash : hashes) homes[--starts[table.bucket(hash)]] = table.home(hash) & (slots - 1);
   const auto bucket = [&](u32 i) {
     return Span<u32>{homes.data() + starts[i], starts[i + 1] - starts[i]};
   };
@@ -45,12 +45,12 @@ std::string build_perfect_hash(const std::vector<Entry>& entries, Entry empty, H
     const u64 seed = fold(attempt ^ kMix[2], kMix[3]) | 1;
     for (size_t i = 0; i < entries.size(); ++i) hashes[i] = hash(entries[i], seed);
     std::vector<u16> shifts(slots / Table::kSlotsPerBucket);
-    if (!find_shifts(hashes, slots, shifts)) continue;
-    const unsigned unused_bits = 64 - lowest_bit(shifts.size());
+    Table table;
+    table.set_size(slots), table.shifts = shifts.data();
+    if (!find_shifts(hashes, table, shifts)) continue;
     std::vector<Entry> placed(slots, empty);
     for (size_t i = 0; i < entries.size(); ++i)
-      placed[(Table::home(hashes[i]) + shifts[hashes[i] >> unused_bits]) & (slots - 1)] =
-          entries[i];
+      placed[table.shifted(table.home(hashes[i]), table.bucket(hashes[i]))] = entries[i];
     return stored(placed) + stored(shifts) + stored(std::vector{seed});
   }
   throw std::invalid_argument("a token or a merge is listed twice");
@@ -161,9 +161,8 @@ NamedTables build_word_tables(const std::vector<std::string_view>& words) {
     if (word.empty()) continue;
     Word entry{long_words.size() | u64{word.size()} << 32, u64{Word::kLong} << Word::kSizeShift};
     if (word.size() <= Word::kMaxShort) {
-      u8 padded[sizeof(Word)] = {};
-      std::memcpy(padded, word.data(), word.size());
-      entry = WordTable::key(padded, word.size());
+      std::memcpy(&entry, word.data(), word.size());
+      WordTable::make_key<u64>(entry.low, entry.high, word.size());
     } else {
       long_words += word;
     }
@@ -172,8 +171,12 @@ NamedTables build_word_tables(const std::vector<std::string_view>& words) {
   const std::string table =
       build_perfect_hash(entries, Word{~u64{0}, 0}, [&](Word entry, u64 seed) {
         entry.high &= bits_below(Word::kIdShift);
-        if (entry.high >> Word::kSizeShift != Word::kLong) return WordTable::hash(entry, seed);
-        return WordTable::long_hash({bytes_of(long_words) + u32(entry.low), entry.low >> 32}, seed);
+        if (entry.high >> Word::kSizeShift == Word::kLong)
+          return WordTable::long_hash({bytes_of(long_words) + u32(entry.low), entry.low >> 32},
+                                      seed);
+        u64 hash;
+        WordTable::hash_key(entry.low, entry.high, seed, hash);
+        return hash;
       });
   return {{"words", table}, {"long_words", long_words}};
 }

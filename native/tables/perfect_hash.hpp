@@ -5,15 +5,15 @@
 
 namespace lexel {
 
-// The top bits of a hash pick a bucket. Each bucket has a shift, chosen when the table is built,
-// that moves all its keys to slots of their own.
+// The top bits of a hash pick a bucket, and the next ones a home. Each bucket has a shift, chosen
+// when the table is built, that moves all its keys from their homes to slots of their own.
 template <class Entry>
 struct PerfectHash {
   u64 seed = 0;
   const Entry* entries = nullptr;
   const u16* shifts = nullptr;
-  u64 slot_mask = 0;
-  unsigned unused_bits = 0;
+  u32 slot_mask = 0;
+  u64 bucket_from = 0, home_from = 0;  // bits of a hash
 
   static constexpr size_t kSlotsPerBucket = 4, kMinSlots = 16;
 
@@ -29,14 +29,23 @@ struct PerfectHash {
     entries = reinterpret_cast<const Entry*>(stored.data);
     shifts = reinterpret_cast<const u16*>(entries + slots);
     seed = load<u64>(stored.end() - sizeof(u64));
-    slot_mask = slots - 1;
-    unused_bits = 64 - lowest_bit(slots / kSlotsPerBucket);
+    set_size(slots);
     return true;
   }
 
-  static LEXEL_INLINE u64 home(u64 hash) { return hash >> 24; }
+  void set_size(size_t slots) {
+    slot_mask = slots - 1;
+    bucket_from = 64 - lowest_bit(slots / kSlotsPerBucket);
+    home_from = bucket_from - lowest_bit(slots);
+  }
+
+  LEXEL_INLINE u32 bucket(u64 hash) const { return hash >> bucket_from; }
+  LEXEL_INLINE u32 home(u64 hash) const { return hash >> home_from; }  // with surplus bits
+  LEXEL_INLINE u32 shifted(u32 home, u32 bucket) const {
+    return (home + shifts[bucket]) & slot_mask;
+  }
   LEXEL_INLINE const Entry& slot(u64 hash) const {
-    return entries[(home(hash) + shifts[hash >> unused_bits]) & slot_mask];
+    return entries[shifted(home(hash), bucket(hash))];
   }
 };
 
@@ -75,30 +84,24 @@ struct Word {
   static constexpr unsigned kSizeShift = 40, kIdShift = 44;
 };
 
-struct WordMasks {
-  Word of_size[Word::kUnmatchable + 1] = {};
-
-  constexpr WordMasks() {
-    for (size_t size = 0; size <= Word::kMaxShort; ++size)
-      for (size_t i = 0; i < size; ++i)
-        (i < 8 ? of_size[size].low : of_size[size].high) |= u64{0xFF} << i % 8 * 8;
-  }
-};
-inline constexpr WordMasks kWordMasks;
-
 // The pieces that are one token.
 struct WordTable : PerfectHash<Word> {
   static constexpr u32 kAbsent = ~u32{0};
   Span<u8> long_words;
 
-  static LEXEL_INLINE Word key(const u8* text, size_t size) {
-    size = std::min(size, Word::kUnmatchable);
-    const Word& mask = kWordMasks.of_size[size];
-    return {load<u64>(text) & mask.low,
-            (load<u64>(text + 8) & mask.high) | u64{size} << Word::kSizeShift};
+  // Turns the 16 bytes at which a piece starts into its key. `size` is `kUnmatchable` at most.
+  // These two work on one word or on a vector of them, which cannot be returned from here.
+  template <class T>
+  static LEXEL_INLINE void make_key(T& low, T& high, const T& size) {
+    // Each shift is made in two halves, since the whole may pass 63.
+    const T kept = size << 2, cut = 4 * Word::kUnmatchable - kept, zero{};
+    low &= ~(~zero << kept << kept);
+    high &= (zero + bits_below(48)) >> cut >> cut & bits_below(Word::kSizeShift);
+    high |= size << Word::kSizeShift;
   }
-  static LEXEL_INLINE u64 hash(Word key, u64 seed) {
-    return fold(key.low ^ seed, key.high ^ kMix[1]);
+  template <class T>
+  static LEXEL_INLINE void hash_key(const T& low, const T& high, u64 seed, T& hash) {
+    hash = low * seed + high * (seed << 32 | seed >> 32 | 1);
   }
 
   static LEXEL_INLINE u64 long_hash(Span<u8> text, u64 seed) {

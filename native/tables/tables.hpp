@@ -14,7 +14,7 @@
 namespace lexel {
 
 // Raise this with any change to a table's layout or meaning: older files then rebuild theirs.
-constexpr u32 kLayout = 5;
+constexpr u32 kLayout = 6;
 constexpr u32 kNoId = ~u32{0};
 
 enum class ModelKind : u32 { kBpe, kWordPiece, kUnigram, kCount };

@@ -51,15 +51,10 @@ class Rewriter {
     claim(from, to);
   }
 
-  // The same, with each byte changed by a table.
-  LEXEL_INLINE void keep(size_t from, size_t to, const u8* table) {
-    u8* out = bytes_.room(to - from);
-    const u8* in = source_.text.data + from;
-    for (size_t done = 0; done < to - from; done += 8) {
-      u64 eight = 0;
-      for (int i = 0; i < 8; ++i) eight |= u64{table[in[done + i]]} << 8 * i;
-      std::memcpy(out + done, &eight, 8);
-    }
+  // The same, through `translate(bytes, out)`, which writes one byte for each.
+  template <class Translate>
+  LEXEL_INLINE void keep(size_t from, size_t to, Translate translate) {
+    translate(source_.part(from, to).text, bytes_.room(to - from));
     claim(from, to);
   }
 

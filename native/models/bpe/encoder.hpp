@@ -12,7 +12,7 @@ class BpeEncoder {
  public:
   BpeEncoder(const BpeTables& tables, BpeScratch& scratch, ModelOutput output)
       : tables_(tables), scratch_(scratch), output_(output) {
-    empty_pools();
+    empty(scratch.small), empty(scratch.medium), empty(scratch.large);
   }
 
   LEXEL_INLINE void add(Span<u8> text, IdRange& range) {
@@ -27,7 +27,7 @@ class BpeEncoder {
     }
   }
 
-  void finish() { drain_pools(); }
+  void finish() { drain(scratch_.small, scratch_.medium, scratch_.large); }
 
  private:
   void merge_long(Span<u8> text, IdRange& range) {
@@ -44,22 +44,18 @@ class BpeEncoder {
     (pool.active[pool.count] = &pool.mergers[pool.count])->start(tables_, text);
     pool.ranges[pool.count] = &range;
     pool.active_count = ++pool.count;
-    if (pool.count == pool.kCapacity) drain_pools();
+    if (pool.count == pool.kCapacity) drain(pool);
   }
 
-  void empty_pools() {
-    scratch_.small.count = scratch_.medium.count = scratch_.large.count = 0;
-    scratch_.small.active_count = scratch_.medium.active_count = scratch_.large.active_count = 0;
+  template <class Pool>
+  static void empty(Pool& pool) {
+    pool.count = pool.active_count = 0;
   }
 
-  LEXEL_APART void drain_pools() {
-    auto& small = scratch_.small;
-    auto& medium = scratch_.medium;
-    auto& large = scratch_.large;
-    while (take_best(small) + take_best(medium) + take_best(large))
-      update_offers(small), update_offers(medium), update_offers(large);
-    collect(small), collect(medium), collect(large);
-    empty_pools();
+  template <class... Pools>
+  LEXEL_APART void drain(Pools&... pools) {
+    while ((take_best(pools) + ...)) (update_offers(pools), ...);
+    (collect(pools), ...), (empty(pools), ...);
   }
 
   template <class Pool>
@@ -75,7 +71,7 @@ class BpeEncoder {
   }
 
   template <class Pool>
-  LEXEL_INLINE void collect(const Pool& pool) {
+  LEXEL_APART void collect(const Pool& pool) {
     const Span<u32> symbol_ids = tables_.symbol_ids;
     Buffer<u32>& merged = output_.ids;
     u32 *const first = merged.room(pool.count * pool.kMaxSymbols), *out = first;

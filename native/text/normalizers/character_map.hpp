@@ -11,8 +11,11 @@ inline Aligned map_characters(const NormalizerContext& context, const CharacterM
   if (!stops.size && !map.quick.size) return text;
   Rewriter& out = context.rewrite(text);
   size_t done = 0;
+  const auto translate = [&](Span<u8> bytes, u8* to) {
+    context.loops.translate(map.quick.data, bytes, to);
+  };
   const auto keep_until = [&](size_t at) {
-    map.quick.size ? out.keep(done, at, map.quick.data) : out.keep(done, at);
+    map.quick.size ? out.keep(done, at, translate) : out.keep(done, at);
   };
   for (size_t at : stops) {
     if (at < done) continue;  // only wrong tables lead here
