@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.material import smollm3_folder
-from benchmarks.race.__main__ import CORPUS, parse_arguments, run
+from benchmarks.race.__main__ import parse_arguments, run
 from benchmarks.race.entrants import ROOT
+from benchmarks.race.report import lead_cell
 from lexel._support.files import read_json, write_json
 
 WORK = ROOT / "build/bench"
-TEXTS = [CORPUS / "wide/english.jsonl.zst", CORPUS / "train/multilingual.jsonl.zst"]
 # Llama 3's, with marks inside words, digits in pairs, and punctuation in runs of eight at most.
 UNKNOWN_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}{1,2}"
@@ -49,14 +49,14 @@ def line(name: str, row: dict[str, Any], labels: dict[str, str]) -> str:
         sys.exit(f"error: on {name}, Lexel failed or its ids differ from the reference's")
     best = results[row["best_peer"]]
     peer = f"{labels[row['best_peer']]}, {best['median']:.0f}{' ≠' * best['is_wrong']}"
-    ours = [f"{results[one]['median']:.0f} ({lead:.1f}×)" for one, lead in row["lead"].items()]
+    ours = [f"{results[one]['median']:.0f}: {lead_cell(row, one)}" for one in row["lead"]]
     return f"| {' | '.join([name, row['name'], peer, *ours])} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.models", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SOURCES, default=list(SOURCES))
-    parser.add_argument("--runs", default="3")
+    parser.add_argument("--runs", default="5")
     arguments = parser.parse_args()
     print("MB/s and lead on one core. ≠ marks a peer whose ids differ from the reference's.\n")
     print("| vocabulary | text | best peer | Lexel | with AVX2 |\n|---|---|---|---|---|")
@@ -66,7 +66,7 @@ def main() -> None:
     )
     for name in arguments.only:
         options = ["--tokenizer", SOURCES[name](), "--runs", arguments.runs, "--peers", peers]
-        options += ["--rows", "english,multilingual", *TEXTS]
+        options += ["--rows", "english,multilingual"]
         report = run(parse_arguments(list(map(str, options))))
         for row in report["rows"]:
             print(line(name, row, report["entrants"]), flush=True)

@@ -97,3 +97,14 @@ def test_padding_refuses_to_guess_or_to_cut(smollm3):
         smollm3.encode_batch(TEXTS).padded(side="top")
     with pytest.raises(lexel.LexelError, match="pad_id"):
         compiled(byte_level()).encode_batch(TEXTS).padded()
+
+
+def test_a_dropped_result_lends_its_pages_and_a_kept_one_stays(smollm3):
+    kept = []
+    for n, count in enumerate([200_000, 900_000, 100_000, 3_000_000, 200_000, 400_000]):
+        word = [" the", " of", " and"][n % 3]
+        batch = smollm3.encode_batch([word * 1000] * (count // 1000))
+        kept.append((batch.ids if n % 2 else batch.ids.copy(), count, smollm3.encode(word)))
+        del batch
+    for ids, count, [id] in kept:
+        assert len(ids) == count and (ids == id).all()

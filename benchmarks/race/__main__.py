@@ -18,20 +18,19 @@ from lexel._support.files import explained, read_json, write_bytes, write_json
 from lexel.errors import InputError, LexelError
 from lexel.formats.resolver import resolve
 
-CORPUS = ROOT.parent / "shared" / "corpus"
 Named = TypeVar("Named", rows.Row, Entrant)
 
 
 def parse_arguments(given: Sequence[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.race", description=__doc__)
     add = parser.add_argument
-    add("files", nargs="*", type=Path, help="text or JSONL (default: ../shared/corpus/eval)")
+    add("files", nargs="*", type=Path, help="text or JSONL (default: from ../shared/corpus)")
     add("--tokenizer", default="HuggingFaceTB/SmolLM3-3B", help="a hub id or a tokenizer.json")
     add("--rows", help="names with commas between; a wrong one lists them")
     add("--peers", help=f"any of {','.join(entrant.name for entrant in ENTRANTS)}")
     add("--runs", type=int, default=5, help="how many times to measure (default: 5)")
     add("--thorough", action="store_true", help="repeat even memory, and peers that are 3x behind")
-    add("--timeout", type=float, default=20, help="seconds until a process counts as hanging")
+    add("--timeout", type=float, default=30, help="seconds until a process counts as hanging")
     add("--json", type=Path, metavar="FILE", help="also write every figure here")
     add("--chart", type=Path, metavar="FILE", help="also draw a chart, such as out.svg")
     add("--peers-python", type=Path, default=ROOT / ".venv-peers/bin/python", metavar="FILE")
@@ -39,7 +38,7 @@ def parse_arguments(given: Sequence[str] | None = None) -> argparse.Namespace:
     arguments = parser.parse_args(given)
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
-    if not arguments.files and not CORPUS.is_dir():
+    if not arguments.files and not texts.CORPUS.is_dir():
         parser.error("../shared/corpus is absent; name some text or JSONL files")
     return arguments
 
@@ -93,11 +92,16 @@ def progress(message: str) -> None:
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
-    files = texts.named_files(arguments.files or [CORPUS / "eval"])
-    bulk = list((files if arguments.files else texts.named_files([CORPUS / "train"])).values())
+    files = texts.named_files(arguments.files) if arguments.files else texts.STANDARD
+    paths, bulk = (
+        [path for own in files.values() for path in own],
+        [own[-1] for own in files.values()],
+    )
     entrants = chosen(arguments.peers, ENTRANTS)
     folder = tokenizer_folder(arguments.tokenizer, arguments.work)
-    inputs = folder / key_of([*files.values(), *bulk, Path(rows.__file__), Path(texts.__file__)])
+    inputs = folder / key_of(
+        [*paths, *(Path(str(own.__file__)) for own in (rows, texts, measures))]
+    )
     jobs = []
     for row in chosen(arguments.rows, rows.all_rows(files, bulk, folder)):
         if row.cores <= (usable_cores() or row.cores):
@@ -123,7 +127,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     return {
         "tokenizer": arguments.tokenizer,
         "machine": machine(),
-        "text": ", ".join(map(os.path.relpath, files.values())),
+        "text": ", ".join(map(os.path.relpath, paths)),
         "bulk_text": f"{', '.join(map(os.path.relpath, bulk))} in turn, repeated if too few",
         "runs": arguments.runs,
         "entrants": labels,

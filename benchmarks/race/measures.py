@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy
 
 MAX_TOKENS = 512
+_STREAM_BATCH, _STREAM_WARM_SHARE = 256, 0.6
 # Two words, repeated: enough to finish lazy imports and start threads, and no use to a cache.
 _WARM_UP = "warm up " * 512
 
-# Nothing that was timed is freed, so no clock pays for freeing and no later row reuses its pages.
+# Outside a stream nothing is freed, so no clock pays for that and no later row reuses the pages.
 _results = []
 
 
@@ -49,6 +50,29 @@ def threaded_batch(library, path):
     # gigatoken sets up its threads' tables only once it sees megabytes.
     _results.append(library.encode_batch([_WARM_UP] * 1024))
     return batch(library, path)
+
+
+def stream_of(documents):
+    """The batches that pass before the clock starts, and those that are timed."""
+    batches = [documents[at : at + _STREAM_BATCH] for at in range(0, len(documents), _STREAM_BATCH)]
+    ends = numpy.cumsum([sum(map(len, batch)) for batch in batches])
+    warm = min(numpy.searchsorted(ends, _STREAM_WARM_SHARE * ends[-1]) + 1, len(batches) - 1)
+    return batches[:warm], batches[warm:]
+
+
+def stream(library, path):
+    """As in a real job, each result is dropped when the next has come."""
+    warm, timed = stream_of(read(path))
+    for texts in warm:
+        result = library.encode_batch(texts)
+    gc.disable()
+    seconds, rows = 0.0, []
+    for texts in timed:
+        began = time.perf_counter()
+        result = library.encode_batch(texts)
+        seconds += time.perf_counter() - began
+        rows += (numpy.array(row, "<u4") for row in library.unpack(result))
+    return seconds, digest(rows)
 
 
 def calls(library, path):

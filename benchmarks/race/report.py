@@ -1,5 +1,6 @@
 """The results as data, as Markdown and as a chart."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -13,6 +14,12 @@ def summarize(job: Job, table: Table) -> dict[str, Any]:
     row, cells = job.row, table[job.row.name]
     peers = ranked_peers(row, cells)
     ours = {n: cell.median for n, cell in cells.items() if n.startswith("lexel") and cell.median}
+    # Each of Lexel's runs is set against the best peer's run of the same round.
+    theirs = cells[peers[0][0]].figures if peers else []
+    leads = {
+        name: [lead(row, *pair) for pair in zip(cells[name].figures, theirs, strict=False)]
+        for name in (ours if peers else ())
+    }
     base = table.get(row.base or "", {}).get("lexel", Cell()).median
     return {
         "name": row.name,
@@ -22,7 +29,8 @@ def summarize(job: Job, table: Table) -> dict[str, Any]:
         "checked": job.digest is not None,
         "results": {name: {"median": cell.median, **asdict(cell)} for name, cell in cells.items()},
         "best_peer": peers[0][0] if peers else None,
-        "lead": {name: lead(row, median, peers[0][1]) for name, median in ours.items() if peers},
+        "lead": {name: statistics.median(paired) for name, paired in leads.items()},
+        "spread": {name: [min(paired), max(paired)] for name, paired in leads.items()},
         "times_the_row_of": {row.base: ours["lexel"] / base} if base and "lexel" in ours else {},
     }
 
@@ -37,7 +45,7 @@ def markdown(report: dict[str, Any]) -> str:
     lines = [
         [_label(row)]
         + [_cell(row, name, report["runs"]) for name in names]
-        + [f"{row['lead'][name]:.2f}×" if name in row["lead"] else "" for name in ours]
+        + [lead_cell(row, name) if name in row["lead"] else "" for name in ours]
         for row in shared
     ]
     own_lines = [
@@ -54,6 +62,11 @@ def markdown(report: dict[str, Any]) -> str:
         "\n".join(f"- {note}" for note in _notes(report)),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def lead_cell(row: dict[str, Any], name: str) -> str:
+    least, most = row["spread"][name]
+    return f"{row['lead'][name]:.1f}× ({least:.1f}–{most:.1f})"
 
 
 def _label(row: dict[str, Any]) -> str:
@@ -91,8 +104,9 @@ def _notes(report: dict[str, Any]) -> list[str]:
     memcpy = report["memcpy"]
     notes = [
         f"{report['tokenizer']} on {report['machine']}; text: {report['text']}.",
-        f"Medians of {report['runs']} first passes, each in a fresh process. The lead is over the "
-        "row's best peer. † ran fewer times (see --thorough). ≠ differs from the reference.",
+        f"Medians of {report['runs']} runs, each in a fresh process. The lead is over the row's "
+        "best peer in the same round: its median, least and most. "
+        "† ran fewer times (see --thorough). ≠ differs from the reference.",
         f"memcpy runs at {memcpy['warm']:,.0f} MB/s, and {memcpy['fresh']:,.0f} into fresh pages.",
     ]
     if unchecked := [row["name"] for row in report["rows"] if not row["checked"]]:

@@ -17,6 +17,7 @@ from lexel._support.files import read_json, write_bytes, write_json
 
 MB = 1_000_000
 LONG = 550_000
+_BATCH, _STREAM, _DECODED = 32 * MB, 100 * MB, 4 * MB
 _SHORT, _SHORT_CALLS = 200, 5000
 
 
@@ -56,17 +57,29 @@ class Job:
                 return amount / MB
 
 
-def all_rows(files: dict[str, Path], bulk_files: Sequence[Path], folder: Path) -> list[Row]:
+def all_rows(files: dict[str, list[Path]], bulk_files: Sequence[Path], folder: Path) -> list[Row]:
     """The table for `files`. The first gives the text of the rows that need only one."""
     first, last = next(iter(files)), next(reversed(files))
 
     def batch(name: str, cores: int) -> Row:
         title = f"batch, {name}, {cores} core{'s' * (cores > 1)}"
         key, measure = (name, "batch") if cores == 1 else (f"{name}-{cores}", "threaded_batch")
-        return Row(key, title, "MB/s", measure, lambda: texts.documents(files[name]), cores)
+        return Row(
+            key, title, "MB/s", measure, lambda: texts.first_documents(files[name], _BATCH), cores
+        )
+
+    def stream(name: str) -> Row:
+        title = f"long stream, {name}, 1 core"
+        return Row(
+            f"{name}-stream",
+            title,
+            "MB/s",
+            "stream",
+            lambda: texts.first_documents(files[name], _STREAM),
+        )
 
     def head(n: int) -> str:
-        return "\n\n".join(texts.documents(files[first]))[:n]
+        return "\n\n".join(texts.first_documents(files[first], 4 * n))[:n]
 
     def short() -> list[str]:
         text = head(_SHORT * _SHORT_CALLS)
@@ -77,7 +90,9 @@ def all_rows(files: dict[str, Path], bulk_files: Sequence[Path], folder: Path) -
 
     def ids() -> list[int]:
         reference = _reference(folder)
-        rows = reference.unpack(reference.encode_batch(texts.documents(files[first])))
+        rows = reference.unpack(
+            reference.encode_batch(texts.first_documents(files[first], _DECODED))
+        )
         return [id for row in rows for id in row]
 
     @cache
@@ -96,6 +111,7 @@ def all_rows(files: dict[str, Path], bulk_files: Sequence[Path], folder: Path) -
 
     return [
         *(batch(name, 1) for name in files),
+        *map(stream, list(files)[:2]),
         *(batch(name, 2) for name in dict.fromkeys([first, last])),
         Row("short", "200 characters → list", "µs", "calls", short),
         Row("long", "550,000 characters → list", "ms", "calls", long),
@@ -160,6 +176,8 @@ def _facts(row: Row, items: list[Any], reference: Reference) -> dict[str, Any]:
     if row.measure == "decode":
         data = reference.decode(items).encode()
         return {"n_items": 1, "n_bytes": len(data), "digest": hashlib.sha256(data).hexdigest()}
+    if row.measure == "stream":
+        items = [text for batch in measures.stream_of(items)[1] for text in batch]
     if row.field == "all":
         digest = measures.digest(reference.unpack(reference.encode_batch(items)))
     elif row.field == "reference":

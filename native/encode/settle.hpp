@@ -107,6 +107,7 @@ class Settler {
   }
 
   LEXEL_APART void remember() {
+    for (u32 i : worker_.lacking.span()) __builtin_prefetch(backlog_.misses[i].entry, 1);
     for (u32 i : worker_.lacking.span()) {
       const Miss& miss = backlog_.misses[i];
       if ((miss.ids.count <= Cache::kMaxIds) & (miss.key.size <= Cache::kMaxBytes))

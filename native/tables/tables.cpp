@@ -31,9 +31,13 @@ struct Reader {
   Bundle bundle(const std::string& name) const { return {source(name), name}; }
 
   BpeTables bpe(bool by_character) const {
-    return {array<BpeTables::Options>("bpe.options", 1)[0], by_character,
-            hashed<PairTable>("bpe.merges"), array<u32>("bpe.byte_merges", 1 << 16).data,
-            array<u32>("bpe.symbol_ids", kFirstCharacter)};
+    return {array<BpeTables::Options>("bpe.options", 1)[0],
+            by_character,
+            hashed<PairTable>("bpe.merges"),
+            array<u32>("bpe.byte_merges", 1 << 16).data,
+            array<u32>("bpe.symbol_ids", kFirstCharacter),
+            array<u32>("bpe.character_symbols", 1 << 16).data,
+            array<u32>("bpe.first_splits", 1 << 16).data};
   }
 
   WordPieceTables wordpiece(bool by_character) const {

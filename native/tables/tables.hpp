@@ -14,7 +14,7 @@
 namespace lexel {
 
 // Raise this with any change to a table's layout or meaning: older files then rebuild theirs.
-constexpr u32 kLayout = 6;
+constexpr u32 kLayout = 7;
 constexpr u32 kNoId = ~u32{0};
 
 enum class ModelKind : u32 { kBpe, kWordPiece, kUnigram, kCount };
@@ -57,6 +57,9 @@ struct BpeTables {
   PairTable merges;        // (left, right) gives the symbol that they make
   const u32* byte_merges;  // the same for two symbols below 256, indexed directly
   Span<u32> symbol_ids;
+  // For `whole_characters`. By code point below 2^16, the symbol that merging may start from; and
+  // by pair of bytes, the first merge that takes part of a character across them.
+  const u32 *character_symbols, *first_splits;
 
   bool has_symbol(u32 symbol) const { return symbol_ids[symbol] != kNoId; }
 };

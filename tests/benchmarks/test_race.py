@@ -22,7 +22,12 @@ def test_lexel_and_the_reference_race_on_a_users_file(tmp_path):
     notes.write_text("The fox 🦊 counted 20481 stars.\n" * 100, "utf-16")
     command = [sys.executable, "-m", "benchmarks.race", notes, "--work", tmp_path, "--runs", "1"]
     command += ["--tokenizer", hub_folder(SMOLLM3), "--json", results, "--chart", chart]
-    command += ["--rows", "notes,decode,startup,offsets", "--peers", "lexel,tokie,reference"]
+    command += [
+        "--rows",
+        "notes,notes-stream,decode,startup,offsets",
+        "--peers",
+        "lexel,tokie,reference",
+    ]
     command += ["--peers-python", tmp_path / "none"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -30,7 +35,13 @@ def test_lexel_and_the_reference_race_on_a_users_file(tmp_path):
     assert "tokie did not race" in done.stdout
     assert "tokenizers 0.23" in chart.read_text()
     rows = json.loads(results.read_text())["rows"]
-    assert [row["name"] for row in rows] == ["notes", "decode", "startup", "offsets"]
+    assert [row["name"] for row in rows] == [
+        "notes",
+        "notes-stream",
+        "decode",
+        "startup",
+        "offsets",
+    ]
     for row in rows:
         assert row["checked"]
         assert [result["is_wrong"] for result in row["results"].values()] == [False, False]
@@ -44,7 +55,7 @@ class ScriptedTrack:
         return [next(self.results[entrant.name]) for _ in jobs]
 
 
-def test_the_lead_is_between_medians_and_faults_are_kept():
+def test_the_lead_is_the_median_of_paired_runs_and_faults_are_kept():
     track = ScriptedTrack(
         lexel=[(0.002, "right"), (0.001, "right"), (0.5, "right")],
         fastokens=[(0.004, "right"), (0.004, "wrong"), (0.004, "right")],
@@ -54,6 +65,7 @@ def test_the_lead_is_between_medians_and_faults_are_kept():
     entrants = [entrant for entrant in ENTRANTS if entrant.name in track.results]
     row = summarize(BATCH, race(track, [BATCH], entrants, 3, False, lambda message: None))
     assert (row["best_peer"], row["lead"]) == ("fastokens", {"lexel": 2})
+    assert row["spread"] == {"lexel": [0.008, 4]}
     assert [name for name, result in row["results"].items() if result["is_wrong"]] == ["fastokens"]
     assert row["results"]["gigatoken"]["median"] is None
     assert row["results"]["tiktoken"]["figures"] == [1]

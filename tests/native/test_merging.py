@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from lexel import _kernel, reference
 from lexel.definition import Definition, Rules
-from lexel.models.spelling import SPACE_MARK
+from lexel.models.spelling import SPACE_MARK, spell
 from lexel.tokenizer import runtime_of
 from tests.native.small import (
     BYTES,
@@ -64,6 +64,42 @@ def test_pieces_of_every_size(seed):
     texts += ["".join(rng.choices(made, k=size)) for size in (1, 2, 30)]
     texts += [rng.choice(made)[:5] * 700 + rng.choice(made)]
     check(byte_level(merges), texts)
+
+
+@pytest.mark.parametrize("seed", range(rounds(60)))
+def test_merges_within_and_across_wide_characters(seed):
+    rng = random.Random(seed)
+    characters = rng.sample("оаяé語話本ह🦊 x", rng.randint(2, 5))
+    tokens, merges = {*BYTES}, []
+    for _ in range(rng.choice([10, 40, 150])):  # each joins two tokens of a text so far
+        parts = list(spell("".join(rng.choices(characters, k=3)).encode()))
+        while len(parts) > 1:
+            at = rng.randrange(len(parts) - 1)
+            pair = parts[at], parts[at + 1]
+            parts[at : at + 2] = ["".join(pair)]
+            if pair not in merges and (parts[at] not in tokens or rng.random() < 0.2):
+                merges.append(pair), tokens.add(parts[at])
+                break
+    for _ in range(rng.choice([0, 0, 5])):  # and some come before their own parts
+        merges.insert(rng.randrange(len(merges)), merges.pop())
+    texts = ["".join(rng.choices(characters, k=size)) for size in [*range(1, 25), 90, 400]]
+    check(byte_level(merges), [*texts, *(text.encode()[1:-1] for text in texts[:12])])
+
+
+@pytest.mark.parametrize("seed", range(rounds(3)))
+def test_rows_that_share_a_backlog_and_repeat_its_words(seed):
+    rng = random.Random(seed)
+    definition = byte_level(random_merges(rng, "abc", 10))
+    sizes = rng.choices([1, 3, 14, 31, 32, 33, 70], k=300)
+    words = [" " + "".join(rng.choices("abc", k=size)) for size in sizes]
+    ids = {word: reference.encode(definition, word) for word in words}
+    rows = [rng.choices(words, k=rng.choice([0, 0, 1, 9, 9, 700])) for _ in range(150)]
+    rows.insert(75, rng.choices([word for word in words if len(word) < 3], k=40_000))
+    wanted = [[id for word in row for id in ids[word]] for row in rows]
+    for isa in _kernel.INSTRUCTION_SETS:
+        tok = on(isa, compiled(definition))
+        tok.resize_cache(rng.choice([0, 1 << 20]))
+        assert tok.encode_batch(["".join(row) for row in rows]).tolist() == wanted
 
 
 def test_a_late_letter_that_changes_all_the_tokens_before_it():

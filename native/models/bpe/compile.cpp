@@ -35,10 +35,41 @@ class BpeCompiler {
     tables["bpe.merges"] = build_pair_table({merges_.data(), merges_.size()});
     tables["bpe.byte_merges"] = stored(byte_merges);
     tables["bpe.symbol_ids"] = stored(symbol_ids_);
+    add_character_tables(tables);
     return tables;
   }
 
  private:
+  std::string_view word_of(u32 symbol) const {
+    const bool is_token = symbol < symbol_ids_.size() && symbol_ids_[symbol] != kNoId;
+    return is_token ? vocabulary_.words[symbol_ids_[symbol]] : "";
+  }
+
+  void add_character_tables(NamedTables& tables) const {
+    std::vector<u32> characters(1 << 16, kNoSymbol), splits(1 << 16, kNoSymbol);
+    std::vector<bool> is_out_of_order(symbol_ids_.size());
+    for (const Triple& merge : merges_) {
+      const std::string_view left = word_of(merge.left), right = word_of(merge.right);
+      if (left.empty() || right.empty()) continue;
+      for (u32 part : {merge.left, merge.right})
+        if (part > merge.value) is_out_of_order[part] = is_out_of_order[merge.value] = true;
+      const u8 lead = right[0];
+      const bool is_unfinished = lead >= 0xC2 && right.size() < 2u + (lead >= 0xE0);
+      if (is_unfinished || std::all_of(left.begin(), left.end(), continues)) {
+        u32& first = splits[u8(left.back()) | lead << 8];
+        first = std::min(first, merge.value);
+      }
+    }
+    for (u32 symbol = kFirstCharacter; symbol < symbol_ids_.size(); ++symbol) {
+      const std::string_view word = word_of(symbol);
+      if (word.size() < 2 || word.size() > 3 || is_out_of_order[symbol]) continue;
+      const Character own = read_character(bytes_of(word), bytes_of(word) + word.size());
+      if (own.size == word.size()) characters[own.code] = symbol;
+    }
+    tables["bpe.character_symbols"] = stored(characters);
+    tables["bpe.first_splits"] = stored(splits);
+  }
+
   Character first_unit(std::string_view word) const {
     const u8* at = bytes_of(word);
     return vocabulary_.by_character ? read_character(at, at + word.size()) : Character{*at, 1};

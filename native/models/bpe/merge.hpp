@@ -62,6 +62,25 @@ inline size_t initial_symbols(const BpeTables& tables, const u8* text, size_t si
   return out - symbols;
 }
 
+// The same for a vocabulary that has every byte. A character stands as one symbol where its bytes
+// are sure to find each other before any of them is taken by a neighbour.
+inline size_t whole_characters(const BpeTables& tables, Span<u8> text, u32* symbols,
+                               Interrupt& interrupt) {
+  u32 *out = symbols, split_before = kNoSymbol;
+  size_t count = 0;
+  for (const u8* at = text.data; at < text.end(); interrupt.at(count++)) {
+    const Character next = read_character(at, text.end());
+    const u32 symbol = tables.character_symbols[next.code & -u32(next.code <= 0xFFFF)];
+    const u32 split_after = tables.first_splits[load<u16>(at + next.size - 1)];
+    const u32 is_whole = (symbol < std::min(split_before, split_after)) & (next.size > 1);
+    for (int i = 1; i < 4; ++i) out[i] = at[i];
+    out[0] = *at ^ ((*at ^ symbol) & -is_whole);
+    out += next.size - ((next.size - 1) & -is_whole);
+    at += next.size, split_before = split_after;
+  }
+  return out - symbols;
+}
+
 template <size_t N>
 struct Links {
   u8 next[N] = {}, previous[N] = {};
@@ -83,11 +102,10 @@ struct alignas(64) Merger {
   u32 symbols[N];  // `kNoSymbol` after the last, which closes the links into a ring
   Links<N> links;
   PairTable::Probe with_after, with_before;
-  u32 size, best, before;
+  u32 size, unread, best, before;
 
+  // For a vocabulary that has every byte.
   LEXEL_INLINE void start(const BpeTables& tables, Span<u8> text) {
-    if (!tables.options.has_every_byte)
-      return start(tables, initial_symbols(tables, text.data, text.size, symbols));
     link(text.size);
     const u32* byte_merges = tables.byte_merges;
     // A fixed count has no branch to miss, and its surplus is overwritten below.
@@ -98,16 +116,25 @@ struct alignas(64) Merger {
     symbols[text.size] = kNoSymbol;
   }
 
-  // From the first `count` of `symbols`.
-  LEXEL_INLINE void start(const BpeTables& tables, size_t count) {
-    link(count);
-    for (u32 i = 0; i + 1 < count; ++i) {
-      const u32 left = symbols[i], right = symbols[i + 1];
-      const u32 merged = (left | right) < 256 ? tables.byte_merges[left | right << 8]
-                                              : tables.merges.find(left, right);
-      offers[i] = merged << 8 | i;
+  // There are `kPadding` readable symbols after these. Their offers are only asked for from memory,
+  // until `read_offers`.
+  LEXEL_INLINE void start(const BpeTables& tables, Span<u32> first) {
+    link(first.size);
+    std::memcpy(symbols, first.data, (N <= 64 ? N : first.size) * sizeof(u32));
+    const PairTable merges = tables.merges;
+    for (; unread + 1 < first.size; ++unread) {
+      const u64* entry = merges.locate(first[unread], first[unread + 1]).entry;
+      __builtin_prefetch(entry), offers[unread] = entry - merges.entries;
     }
-    symbols[count] = kNoSymbol;
+    symbols[first.size] = kNoSymbol;
+  }
+
+  LEXEL_INLINE void read_offers(const PairTable& merges) {
+    for (u32 i = 0, count = unread; i < count; ++i) {
+      const PairTable::Probe probe{merges.key(symbols[i], symbols[i + 1]),
+                                   merges.entries + offers[i]};
+      offers[i] = probe.value() << 8 | i;
+    }
   }
 
   LEXEL_INLINE void take_best(const PairTable& merges) {
@@ -131,7 +158,7 @@ struct alignas(64) Merger {
 
  private:
   LEXEL_INLINE void link(size_t count) {
-    size = count;
+    size = count, unread = 0;
     links = kInOrder;
     links.previous[0] = count;
     std::memset(offers, 0xFF, sizeof offers);

@@ -104,10 +104,9 @@ class LongMerger {
   void merge_together(WindowMerger* mergers, size_t number, size_t from, size_t count) {
     const PairTable merges = tables_.merges;
     WindowMerger* active[kAhead];
-    for (size_t i = 0; i < number; ++i) {
-      std::copy_n(symbols_.data + from + i * (kWidth - kOverlap), count, mergers[i].symbols);
-      (active[i] = mergers + i)->start(tables_, count);
-    }
+    for (size_t i = 0; i < number; ++i, from += kWidth - kOverlap)
+      (active[i] = mergers + i)->start(tables_, Span<u32>{symbols_.data + from, count});
+    for (size_t i = 0; i < number; ++i) mergers[i].read_offers(merges);
     while ((number = take_best<Simd>(active, number, merges))) update_offers<Simd>(active, number);
   }
 
