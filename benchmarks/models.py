@@ -56,7 +56,7 @@ def line(name: str, row: dict[str, Any], labels: dict[str, str]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.models", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SOURCES, default=list(SOURCES))
-    parser.add_argument("--runs", default="5")
+    parser.add_argument("--runs", default="3")
     arguments = parser.parse_args()
     print("MB/s and lead on one core. ≠ marks a peer whose ids differ from the reference's.\n")
     print("| vocabulary | text | best peer | Lexel | with AVX2 |\n|---|---|---|---|---|")
@@ -66,7 +66,7 @@ def main() -> None:
     )
     for name in arguments.only:
         options = ["--tokenizer", SOURCES[name](), "--runs", arguments.runs, "--peers", peers]
-        options += ["--rows", "english,multilingual"]
+        options += ["--rows", "english,multilingual", "--timeout", "20"]
         report = run(parse_arguments(list(map(str, options))))
         for row in report["rows"]:
             print(line(name, row, report["entrants"]), flush=True)

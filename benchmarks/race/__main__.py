@@ -30,7 +30,7 @@ def parse_arguments(given: Sequence[str] | None = None) -> argparse.Namespace:
     add("--peers", help=f"any of {','.join(entrant.name for entrant in ENTRANTS)}")
     add("--runs", type=int, default=5, help="how many times to measure (default: 5)")
     add("--thorough", action="store_true", help="repeat even memory, and peers that are 3x behind")
-    add("--timeout", type=float, default=30, help="seconds until a process counts as hanging")
+    add("--timeout", type=float, default=60, help="seconds until a process counts as hanging")
     add("--json", type=Path, metavar="FILE", help="also write every figure here")
     add("--chart", type=Path, metavar="FILE", help="also draw a chart, such as out.svg")
     add("--peers-python", type=Path, default=ROOT / ".venv-peers/bin/python", metavar="FILE")

@@ -86,6 +86,12 @@ def test_merges_within_and_across_wide_characters(seed):
     check(byte_level(merges), [*texts, *(text.encode()[1:-1] for text in texts[:12])])
 
 
+def test_a_character_that_is_made_after_a_merge_that_takes_it():
+    first, second, third = (spell(character.encode()) for character in "éжя")
+    merges = [(first, second), tuple(second), tuple(third), (second, third), tuple(first)]
+    check(byte_level(merges), ["éжя", "éж"])
+
+
 @pytest.mark.parametrize("seed", range(rounds(3)))
 def test_rows_that_share_a_backlog_and_repeat_its_words(seed):
     rng = random.Random(seed)
