@@ -1,10 +1,10 @@
-"""Chat beside transformers, on a conversation of 400 messages and about 100,000 tokens.
+"""Chat beside transformers, on conversations of about 10,000 and 100,000 tokens.
 
 python -m benchmarks.chat
 """
 
 import sys
-from statistics import median
+from statistics import mean, median
 
 from transformers import AutoTokenizer
 
@@ -12,64 +12,71 @@ import lexel
 from benchmarks.material import library_text, smollm3_folder, timed
 from lexel.chat import Chat
 
-MESSAGES = 400
-TOKENS = 100_000
+SIZES = (10_000, 100_000)
+MESSAGE_TOKENS = 250
 ROUNDS = 7
+TURNS = 6  # appended to each conversation; their mean counts, since some cost more than others
 
 
-def conversations(tok: lexel.Tokenizer) -> list[list[dict[str, str]]]:
+def conversations(tok: lexel.Tokenizer, tokens: int) -> list[list[dict[str, str]]]:
     """One for each round, of prose and code from Python's library that no other round has."""
-    text = library_text()
-    ids, size = tok.encode(text, plain=True), TOKENS // MESSAGES
+    ids, size = tok.encode(library_text(), plain=True), MESSAGE_TOKENS
     texts = (tok.decode(ids[start : start + size]) for start in range(0, len(ids), size))
     tok.clear_cache()
-    roles = ["user", "assistant"] * (MESSAGES // 2) + ["user"]
+    roles = ["user", "assistant"] * (tokens // size // 2 + TURNS // 2) + ["user"]
     return [[{"role": role, "content": next(texts)} for role in roles] for _ in range(ROUNDS)]
 
 
-def main() -> int:
+def measure(chat: Chat, reference, messages: list[dict[str, str]]) -> list[tuple[float, float]]:
+    """Lexel's seconds and transformers', for a whole conversation and for one more turn."""
+    start = len(messages) - 2 * TURNS
+    history = messages[: start + TURNS - 1]
+
+    def encode():
+        prompt = chat.encode(history)
+        return prompt.ids, prompt.assistant_mask
+
+    def encode_reference():
+        found = reference.apply_chat_template(history, return_assistant_tokens_mask=True)
+        return found["input_ids"], found["assistant_masks"]
+
+    conversation = chat.conversation(messages[:start])
+
+    def append(end):
+        for message in messages[end - 2 : end]:
+            conversation.append(message)
+        return conversation.prompt().ids
+
+    def append_reference(end):
+        found = reference.apply_chat_template(messages[:end], add_generation_prompt=True)
+        return found["input_ids"]
+
+    whole = [(timed(encode), timed(encode_reference))]
+    conversation.prompt()
+    turns = [
+        (timed(lambda end=end: append(end)), timed(lambda end=end: append_reference(end)))
+        for end in range(start + 2, len(messages) + 1, 2)
+    ]
+    if any(ours[1] != theirs[1] for ours, theirs in whole + turns):
+        sys.exit("error: the ids or masks differ from those of transformers")
+    return [
+        (mean(ours[0] for ours, _ in pairs), mean(theirs[0] for _, theirs in pairs))
+        for pairs in (whole, turns)
+    ]
+
+
+def main() -> None:
     folder = smollm3_folder()
     tok, reference = lexel.load(folder), AutoTokenizer.from_pretrained(folder)
     chat = Chat(tok)
-    full, appended = [], []
-    for *history, question in conversations(tok):
-
-        def encode(history=history):
-            prompt = chat.encode(history)
-            return prompt.ids, prompt.assistant_mask
-
-        def encode_reference(history=history):
-            found = reference.apply_chat_template(history, return_assistant_tokens_mask=True)
-            return found["input_ids"], found["assistant_masks"]
-
-        full.append((timed(encode), timed(encode_reference)))
-        conversation = chat.conversation(history[:-1])
-        conversation.prompt()
-
-        def append(conversation=conversation, turn=(history[-1], question)):
-            for message in turn:
-                conversation.append(message)
-            return conversation.prompt().ids
-
-        def append_reference(messages=(*history, question)):
-            return reference.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
-
-        appended.append((timed(append), timed(append_reference)))
-
-    if any(ours[1] != theirs[1] for ours, theirs in full + appended):
-        print("error: the ids or masks differ from those of transformers", file=sys.stderr)
-        return 1
-    tokens = median(len(ours[1]) for ours, _ in appended)
-    print(f"SmolLM3, {MESSAGES} messages, {tokens:,} tokens, median of {ROUNDS} conversations\n")
-    print("| work | Lexel (ms) | transformers (ms) | ratio | target |\n|---|---|---|---|---|")
-    for name, rounds, target in [
-        ("encode, with the mask", full, 10),
-        ("append a turn and get the prompt", appended, 25),
-    ]:
-        ours, theirs = (1000 * median(pair[side][0] for pair in rounds) for side in (0, 1))
-        print(f"| {name} | {ours:.1f} | {theirs:.0f} | {theirs / ours:.0f}× | {target}× |")
-    return 0
+    print(f"SmolLM3, median of {ROUNDS} conversations\n")
+    print("| work | tokens | Lexel (ms) | transformers (ms) | ratio |\n|---|---|---|---|---|")
+    for tokens in SIZES:
+        rounds = [measure(chat, reference, one) for one in conversations(tok, tokens)]
+        for n, work in enumerate(["encode, with the mask", "append a turn and get the prompt"]):
+            ours, theirs = (1000 * median(one[n][side] for one in rounds) for side in (0, 1))
+            print(f"| {work} | {tokens:,} | {ours:.2f} | {theirs:.0f} | {theirs / ours:.0f}× |")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -68,3 +68,18 @@ def test_what_cannot_be_done(smollm3):
         smollm3.split("a", 5, overlap=5)
     with pytest.raises(TypeError):
         smollm3.split(b"a", 5)
+
+
+def test_truncate_keeps_one_end_that_fits(smollm3):
+    rng = random.Random(0)
+    for _ in range(100):
+        text, limit = random_text(rng, 60), rng.choice([0, 1, 5, 30, 999])
+        start, end = (smollm3.truncate(text, limit, side=side) for side in ("right", "left"))
+        assert text.startswith(start) and text.endswith(end)
+        assert max(smollm3.count(start), smollm3.count(end)) <= limit
+        assert smollm3.count(text) > limit or start == end == text
+    assert smollm3.truncate("An international affair", 2) == "An international"
+    assert smollm3.truncate("An international affair", 2, side="left") == " international affair"
+    assert smollm3.truncate("a\U0001f98a", 3) == "a"
+    with pytest.raises(lexel.LexelError, match="side"):
+        smollm3.truncate("a", 1, side="middle")

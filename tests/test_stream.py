@@ -1,6 +1,10 @@
 import random
 from dataclasses import replace
 
+import numpy
+import pytest
+
+from lexel.errors import InputError
 from tests.native.small import SENTENCEPIECE, compiled, sentencepiece
 
 
@@ -37,3 +41,21 @@ def test_only_the_first_space_of_a_text_is_stripped():
     assert steps(tok, tok.encode("a a")) == ["a", " a", ""]
     assert steps(tok, tok.encode(" a")) == ["", " a", ""]
     assert steps(tok, tok.encode("a"), prompt_ids=tok.encode("a")) == [" a", ""]
+
+
+def test_a_stream_holds_back_and_cuts_at_a_stop_string(smollm3):
+    ids = [smollm3.encode(letter)[0] for letter in "aEbENDc"]
+    assert steps(smollm3, ids, stop=["END"]) == ["a", "", "Eb", "", "", "", "", ""]
+    assert steps(smollm3, ids[:5], stop="END") == ["a", "", "Eb", "", "", "EN"]
+    stream = smollm3.decode_stream(prompt_ids=ids, stop="END")
+    assert [(stream.step(id), stream.stopped)[1] for id in ids] == [False] * 5 + [True] * 2
+    with pytest.raises(InputError, match="empty"):
+        smollm3.decode_stream(stop=[""])
+
+
+def test_unknown_ids_are_skipped_only_on_request(smollm3):
+    labels = [-100, 13347, 128256, 1 << 70]
+    assert smollm3.decode(labels, skip_unknown=True) == "Hi"
+    assert smollm3.decode_batch(numpy.array([labels[:3]]), skip_unknown=True) == ["Hi"]
+    with pytest.raises(InputError, match="-100"):
+        smollm3.decode(labels)

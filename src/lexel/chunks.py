@@ -40,6 +40,26 @@ def split(text: str, count: Count, max_tokens: int, overlap: int) -> Iterator[st
         done = end
 
 
+def truncate(text: str, count: Count, max_tokens: int, side: str) -> str:
+    if side not in ("left", "right"):
+        raise InputError(f'side is "left" or "right", not {side!r:.40}')
+    if max_tokens < (overhead := count("")):
+        raise InputError(f"max_tokens must be {overhead} or more, the ids that an empty text has")
+
+    def kept(size: int) -> str:
+        return text[:size] if side == "right" else text[len(text) - size :]
+
+    longest = _longest(lambda size: count(kept(size)), len(text), max_tokens)
+    # A word that is cut short can take more tokens than all of it, so look a little further.
+    further = min(len(text), longest + _LONGEST_CLUSTER)
+    for size in range(further, max(0, longest - _LONGEST_CLUSTER), -1):
+        cut = size if side == "right" else len(text) - size
+        is_whole = size == len(text) or not _joins_previous(text, cut)
+        if is_whole and count(kept(size)) <= max_tokens:
+            return kept(size)
+    return kept(longest if longest > _LONGEST_CLUSTER else 0)
+
+
 def _chunk_end(text: str, start: int, done: int, count: Count, limit: int) -> int:
     """The best end after `done` for a chunk from `start`."""
     furthest = start + _longest(
@@ -70,7 +90,7 @@ def _overlap_start(text: str, start: int, end: int, count: Count, limit: int) ->
 
 def _longest(count: Callable[[int], int], most: int, limit: int) -> int:
     """A size up to `most` whose count is within `limit`, where the next size's is not."""
-    fits, too_long = 0, min(most, 4 * limit)
+    fits, too_long = 0, min(most, 4 * limit or 4)
     while count(too_long) <= limit:
         if too_long == most:
             return most

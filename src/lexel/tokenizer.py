@@ -140,31 +140,62 @@ class Tokenizer:
         )
         return list(split(text, self.count, *limits))
 
-    def decode(self, ids: Iterable[int], *, skip_special_tokens: bool = False) -> str:
-        """The text of a list, array or tensor of ids. Bytes that are not UTF-8 become U+FFFD."""
-        return self._decoder.decode(arguments.id_row(ids), bool(skip_special_tokens), True, True)
+    def truncate(self, text: str, max_tokens: int, *, side: str = "right") -> str:
+        """`text`, cut on one `side` so that it encodes to at most `max_tokens`."""
+        from lexel.chunks import truncate
+
+        if not isinstance(text, str):
+            raise TypeError(f"text must be str, not {type(text).__name__}")
+        return truncate(text, self.count, arguments.whole_number("max_tokens", max_tokens), side)
+
+    def decode(
+        self, ids: Iterable[int], *, skip_special_tokens: bool = False, skip_unknown: bool = False
+    ) -> str:
+        """The text of a list, array or tensor of ids. Bytes that are not UTF-8 become U+FFFD.
+
+        `skip_unknown` leaves out the ids that the vocabulary lacks, such as -100 in labels.
+        """
+        row = arguments.id_row(ids)
+        if skip_unknown:
+            row = row.tolist() if hasattr(row, "tolist") else row
+            row = [id for id in row if self.id_to_token(id) is not None]
+        return self._decoder.decode(row, bool(skip_special_tokens), True, True)
 
     def decode_bytes(self, ids: Iterable[int], *, skip_special_tokens: bool = False) -> bytes:
         return self._decoder.decode(arguments.id_row(ids), bool(skip_special_tokens), True, False)
 
     def decode_batch(
-        self, rows: Iterable[Iterable[int]], *, skip_special_tokens: bool = False
+        self,
+        rows: Iterable[Iterable[int]],
+        *,
+        skip_special_tokens: bool = False,
+        skip_unknown: bool = False,
     ) -> list[str]:
         texts = []
         for number, row in enumerate(rows):
             try:
-                texts.append(self.decode(row, skip_special_tokens=skip_special_tokens))
+                texts.append(
+                    self.decode(
+                        row, skip_special_tokens=skip_special_tokens, skip_unknown=skip_unknown
+                    )
+                )
             except InputError as error:
                 raise located(error, f"row {number}") from None
         return texts
 
     def decode_stream(
-        self, *, prompt_ids: Iterable[int] = (), skip_special_tokens: bool = False
+        self,
+        *,
+        prompt_ids: Iterable[int] = (),
+        skip_special_tokens: bool = False,
+        stop: str | Iterable[str] = (),
     ) -> DecodeStream:
-        """A decoder for the ids that follow `prompt_ids`, one at a time."""
+        """A decoder for the ids that follow `prompt_ids`, one at a time, up to a `stop` string."""
         from lexel.stream import DecodeStream
 
-        return DecodeStream(self._runtime, arguments.id_row(prompt_ids), bool(skip_special_tokens))
+        return DecodeStream(
+            self._runtime, arguments.id_row(prompt_ids), bool(skip_special_tokens), stop
+        )
 
     def token_to_id(self, text: str | bytes) -> int | None:
         """The id of the token whose real text this is: " the", not "Ġthe"."""

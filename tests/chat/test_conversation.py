@@ -3,6 +3,7 @@ import pickle
 import numpy
 import pytest
 
+from lexel import Tokenizer
 from lexel.errors import InputError, LexelError
 from lexel.runtime import Runtime
 from tests.chat.material import (
@@ -50,14 +51,14 @@ def test_only_new_text_reaches_the_encoder(name, monkeypatch):
     conversation = both.chat.conversation([user("long " * 500), assistant("reply " * 500)] * 5)
     conversation.prompt()
     sent = []
-    for method in ("encode_part", "encode_with_offsets"):
-        real = getattr(Runtime, method)
+    for owner, method in (Runtime, "encode_part"), (Tokenizer, "encode_with_offsets"):
+        real = getattr(owner, method)
 
         def counting(self, text, *given, real=real, **options):
             sent.append(len(text.encode()))
             return real(self, text, *given, **options)
 
-        monkeypatch.setattr(Runtime, method, counting)
+        monkeypatch.setattr(owner, method, counting)
     branch = conversation.copy()
     branch.append(user("x" * 100))
     branch.prompt()
@@ -79,8 +80,7 @@ def test_sampled_ids_stay_after_the_prompt_they_came_from(name, thinking):
         conversation.append(user("b"))
     prompt = conversation.prompt()
     assert picked(prompt, prompt.sampled_mask) == reply * 2
-    if not name.startswith("CohereForAI"):  # it moves a block of instructions to the end
-        assert prompt.ids[: len(first) + len(reply)] == first + reply
+    assert prompt.ids[: len(first) + len(reply)] == first + reply
 
     # Cut short, the reply gets the end-of-turn token that an appended message has. Tags before
     # that token would close blocks that the reply may never have opened.

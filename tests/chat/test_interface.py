@@ -302,3 +302,23 @@ def test_a_chat_is_shared_between_threads_and_pickled():
     copy = pickle.loads(pickle.dumps(chat))
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(encode, jobs)) == [encode(job, copy) for job in jobs]
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_a_reply_of_weight_0_is_not_learned(name):
+    both, tools = pair(name), needed_tools(name)
+    whole = both.chat.encode(TALK, tools=tools)
+    messages = [TALK[0], {**TALK[1], "weight": 0}, TALK[2], {**TALK[3], "weight": 1}]
+    prompt = both.chat.encode(messages, tools=tools)
+    assert (prompt.ids, both.runs(prompt)) == (whole.ids, both.runs(whole)[1:])
+    with pytest.raises(InputError, match="weight"):
+        both.chat.encode([TALK[0], {**TALK[1], "weight": "0"}], tools=tools)
+
+
+@pytest.mark.parametrize("written", ["'(' + f.arguments", "'(' ~ f.arguments"])
+def test_a_template_that_wants_json_text_gets_it(written):
+    chat = pair(
+        "{% for m in messages %}{{ m.content }}{% for call in m.tool_calls or [] %}"
+        "{% set f = call.function %}{{ f.name }}{{ " + written + " }}{% endfor %};{% endfor %}"
+    ).chat
+    assert 'weather({"a": true}' in chat.render([user("a"), calling({"a": True})])

@@ -12,16 +12,28 @@ from lexel._support.renamed import keep_old_modules
 if TYPE_CHECKING:
     from lexel.chat.conversation import Conversation
     from lexel.chat.interface import Chat
-    from lexel.chat.parse.parser import Event, Parser, Reasoning, Text, ToolCall
+    from lexel.chat.parse.events import Event, Reasoning, Text, ToolCall, ToolCallDelta
+    from lexel.chat.parse.parser import Parser
     from lexel.chat.render.prompt import Prompt
 
-__all__ = ["Chat", "Conversation", "Event", "Parser", "Prompt", "Reasoning", "Text", "ToolCall"]
+__all__ = [
+    "Chat",
+    "Conversation",
+    "Event",
+    "Parser",
+    "Prompt",
+    "Reasoning",
+    "Text",
+    "ToolCall",
+    "ToolCallDelta",
+]
 
 # Reading a record or a function's schema needs no Jinja, so each name is imported on first use.
 _HOMES = {"Chat": "interface", "Conversation": "conversation", "Prompt": "render.prompt"}
-_HOMES |= dict.fromkeys(["Event", "Parser", "Reasoning", "Text", "ToolCall"], "parse.parser")
+_HOMES |= dict.fromkeys(["Event", "Reasoning", "Text", "ToolCall", "ToolCallDelta"], "parse.events")
+_HOMES |= {"Parser": "parse.parser"}
 __getattr__ = lazy_names(__name__, _HOMES)
 
-_MOVES = {"core": "interface", "events": "parse.parser", "template": "jinja.template"}
+_MOVES = {"core": "interface", "events": "parse.events", "template": "jinja.template"}
 _MOVES |= {"composer": "render.chat_options", "prompt": "render.prompt"}
 keep_old_modules(__name__, _MOVES)

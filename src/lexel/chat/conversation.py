@@ -1,25 +1,31 @@
 """A conversation that grows, and encodes only what is new."""
 
-import operator
-from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cache, partial
 from itertools import takewhile
 from typing import Any, SupportsIndex
 
-from lexel.chat.messages import INSTRUCTION_ROLES, Message, Sample, read_ids, read_message
+from lexel.chat.fitting import fitted
+from lexel.chat.messages import Message, Sample, read_ids, read_message
 from lexel.chat.render.bound_template import TemplateOwner, template_of
 from lexel.chat.render.chat_options import Options
+from lexel.chat.render.extending import Extender, SampledFrom
 from lexel.chat.render.preparing import Prepared, Preparer
-from lexel.chat.render.prompt import Draft, Prompt, PromptEncoder
+from lexel.chat.render.prompt import Prompt, PromptEncoder, joined
 from lexel.chat.render.template_runs import run_template
-from lexel.errors import InputError
+from lexel.errors import InputError, LexelError
 
 
 class Conversation:
     """Made by `Chat.conversation`. It is not safe to share between threads; copy it."""
 
-    def __init__(self, chat: TemplateOwner, options: Options, messages: Iterable[Message]) -> None:
+    def __init__(
+        self,
+        chat: TemplateOwner,
+        options: Options,
+        messages: Iterable[Message],
+        _sampled_from: SampledFrom | None = None,
+    ) -> None:
         self._chat = chat
         self._options = options
         self._bound = template_of(chat, options)
@@ -27,25 +33,33 @@ class Conversation:
         self._encoder = PromptEncoder(self._bound.markers)
         self._messages: list[Message] = []
         self._flags: dict[int, tuple[str, str]] = {}  # of the messages that have mode flags
-        self._prepared: dict[int, Prepared] = {}
-        self._prepared_by: Preparer | None = None
+        self._mode: dict[str, str] = {}  # the latest of those, by role
+        self._prepared: list[Prepared] = []  # the first messages, in that mode
+        self._extender = Extender()
+        self._last: tuple[Prompt, ...] = ()  # the parts of `prompt()`, until a message is added
+        self._sampled_from: SampledFrom | None = None
         for message in messages:
             self._add(message)
+        self._sampled_from = _sampled_from
 
     def __reduce__(self) -> tuple[Any, ...]:
         # What is prepared holds notes that only this process can read.
-        return Conversation, (self._chat, self._options, self._messages)
+        return Conversation, (self._chat, self._options, self._messages, self._sampled_from)
 
     def append(self, message: object) -> None:
         """Add an OpenAI-style message."""
         self._add(read_message(message, len(self._messages), self._bound.roles))
 
     def append_sampled(self, ids: Iterable[SupportsIndex]) -> None:
-        """Add the model's reply to `prompt()`. Every later prompt holds these very ids."""
+        """Add the model's reply to `prompt()`. Later prompts start with that one and these ids."""
         ids = read_ids(ids)
         self._bound.markers.tokenizer.decode_bytes(ids)  # refuses an unknown id
-        turns = self._preparer_for(**dict(self._flags.values())).behaviour.turns
+        turns = self._preparer_for(**self._mode).behaviour.turns
         sample = Sample(ids, turns.format.prompt if turns else "")
+        try:
+            self._sampled_from = SampledFrom(len(self._messages), self._parts(True))
+        except LexelError:  # there was no such prompt, and the next one says what is wrong
+            self._sampled_from = None
         self._add(Message(len(self._messages), "assistant", "", sample=sample))
 
     def copy(self) -> "Conversation":
@@ -54,8 +68,9 @@ class Conversation:
         vars(other).update(vars(self))
         other._messages = list(self._messages)
         other._flags = dict(self._flags)
-        other._prepared = dict(self._prepared)
+        other._prepared = list(self._prepared)
         other._encoder = self._encoder.fork()
+        other._extender = Extender(self._extender.window)
         return other
 
     __copy__ = copy
@@ -64,61 +79,52 @@ class Conversation:
         self, max_tokens: int | None = None, *, add_generation_prompt: bool = True
     ) -> Prompt:
         """The prompt for the next reply, without its oldest turns if it would pass `max_tokens`."""
-        if not self._messages:
-            raise InputError("the conversation has no messages")
-        draft = self._draft(self._messages, add_generation_prompt)
-        self._encoder.forget_all_but(draft)
-        whole = self._encoder.prompt(draft)
-        if max_tokens is None or len(whole.ids) <= operator.index(max_tokens):
+        whole = joined(self._parts(add_generation_prompt))
+        if max_tokens is None:
             return whole
 
-        tried = {0: whole}
+        def encode(kept: list[Message]) -> Prompt:
+            mode = dict(self._flags[m.index] for m in kept if m.index in self._flags)
+            preparer = self._preparer_for(**mode)
+            if mode == self._mode:
+                prepared = [self._prepared[message.index] for message in kept]
+            else:
+                prepared = [self._prepare(message, preparer) for message in kept]
+            return self._encoder.prompt(
+                run_template(preparer, prepared, prompt=add_generation_prompt)
+            )
 
-        def fits(start: int) -> bool:
-            kept = [m for m in self._messages if m.index >= start or m.role in INSTRUCTION_ROLES]
-            tried[start] = self._encoder.prompt(self._draft(kept, add_generation_prompt))
-            return len(tried[start].ids) <= max_tokens
-
-        starts = _turn_starts(self._messages)
-        if (first := bisect_left(starts, True, key=fits)) < len(starts):
-            return tried[starts[first]]
-        raise InputError(
-            f"the conversation does not fit in {max_tokens:,} tokens: its last turn, with the "
-            f"system message and tools, takes {len(tried[max(tried)].ids):,}"
-        )
+        return fitted(self._messages, whole, max_tokens, encode)[1]
 
     def _add(self, message: Message) -> None:
-        for flagged in self._bound.flags_in([message]):
-            self._flags[message.index] = flagged
-        if message.role == "tool":  # a sampled reply before it turns out to hold this call
+        for role, flags in self._bound.flags_in([message]):
+            self._flags[message.index] = role, flags
+            if self._mode.get(role) != flags:  # which can change any part of the prompt
+                self._mode = {**self._mode, role: flags}
+                self._prepared, self._extender, self._sampled_from = [], Extender(), None
+        if message.role == "tool":
             caller = next((m for m in reversed(self._messages) if m.role != "tool"), message)
-            self._prepared.pop(caller.index, None)
+            if caller.sample:  # it turns out to hold this call
+                del self._prepared[caller.index :]
         self._messages.append(message)
+        self._last = ()
 
-    def _draft(self, messages: list[Message], prompt: bool) -> Draft:
-        kept = self._flags if messages is self._messages else [m.index for m in messages]
-        preparer = self._preparer_for(**dict(self._flags[n] for n in kept if n in self._flags))
-        if preparer is not self._prepared_by:
-            self._prepared, self._prepared_by = {}, preparer
-        known = self._prepared
-        prepared = [known.get(one.index) or self._prepare(one, preparer) for one in messages]
-        return run_template(preparer, prepared, prompt=prompt)
+    def _parts(self, prompt: bool) -> tuple[Prompt, ...]:
+        if not self._messages:
+            raise InputError("the conversation has no messages")
+        if prompt and self._last:
+            return self._last
+        preparer = self._preparer_for(**self._mode)
+        for message in self._messages[len(self._prepared) :]:
+            self._prepared.append(self._prepare(message, preparer))
+        parts = self._extender.parts(
+            preparer, self._prepared, self._encoder, self._sampled_from, prompt
+        )
+        self._last = parts if prompt else self._last
+        return parts
 
     def _prepare(self, message: Message, preparer: Preparer) -> Prepared:
         if message.sample:
-            results = takewhile(lambda m: m.role == "tool", self._messages[message.index + 1 :])
-            message = preparer.stand_in(message, list(results))
-        prepared = self._prepared[message.index] = preparer.prepare(message)
-        return prepared
-
-
-def _turn_starts(messages: list[Message]) -> list[int]:
-    """The user messages that a shortened conversation can start with."""
-    starts = []
-    owes_call = False  # a tool result lies ahead, and its call has not been passed yet
-    for message in reversed(messages):
-        if message.role in ("tool", "assistant"):
-            owes_call = message.role == "tool"
-        elif message.role == "user" and not owes_call:
-            starts.append(message.index)
-    return starts[::-1]
+            later = map(self._messages.__getitem__, range(message.index + 1, len(self._messages)))
+            message = preparer.stand_in(message, list(takewhile(lambda m: m.role == "tool", later)))
+        return preparer.prepare(message)

@@ -4,23 +4,25 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from lexel._support.files import read_text
 from lexel.chat.conversation import Conversation
-from lexel.chat.messages import Ids, read_messages
+from lexel.chat.fitting import fitted
+from lexel.chat.messages import Ids, Message, read_messages
 from lexel.chat.parse.parser import Parser, parse_reply, without_reasoning
 from lexel.chat.parse.reply_format import reply_format_of
-from lexel.chat.render.bound_template import TemplateOwner, template_of
+from lexel.chat.render.bound_template import Behaviour, TemplateOwner, template_of
+from lexel.chat.render.call_writing import write_call
 from lexel.chat.render.chat_options import Options
 from lexel.chat.render.notes import SHIELD
 from lexel.chat.render.preparing import Preparer
 from lexel.chat.render.prompt import Draft, Prompt, PromptEncoder
 from lexel.chat.render.template_runs import run_template
-from lexel.chat.syntaxes import usual_syntax
-from lexel.chat.syntaxes.call_syntax import CallSyntax
 from lexel.errors import InputError
 from lexel.tokenizer import Tokenizer
+
+M = TypeVar("M")
 
 
 class Chat(TemplateOwner):
@@ -77,6 +79,25 @@ class Chat(TemplateOwner):
         draft = self._draft(messages, options, add_generation_prompt, continue_final_message)
         return PromptEncoder(self._markers).prompt(draft)
 
+    def fit(self, messages: Iterable[M], max_tokens: int, **options: Any) -> list[M]:
+        """Those of `messages` whose prompt fits in `max_tokens`; the options are `encode`'s.
+
+        The oldest turns go first, and then the oldest rounds of calls and results in the last one.
+        The generation prompt is counted, unless the options say otherwise.
+        """
+        is_list = isinstance(messages, Iterable) and not isinstance(messages, str | bytes | Mapping)
+        given = list(messages) if is_list else cast(list[M], messages)  # `encode` refuses the rest
+        options.setdefault("add_generation_prompt", not options.get("continue_final_message"))
+        options["now"] = options.get("now") or datetime.now()
+        whole = self.encode(given, **options)
+        roles = template_of(self, Options(options.get("tools"))).roles
+
+        def encode(kept: list[Message]) -> Prompt:
+            return self.encode([given[message.index] for message in kept], **options)
+
+        kept, _ = fitted(read_messages(given, roles), whole, max_tokens, encode)
+        return [given[message.index] for message in kept]
+
     def conversation(
         self,
         messages: Iterable[object] = (),
@@ -100,13 +121,15 @@ class Chat(TemplateOwner):
         tools: Sequence[Any] | None = None,
         tool_style: str | None = None,
         thinking: bool | None = None,
+        stream_arguments: bool = False,
     ) -> Parser:
         """A parser for one streamed reply.
 
         It starts inside the reasoning if `prompt`, or else the template's generation prompt for
         `thinking`, leaves it open. Without a `tool_style`, it reads both that the template has.
+        `stream_arguments` adds a `ToolCallDelta` for each piece of a call's arguments.
         """
-        return Parser(reply_format_of(self, prompt, tools, tool_style, thinking))
+        return Parser(reply_format_of(self, prompt, tools, tool_style, thinking), stream_arguments)
 
     def parse(
         self,
@@ -117,9 +140,8 @@ class Chat(TemplateOwner):
         tool_style: str | None = None,
         thinking: bool | None = None,
     ) -> dict[str, Any]:
-        """A whole reply as an OpenAI-style message; `problems` lists any malformed calls."""
-        reply_format = reply_format_of(self, prompt, tools, tool_style, thinking)
-        return parse_reply(reply, reply_format, knows_prompt=prompt is not None)
+        """A whole reply as an OpenAI-style message; `problems` lists what is broken or cut off."""
+        return parse_reply(reply, reply_format_of(self, prompt, tools, tool_style, thinking))
 
     def strip_thinking(self, text: str) -> str:
         """`text` without its reasoning, even if that was opened by the prompt or never closed."""
@@ -132,16 +154,12 @@ class Chat(TemplateOwner):
 
         In the "python" style it is `<code>name(a=1)</code>`.
         """
-        usual = usual_syntax(style)
-        syntax = self._call_syntaxes.get(style, usual)
-        body = syntax.checked_body(name, arguments)
-        markers = {*self._markers.any.findall(body), syntax.opening, syntax.closing}
-        return syntax.opening + syntax.escape(body, markers - {""}) + syntax.closing
+        return write_call(self._without_tools, self._markers, name, arguments, style)
 
     @cached_property
-    def _call_syntaxes(self) -> Mapping[str, CallSyntax]:
+    def _without_tools(self) -> Behaviour:
         options = Options(tools=[])
-        return Preparer(template_of(self, options), options).behaviour.calls.syntaxes
+        return Preparer(template_of(self, options), options).behaviour
 
     def _draft(
         self, given: object, options: Options, prompt: bool, continued: bool, masked: bool = True

@@ -55,6 +55,11 @@ class Message:
     sample: Sample | None = None
 
     @property
+    def is_learned(self) -> bool:
+        """False for an assistant message of weight 0, which is only context for the others."""
+        return self.role != "assistant" or self.extras.get("weight", 1) != 0
+
+    @property
     def place(self) -> str:
         return f"messages[{self.index}] ({self.role})"
 
@@ -101,6 +106,8 @@ def read_message(given: object, index: int, roles: Collection[str]) -> Message:
         raise InputError(f"{place}: only an assistant message can hold tool calls or reasoning")
     if role != "assistant" and content is None:
         raise InputError(f'{place} ({role}) has no "content"')
+    if role == "assistant" and not isinstance(weight := fields.get("weight", 1), int | float):
+        raise MessageTypeError(f"{place}: the weight is {kind_of(weight)}, not 0 or 1")
     for name in ("function_call", "refusal", "audio"):
         if fields.get(name):
             raise UnsupportedError(f'{place}: "{name}" is not supported; use content or tool_calls')

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lexel.assistant import Options
-from lexel.assistant.generate.loop import StopFinder
 from lexel.assistant.generate.sampling import Sampler
 from lexel.errors import FormatError
+from lexel.stream import StopFinder
 
 LOGITS = np.log(np.array([0.05, 0.5, 0.15, 0.3], np.float32))
 
@@ -62,5 +62,5 @@ def test_stops_are_found_however_the_text_is_cut(pieces, stops):
     ends = [n for n in range(len(text) + 1) if text[:n].endswith(tuple(stops))]
     if ends:
         text = text[: ends[0] - max(len(stop) for stop in stops if text[: ends[0]].endswith(stop))]
-    assert "".join(map(finder.feed, pieces)) + finder.held == text
+    assert "".join(map(finder.feed, pieces)) + finder.finish() == text
     assert finder.found == bool(ends)

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lexel.chat import Parser, Reasoning, Text, ToolCall
-from lexel.chat.parse.parser import to_message
+from lexel.chat import Parser, Reasoning, Text, ToolCall, ToolCallDelta
+from lexel.chat.parse.events import to_message
 from lexel.chat.parse.reply_format import reply_format_of
+from lexel.chat.syntaxes.cursor import Cursor
 from lexel.errors import InputError, UnsupportedError
 from tests.chat.material import OWN, pair, tool, user
 
@@ -30,6 +31,11 @@ def stream(both, ids, **options):
     return [event for id in ids for event in parser.step(id)] + parser.finish()
 
 
+def fed(both, pieces, **options):
+    parser = both.chat.parser(**options)
+    return [event for piece in pieces for event in parser.feed(piece)] + parser.finish()
+
+
 def brief(message):
     calls = [call["function"] for call in message["tool_calls"]]
     calls = [(call["name"], json.loads(call["arguments"])) for call in calls]
@@ -46,9 +52,19 @@ def kept(text, problems=1):
         kept(" a < b 🦊 <thin \n", 0),
         ("<think>\nhm\n</think>\n\n  code\n", ("hm", "  code\n", [], 0)),
         ("<think>\n\n</think>\nb", (None, "b", [], 0)),
-        ("<think>cut off </thi", ("cut off </thi", "", [], 0)),
+        ("<think>cut off </thi", ("cut off </thi", "", [], 1)),
         (f"<think>say {CALL}</think> b", (f"say {CALL}", "b", [], 0)),
-        ("<think>a</think>b <think>c</think>d", ("a\nc", "b d", [], 0)),
+        ("<think>a</think>b <think>c</think>d", ("a", "b <think>c</think>d", [], 0)),
+        ("b <think>c</think>d", ("c", "b d", [], 0)),
+        kept("a</think>b"),
+        (
+            '<tool_call>{"name":"f","arguments":{"a":"1\n2<|end|>"}}</tool_call>',
+            (None, "", [("f", {"a": "1\n2<|end|>"})], 0),
+        ),
+        (
+            '<tool_call>[{"arguments":{"a":1},"name":"f"}, {"name":"g"}]</tool_call>',
+            (None, "", [("f", {"a": 1}), ("g", {})], 0),
+        ),
         (CALL, (None, "", [("f", {})], 0)),
         (f"Wait.\n{CALL}\n{CALL}\n", (None, "Wait.", [("f", {})] * 2, 0)),
         (f"a {CALL}b", (None, "a b", [("f", {})], 0)),
@@ -83,10 +99,68 @@ def test_a_reply_is_read_the_same_however_it_is_cut(both, text, expected):
     assert brief(message) == expected
     cuts = [[text[:n], text[n:]] for n in range(len(text))]
     for pieces in [*cuts, list(text)]:
-        assert to_message(stream(both, encode(both, *pieces, "<|end|>"))) == message
-    assert (
-        both.chat.parse(encode(both, text, "</s>")) == both.chat.parse(f"{text}<|end|>") == message
-    )
+        assert brief(to_message(fed(both, [*pieces, "<|end|>"]))) == expected
+    assert brief(both.chat.parse(encode(both, text, "</s>"))) == expected
+
+
+def test_a_call_survives_a_cut_through_either_of_its_tags(both):
+    for n in range(len(CALL)):
+        ids = encode(both, CALL[:n], CALL[n:])
+        assert brief(to_message(stream(both, ids))) == (None, "", [("f", {})], 0)
+
+
+@pytest.mark.parametrize("text", [CALL, "<think>a</think>b", "a<|end|>", "<tool_call>{"])
+def test_a_marker_that_is_spelled_with_ordinary_tokens_is_text(both, text):
+    ids = both.tok.encode(text, add_special_tokens=False, plain=True)
+    assert brief(both.chat.parse(ids)) == (None, text, [], 0)
+
+
+def test_an_end_of_turn_in_the_middle_is_dropped_only_as_an_id(both):
+    assert both.chat.parse("a<|end|> b")["content"] == "a<|end|> b"
+    assert both.chat.parse(encode(both, "a<|end|> b"))["content"] == "a b"
+
+
+def test_tags_are_text_once_the_prompt_has_closed_the_reasoning():
+    text = "Wrap it as <think>plan</think> first."
+    both = pair("reasoning")
+    prompt = both.chat.encode([user("a")], thinking=False, add_generation_prompt=True)
+    for options in {"thinking": False}, {"prompt": prompt}:
+        assert brief(both.chat.parse(encode(both, text), **options)) == (None, text, [], 0)
+
+
+def test_the_same_call_gets_a_new_id_each_time(both):
+    first, second = (both.chat.parse(CALL)["tool_calls"][0]["id"] for _ in range(2))
+    assert first != second
+
+
+def test_arguments_can_be_streamed(both):
+    parser = both.chat.parser(stream_arguments=True)
+    early = parser.feed('<tool_call>{"name": "f", "arguments": {"a": "one tw')
+    assert "".join(event.text for event in early) == '{"a": "one tw'
+    *late, call = parser.feed('o"}}</tool_call>')
+    assert call == ToolCall("f", {"a": "one two"}, call.id)
+    assert {(type(e), e.name, e.id) for e in early + late} == {(ToolCallDelta, "f", call.id)}
+    with pytest.raises(TypeError, match="step"):
+        parser.feed(1)
+
+
+@pytest.mark.parametrize("piece", ['<tool_call>{"a": "', "<code>'''", "<tool_call>[", " ", "<"])
+def test_a_hostile_reply_is_scanned_a_bounded_number_of_times(both, piece, monkeypatch):
+    scanned, add, rewind = [], Cursor.add, Cursor.rewind
+
+    def counted_add(cursor, text, **options):
+        add(cursor, text, **options)
+        scanned.append(len(cursor._text))
+
+    def counted_rewind(cursor):
+        before = cursor.position
+        rewind(cursor)
+        scanned.append(before - cursor.position)
+
+    monkeypatch.setattr(Cursor, "add", counted_add)
+    monkeypatch.setattr(Cursor, "rewind", counted_rewind)
+    assert to_message(fed(both, [piece] * 2000))["content"] == piece * 2000
+    assert sum(scanned) < 30 * 2000 * len(piece)
 
 
 _PIECES = ["<think>", "</think>", "<tool_call>", "</tool_call>", "<code>", "</code>", CALL, "f()"]
@@ -99,7 +173,8 @@ def test_any_reply_streams_as_it_parses_and_loses_no_text(both, pieces, style):
     text = "".join(pieces)
     message = both.chat.parse(text, prompt="", tool_style=style)
     for cut in pieces, list(text):
-        assert to_message(stream(both, encode(both, *cut), tool_style=style)) == message
+        assert brief(to_message(fed(both, cut, tool_style=style))) == brief(message)
+    assert brief(both.chat.parse(encode(both, text), tool_style=style)) == brief(message)
     if not message["tool_calls"]:
         written = message["content"] + (message["reasoning_content"] or "")
         assert written.count("é") == text.count("é")
@@ -115,8 +190,8 @@ def test_events_come_as_soon_as_they_are_certain(both):
     assert feed("</think>b") == [Text("b")]
     first, second = feed(CALL) + feed(CALL)
     assert first == ToolCall("f", {}, first.id) and first.id != second.id
-    assert feed("<tool_call>x") == []
-    assert parser.finish() == [Text("<tool_call>x", "<tool_call> is never closed")]
+    assert feed("<tool_call>{}") == []
+    assert parser.finish() == [Text("<tool_call>{}", "the call has no name")]
     with pytest.raises(InputError, match="finished"):
         parser.step(1)
 
@@ -127,8 +202,8 @@ def test_reasoning_opened_by_the_prompt():
     prompt = both.chat.encode([user("a")], thinking=True, add_generation_prompt=True)
     for options in {"thinking": True}, {"prompt": prompt}, {"prompt": prompt.ids}:
         assert brief(to_message(stream(both, ids, **options))) == ("hm", "b", [], 0)
-        assert brief(both.chat.parse("hm", **options)) == ("hm", "", [], 0)
-    assert brief(both.chat.parse(ids)) == ("hm", "b", [], 0)
+        assert brief(both.chat.parse("hm", **options)) == ("hm", "", [], 1)
+    assert brief(both.chat.parse(ids)) == brief(to_message(stream(both, ids))) == ("hm", "b", [], 0)
     closed = both.chat.encode([user("<think>")], add_generation_prompt=True)
     assert brief(both.chat.parse("b", prompt=closed)) == (None, "b", [], 0)
 
@@ -144,17 +219,19 @@ def test_python_calls_use_the_tools_definitions(both):
 
 
 def test_a_syntax_that_is_not_known_is_refused():
-    chat = pair("brackets").chat
+    chat = pair(OWN["brackets"].replace("arguments | string", "arguments.values() | join")).chat
     with pytest.raises(UnsupportedError, match=r"syntax for tool calls.*\[DO\]"):
         chat.parser(tools=[tool()])
     with pytest.raises(UnsupportedError, match=r"\[DO\]"):
-        chat.parse("[DO]weather{}")
-    other = "{% for m in messages %}{{ '<why>' ~ m.thinking if m.thinking }}"
-    other += "{{ m.content }}{% endfor %}"
-    with pytest.raises(UnsupportedError, match=r"syntax for reasoning.*<why>"):
-        pair(other).chat.parse("<why>hm")
+        chat.parse("[DO]weatherOslo")
+    with pytest.raises(UnsupportedError, match=r"\[DO\]"):
+        chat.format_tool_call("weather", {})
     assert chat.parse("No call.</s>")["content"] == "No call."
-    assert pair("reasoning").chat.parse(CALL, tools=[tool()])["tool_calls"]
+
+
+def test_a_special_token_of_the_template_that_is_not_understood_is_a_problem():
+    chat = pair("{# <|aside|> #}" + OWN["marked"]).chat
+    assert brief(chat.parse("<|aside|>hm")) == (None, "<|aside|>hm", [], 1)
 
 
 @pytest.mark.parametrize(
@@ -208,7 +285,7 @@ def test_the_reply_format_says_how_to_start_and_end_a_reply():
     assert (found.reasoning.closing, found.starts_in_reasoning) == ("</think>", True)
     assert both.tok.markers["<|close|>"] in found.end_ids
     assert found.parameters == {"weather": tool()["function"]["parameters"]["properties"]}
-    call = found.expected_call.start("weather") + " {}}" + found.expected_call.closing
+    call = found.expected_call.start("weather", "a") + " {}}" + found.expected_call.tail
     for reply_format, kind in (found, ToolCall), (found.without_calls(), Text):
         parser = Parser(reply_format)
         ids = both.tok.encode("</think>" + call, add_special_tokens=False)

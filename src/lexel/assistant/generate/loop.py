@@ -1,15 +1,15 @@
 """The loop that makes one reply, id by id."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
-from uuid import uuid4
 
 from lexel.assistant.backends.backend import Predictor
 from lexel.assistant.generate.prompting import ReplyPlan
 from lexel.assistant.generate.sampling import Sampler
 from lexel.assistant.generate.steering import Steering
 from lexel.assistant.outputs import Delta, FinishReason, Message, Reply
-from lexel.chat import Event, Parser, Reasoning, ToolCall
+from lexel.chat import Event, Parser, Reasoning, Text, ToolCall
+from lexel.stream import StopFinder
 
 
 def generate(
@@ -64,15 +64,14 @@ class _Draft:
             if self._stops.found:
                 return
             if isinstance(event, ToolCall):
-                # The parser gives equal calls equal ids, but each call needs its own.
-                self.calls.append(event.to_dict() | {"id": f"call_{uuid4().hex[:24]}"})
+                self.calls.append(event.to_dict())
             elif isinstance(event, Reasoning):
                 yield from self._kept(Delta("reasoning", event.text))
-            else:
+            elif isinstance(event, Text):
                 yield from self._kept(Delta("text", self._stops.feed(event.text)))
 
     def finish(self) -> Iterator[Delta]:
-        return self._kept(Delta("text", self._stops.held))
+        return self._kept(Delta("text", self._stops.finish()))
 
     def message(self) -> Message:
         text, reasoning = "".join(self._parts["text"]), "".join(self._parts["reasoning"])
@@ -84,26 +83,3 @@ class _Draft:
         if delta.text:
             self._parts[delta.kind].append(delta.text)
             yield delta
-
-
-class StopFinder:
-    """Passes text through, holding back what may turn out to begin a stop string."""
-
-    def __init__(self, stops: Sequence[str]) -> None:
-        self._stops = stops
-        self.held = ""
-        self.found = False
-
-    def feed(self, text: str) -> str:
-        if self.found:
-            return ""
-        text = self.held + text
-        # The string that ends first wins, so the result does not depend on how the text was cut.
-        if hits := [(at + len(stop), at) for stop in self._stops if (at := text.find(stop)) >= 0]:
-            self.held, self.found = "", True
-            return text[: min(hits)[1]]
-        earliest = max(0, len(text) - max(map(len, self._stops), default=0))
-        self.held = text[earliest:]
-        while self.held and not any(stop.startswith(self.held) for stop in self._stops):
-            self.held = self.held[1:]
-        return text.removesuffix(self.held)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -126,13 +127,15 @@ class Prompter:
         whole = conversation.prompt().ids
         if len(whole) <= room:
             return whole, 0
-        try:
-            # Moving the cut empties the KV cache, so it moves a quarter of the window at a time.
-            ids = conversation.prompt(room - (room - len(whole)) % quarter).ids
-        except InputError:  # the last turn alone is longer than `room`, but may fit the window
-            start = _last_start(history)
-            instructions = [one for one in history[:start] if one["role"] in INSTRUCTION_ROLES]
-            ids = converse([*instructions, *history[start:]]).prompt().ids
+        # Moving the cut empties the KV cache, so it moves a quarter of the window at a time.
+        room -= (room - len(whole)) % quarter
+        start = _last_start(history)
+        instructions = [one for one in history[:start] if one["role"] in INSTRUCTION_ROLES]
+        ids = converse([*instructions, *history[start:]]).prompt().ids
+        # The last turn stays whole while it fits the window, even if it is longer than `room`.
+        if not room < len(ids) < self._context:
+            with suppress(InputError):
+                ids = conversation.prompt(room).ids
         return ids, len(whole) - len(ids)
 
 
@@ -196,4 +199,5 @@ def _forced_call(choice: str, reply_format: ReplyFormat) -> str:
     if not names or choice not in (*names, "required"):
         known = f"the tools are {', '.join(names)}" if names else "there are no tools"
         raise InputError(f"tool_choice is {choice!r}, but {known}")
-    return reply_format.expected_call.start(None if choice == "required" else choice)
+    name = None if choice == "required" else choice
+    return reply_format.expected_call.start(name, reply_format.new_id())

@@ -42,12 +42,13 @@ class Budget:
         if monotonic() > self._next_look:
             self._look_at_the_clock()
 
-    def charge(self, value: T) -> T:
-        """Account for a value that the template has made."""
+    def charge(self, value: T, *, is_part: bool = False) -> T:
+        """Account for a value that the template has made, perhaps as a part of another."""
         if isinstance(value, (str, bytes)):
             size = weight = len(value)
         elif isinstance(value, _CONTAINERS):
-            size, weight = _ITEM * (len(value) + 1), self.weight(value)
+            size = _ITEM * (len(value) + 1)
+            weight = size if is_part else self.weight(value)
         else:
             size = weight = 0
         if weight >= _LARGE:

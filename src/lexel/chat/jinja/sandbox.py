@@ -30,11 +30,11 @@ class Sandbox(ImmutableSandboxedEnvironment):
             for name, function in {**self.filters, **filters}.items()
         }
         # `_Meter` inserts these filters. No template can spell a name with a space.
-        self.filters |= {"pay step": _step, "pay value": _made}
+        self.filters |= {"pay step": _step, "pay value": _made, "pay slice": _sliced}
         self.filters |= {"pay sum": _added, "pay concat": _concatenated}
 
-    def metered_tree(self, source: str) -> nodes.Template:
-        tree: nodes.Template = _Meter().visit(self.parse(source))
+    def metered(self, tree: nodes.Template) -> nodes.Template:
+        _Meter().visit(tree)
         tree.set_environment(self)
         return tree
 
@@ -106,6 +106,11 @@ def _made(value: Any) -> Any:
     return BUDGET.get().charge(value)
 
 
+def _sliced(value: Any) -> Any:
+    """A slice weighs no more than its whole, so a slice of the messages need not be walked."""
+    return BUDGET.get().charge(value, is_part=True)
+
+
 def _added(operands: tuple[Any, ...]) -> Any:
     """`a + b + c`, in one step for texts."""
     size = 0
@@ -159,10 +164,11 @@ class _Meter(NodeTransformer):
                 nodes.List()
                 | nodes.Dict()
                 | nodes.Tuple(ctx="load")
-                | nodes.Getitem(arg=nodes.Slice())
                 | nodes.Name(name="varargs" | "kwargs", ctx="load")
             ):
                 return _paying("value", node)
+            case nodes.Getitem(arg=nodes.Slice()):
+                return _paying("slice", node)
             case nodes.Compare() if not all(isinstance(o.expr, nodes.Const) for o in node.ops):
                 return _paying("step", node)
         return node

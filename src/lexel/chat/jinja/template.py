@@ -16,6 +16,7 @@ from jinja2.parser import Parser
 from jinja2.utils import Namespace
 
 from lexel.chat.jinja.budget import BUDGET, MAX_VALUE, Budget, allow
+from lexel.chat.jinja.resuming import FILTERS, RESUMPTION, Resumption, make_resumable
 from lexel.chat.jinja.sandbox import Sandbox
 from lexel.errors import FormatError, InputError, LexelError
 from lexel.models.model import Span
@@ -47,18 +48,31 @@ class Template:
         self.source = source
         self._compiled, self.marks_generation = _compile(source)
 
-    def render(self, variables: Mapping[str, Any], *, now: datetime | None = None) -> Run:
+    def render(
+        self,
+        variables: Mapping[str, Any],
+        *,
+        now: datetime | None = None,
+        resumption: Resumption | None = None,
+    ) -> Run:
         """Run the template. It can call the methods of `variables`, so give it only plain data."""
         run = Run(now or datetime.now())
+        compiled = self._compiled
+        if resumption:
+            compiled, _ = _compile(self.source, resumable=True)
+            resumption.start(run, variables, compiled.globals)
+        resumption_token = RESUMPTION.set(resumption) if resumption else None
         run_token = _RUN.set(run)
         budget_token = BUDGET.set(Budget())
         pieces = []
         try:
-            for piece in self._compiled.root_render_func(self._compiled.new_context({**variables})):
+            for piece in compiled.root_render_func(compiled.new_context({**variables})):
                 pieces.append(piece)
                 run.written += len(piece)
                 if run.written > MAX_VALUE:
                     allow(run.written)
+            if resumption:
+                resumption.finish()
         except LexelError:
             raise
         except Exception as error:  # a template is a program, and can fail in any way
@@ -66,6 +80,8 @@ class Template:
         finally:
             _RUN.reset(run_token)
             BUDGET.reset(budget_token)
+            if resumption_token:
+                RESUMPTION.reset(resumption_token)
         run.text = "".join(pieces)
         return run
 
@@ -75,13 +91,16 @@ def _one_line(error: object) -> str:
 
 
 @lru_cache(maxsize=64)
-def _compile(source: str) -> tuple[jinja2.Template, bool]:
+def _compile(source: str, *, resumable: bool = False) -> tuple[jinja2.Template, bool]:
     if len(source) > MAX_SOURCE:
         raise FormatError(
             f"the chat template is longer than the limit of {MAX_SOURCE:,} characters"
         )
     try:
-        tree = _environment().metered_tree(source)
+        tree = _environment().parse(source)
+        if resumable:
+            make_resumable(tree)
+        tree = _environment().metered(tree)
         marks_generation = any(node.name == _GENERATED for node in tree.find_all(nodes.Filter))
         return _environment().from_string(tree), marks_generation
     except jinja2.TemplateSyntaxError as error:
@@ -168,7 +187,7 @@ def _environment() -> Sandbox:
         lstrip_blocks=True,
         extensions=[_Generation, loopcontrols],
     )
-    environment.filters[_GENERATED] = _note_generation
+    environment.filters |= {_GENERATED: _note_generation, **FILTERS}
     environment.globals.update(
         raise_exception=raise_exception,
         strftime_now=strftime_now,

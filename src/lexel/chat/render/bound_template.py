@@ -2,14 +2,21 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 
 from lexel.chat.jinja.template import Template
 from lexel.chat.messages import ROLES, Message
-from lexel.chat.probing.probe import Probe, ReasoningHandling, find_syntax, learn_calls, learn_turns
+from lexel.chat.probing.call_handling import learn_calls
+from lexel.chat.probing.probe import Probe
+from lexel.chat.probing.reasoning_handling import ReasoningHandling, find_syntax
+from lexel.chat.probing.reply_layout import ReplyLayout
+from lexel.chat.probing.turn_format import learn_turns
 from lexel.chat.render.chat_options import Options, Variables
 from lexel.chat.render.markers import Markers, ModeFlags, Shield
 from lexel.chat.render.turn_finder import TurnFinder
-from lexel.chat.syntaxes import REASONING_SYNTAXES
+from lexel.chat.syntaxes.call_syntax import PROBE_ID, PROBE_NAME, CallSyntax
+from lexel.chat.syntaxes.reasoning import USUAL_REASONING
+from lexel.chat.syntaxes.response_template import ResponseTemplate, read_response_template
 from lexel.errors import InputError
 from lexel.tokenizer import Tokenizer, runtime_of
 
@@ -22,17 +29,43 @@ class Behaviour:
     """What a template does under one choice of variables and mode flags."""
 
     def __init__(self, probe: Probe, markers: Markers) -> None:
-        self.in_parts = probe.in_parts
+        self._probe, self._markers = probe, markers
+        self.in_parts, self.reply_fields = probe.in_parts, probe.reply_fields
         self.calls = learn_calls(probe)
-        syntax = find_syntax(probe)
-        think = (syntax or REASONING_SYNTAXES[0]).opening
-        turns = learn_turns(probe, self.calls, think, markers.stop_texts)
+        syntax = find_syntax(probe, self.calls)
+        turns = learn_turns(probe, self.calls, syntax or USUAL_REASONING[0], markers.stop_texts)
         # None if the template refuses every conversation that was tried.
         self.turns = TurnFinder(turns, markers, probe.source) if turns else None
         self.reasoning = ReasoningHandling(probe, syntax, turns.prompt if turns else "")
         boundaries = markers.boundaries.union(turns.boundaries if turns else ())
         # For the assistant's text, which may hold all other markers.
         self.boundary_shield = Shield(boundaries & markers.tokens.keys(), probe.source)
+
+    @cached_property
+    def layout(self) -> ReplyLayout:
+        """Learned on first use, since only replies need it."""
+        turns = self.turns.format if self.turns else None
+        stops = self._markers.stop_texts
+        return ReplyLayout(self._probe, self.calls, self.reasoning.syntax, turns, stops)
+
+    @cached_property
+    def syntaxes(self) -> Mapping[str, CallSyntax]:
+        """By style, those in which the model's calls are read."""
+        found: dict[str, CallSyntax] = dict(self.calls.taught)
+        if self.calls.takes_calls:
+            own = self.layout.calls
+            found = {**found, own.style: own} if own else {}
+        # Where the two agree, what the template writes tells more: it shows every whitespace.
+        if declared := self.declared.calls:
+            own = found.get(declared.style)
+            example = own.start(PROBE_NAME, PROBE_ID) + " {}" if own else ""
+            if not any(opening.pattern.search(example) for opening in declared.openings):
+                found[declared.style] = declared
+        return found
+
+    @cached_property
+    def declared(self) -> ResponseTemplate:
+        return read_response_template(self._markers.response_template)
 
 
 class BoundTemplate:

@@ -50,6 +50,7 @@ class Markers:
         self.strips = any(token.lstrip or token.rstrip for token in self.tokens.values())
 
         self.named = {f"{name}_token": self._text(id) for name, id in named.items()}
+        self.response_template = runtime.settings.config.get("response_template")
         self.stop_texts = {self._text(id) for id in tokenizer.stop_ids}
         ends = {self._text(named[name]) for name in ("bos", "eos", "pad") if name in named}
         self.boundaries = {*ends, *self.stop_texts, *filter(_BOUNDARY.search, self.tokens)}

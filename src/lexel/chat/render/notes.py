@@ -36,6 +36,10 @@ def mark_key(owner: int, part: int) -> str:
     return f"{owner:08}{part:06}"
 
 
+def owner_of(key: str) -> int:
+    return int(key[:8])
+
+
 def mark(key: str) -> str:
     return _MARK + key
 

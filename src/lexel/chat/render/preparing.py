@@ -55,7 +55,7 @@ class Preparer:
         self.behaviour = bound.behaviour(self.variables, flags)
         style = style_of(self.variables.with_tools, options.tool_style)
         # For the calls that the template does not write itself.
-        self.call_syntax = self.behaviour.calls.syntaxes.get(style)
+        self.call_syntax = self.behaviour.calls.taught.get(style)
 
     def prepare(self, message: Message, *, continued: bool = False) -> Prepared:
         """A `continued` message ends with a note at which the prompt will be cut."""
@@ -104,6 +104,7 @@ class Preparer:
 
     def _reply(self, message: Message, fields: dict[str, Any], trusted: bool, cut: str) -> Prepared:
         handling = self.behaviour.calls
+        fields |= self.behaviour.reply_fields
         text = self._text_with_reasoning(message, fields, trusted)
         passes_calls = message.calls and handling.is_left_to_write(self.call_syntax)
         if message.calls and not passes_calls:
@@ -158,11 +159,11 @@ class Preparer:
                 "and has no syntax for calls that Lexel knows"
             )
         try:
-            body = syntax.checked_body(call.name, call.arguments)
+            body = syntax.write(call.name, call.arguments)
         except InputError as error:
-            raise located(error, message.place) from None
+            raise located(error, f"{message.place}: the call to {call.name!r:.60}") from None
         body = body if trusted else with_tracers(self.bound.shield.text(body))
-        return syntax.opening + syntax.padding + body + syntax.padding + syntax.closing
+        return syntax.head + syntax.padding + body + syntax.padding + syntax.tail
 
 
 def _marked(text: str, start: int, end: int, keys: tuple[str, str]) -> str:

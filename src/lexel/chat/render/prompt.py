@@ -1,12 +1,15 @@
 """From a template's text to ids and masks."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from functools import reduce
 from itertools import accumulate
+from operator import iadd
+from typing import TYPE_CHECKING
 
 from lexel.chat.render.markers import Markers
-from lexel.chat.render.notes import SHIELD, SLOT
+from lexel.chat.render.notes import SHIELD, SLOT, owner_of
 from lexel.definition import AddedToken
 from lexel.models.model import Span
 from lexel.tokenizer import runtime_of
@@ -25,6 +28,29 @@ class Prompt:
     assistant_mask: list[int]  # what the assistant produces, with its end-of-turn tokens
     sampled_mask: list[int]  # the ids that came through `Conversation.append_sampled`
 
+    def __getstate__(self) -> dict[str, list[int]]:
+        return {one.name: getattr(self, one.name) for one in fields(self)}
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            """The masks of a `joined` prompt are made on first use, since few callers read them."""
+            if name not in ("assistant_mask", "sampled_mask") or "_parts" not in vars(self):
+                raise AttributeError(f"'Prompt' object has no attribute {name!r}")
+            mask = vars(self)[name] = _chain(getattr(part, name) for part in self._parts)
+            return mask
+
+
+def joined(parts: Sequence[Prompt]) -> Prompt:
+    """One prompt, with lists of its own. The `parts` must never change."""
+    prompt = object.__new__(Prompt)
+    vars(prompt).update(ids=_chain(part.ids for part in parts), _parts=parts)
+    return prompt
+
+
+def _chain(lists: Iterable[list[int]]) -> list[int]:
+    return reduce(iadd, lists, [])
+
 
 @dataclass(frozen=True)
 class Draft:
@@ -34,6 +60,18 @@ class Draft:
     spans: Sequence[Span] = ()  # what the assistant wrote
     spans_inferred: bool = False  # they were found by Lexel, not marked by `{% generation %}`
     samples: Sequence[list[int]] = ()
+    keys: Sequence[str] = ()  # of the marks, which say where each message is
+    positions: Sequence[int] = ()
+
+    def places_of(self, messages: range) -> list[int]:
+        marks = zip(self.keys, self.positions, strict=True)
+        return [position for key, position in marks if owner_of(key) in messages]
+
+    def tail(self, cut: int) -> "Draft":
+        """What follows `cut`, where a marker or a slot starts."""
+        spans = [(max(start - cut, 0), end - cut) for start, end in self.spans if end > cut]
+        samples = self.samples[self.text.count(SLOT, 0, cut) :]
+        return Draft(self.text[cut:], spans, self.spans_inferred, samples)
 
 
 class PromptEncoder(dict[str, list[int]]):
@@ -76,9 +114,7 @@ class PromptEncoder(dict[str, list[int]]):
         pieces = [self._start(parts[0]), *map(self.__getitem__, parts[1:])]
         for slot, sample in zip(slots, draft.samples, strict=True):
             pieces[slot] = sample
-        ids: list[int] = []
-        for piece in pieces:
-            ids += piece
+        ids = _chain(pieces)
 
         starts = [0, *accumulate(map(len, parts))]
         counts = [0, *accumulate(map(len, pieces))]
@@ -138,6 +174,8 @@ class PromptEncoder(dict[str, list[int]]):
         return token if token and (token.lstrip or token.rstrip) else None
 
     def _start(self, stretch: str) -> list[int]:
+        if not stretch:
+            return []
         if stretch != self._first[0]:
             self._first = stretch, self._encode(stretch, at_start=True)
         return self._first[1]

@@ -5,12 +5,14 @@ template has made a marker of outside text, and where the assistant's turns are.
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from lexel.chat.jinja.resuming import Resumption
 from lexel.chat.jinja.template import Run, TemplateError
 from lexel.chat.messages import as_parts
-from lexel.chat.render.notes import CUT, SHIELD, VEIL, Trace, without_notes
+from lexel.chat.render.notes import CUT, SHIELD, VEIL, Trace, owner_of, without_notes
 from lexel.chat.render.preparing import UNNAMED, Prepared, Preparer
 from lexel.chat.render.prompt import Draft
 from lexel.chat.render.text_edits import Edit, alignment, edited
@@ -24,25 +26,38 @@ def run_template(
     prompt: bool,
     continued: bool = False,
     masked: bool = True,
+    resumptions: tuple[Resumption, Resumption] | tuple[None, None] = (None, None),
+    first: int = 0,
 ) -> Draft:
-    """`prompt` adds the generation prompt. Unless `masked`, the assistant's spans may be absent."""
+    """`prompt` adds the generation prompt. Unless `masked`, the assistant's spans may be absent.
+
+    The `resumptions`, one for each run, can skip the turns of the messages before `first`.
+    """
     bound, behaviour = preparer.bound, preparer.behaviour
 
-    def run(given: Mapping[str, Any], messages: list[Any]) -> Run:
+    def run(given: Mapping[str, Any], messages: list[Any], resumption: Resumption | None) -> Run:
         messages = as_parts(messages) if behaviour.in_parts else messages
         try:
             everything = {**given, "messages": messages, "add_generation_prompt": prompt}
-            return bound.template.render(everything, now=preparer.options.now)
+            return bound.template.render(
+                everything, now=preparer.options.now, resumption=resumption
+            )
         except TemplateError as error:
             raise TemplateError(without_notes(str(error))) from error.__cause__
 
-    rendered = run(preparer.variables.plain, [one.plain for one in prepared])
+    rendered = run(preparer.variables.plain, [one.plain for one in prepared], resumptions[0])
     text = rendered.text
-    trace = Trace(run(preparer.variables.traced, [one.traced for one in prepared]).text)
-    _check_nothing_is_left_out(preparer, prepared, set(trace.keys))
+    traced = run(preparer.variables.traced, [one.traced for one in prepared], resumptions[1])
+    trace = Trace(traced.text)
+    # A template can write an old message outside its turn, as it often does a system message.
+    shown = [prepared[n] for n in {*map(owner_of, trace.keys)} if n < first] if first else []
+    prepared = prepared[first:]
+    _check_no_message_is_left_out(preparer, prepared, found := set(trace.keys))
+    if not first:
+        _check_no_tool_is_left_out(preparer, prepared, found)
 
     positions = trace.positions
-    forged = list(_forged_markers(preparer, prepared, trace))
+    forged = list(_forged_markers(preparer, [*shown, *prepared], trace))
     if trace.text != text:  # the marks have changed what the template did
         moved = alignment(trace.text, text, bound.markers.or_line_end)
         positions = list(map(moved, positions))
@@ -55,6 +70,12 @@ def run_template(
     inferred = not bound.template.marks_generation
     samples = {one.message.index: one.message.sample for one in prepared if one.message.sample}
     sampled = []
+    unlearned = {one.message.index for one in prepared if not one.message.is_learned}
+    if unlearned and not inferred:
+        theirs = [
+            at for key, at in zip(trace.keys, positions, strict=True) if owner_of(key) in unlearned
+        ]
+        spans = [span for span in spans if not _holds_any(span, theirs)]
     needs_turns = samples or (masked and inferred)
     if needs_turns and (owners := _assistant_marks(prepared)):
         if (finder := behaviour.turns) is None:
@@ -64,7 +85,7 @@ def run_template(
             )
         turns = finder.find(text, trace.keys, positions, owners, prompt)
         if inferred:
-            spans = [(turn.start, turn.end) for turn in turns]
+            spans = [(turn.start, turn.end) for turn in turns if turn.message not in unlearned]
         for turn in turns:
             if sample := samples.pop(turn.message, None):
                 edits += finder.sample_edits(text, turn, sample)
@@ -75,12 +96,13 @@ def run_template(
     if edits:
         text, moved = edited(text, edits)
         spans = [(moved(start), moved(end)) for start, end in spans]
+        positions = list(map(moved, positions))
     if sampled and UNNAMED in text:
         raise InputError('the chat template names each tool result; give tool messages a "name"')
-    return Draft(text, spans, inferred, sampled)
+    return Draft(text, spans, inferred, sampled, trace.keys, positions)
 
 
-def _check_nothing_is_left_out(
+def _check_no_message_is_left_out(
     preparer: Preparer, prepared: Sequence[Prepared], found: set[str]
 ) -> None:
     for one in prepared:
@@ -99,6 +121,11 @@ def _check_nothing_is_left_out(
                 f"the chat template leaves out messages[{message.index}].tool_calls[{n}], "
                 f"the call to {message.calls[n].name!r:.60}"
             )
+
+
+def _check_no_tool_is_left_out(
+    preparer: Preparer, prepared: Sequence[Prepared], found: set[str]
+) -> None:
     for key, tool in preparer.variables.tool_keys.items():
         if key not in found:
             flags = preparer.bound.flags.found(str(prepared[0].message.content))
@@ -127,6 +154,11 @@ def _forged_markers(
             at = match.start() + 1
             if match.end() > start and match[0] in forbidden:
                 yield match.start()
+
+
+def _holds_any(span: tuple[int, int], positions: Sequence[int]) -> bool:
+    n = bisect_left(positions, span[0])
+    return n < len(positions) and positions[n] <= span[1]
 
 
 def _assistant_marks(prepared: Sequence[Prepared]) -> dict[str, int]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from lexel.chat.messages import Sample
-from lexel.chat.probing.probe import TurnFormat
+from lexel.chat.probing.turn_format import TurnFormat
 from lexel.chat.render.markers import Markers, any_of
 from lexel.chat.render.notes import SHIELD, SLOT
 from lexel.chat.render.text_edits import Edit

@@ -1,182 +1,215 @@
-"""What a syntax for tool calls must provide: how to write a call, find its end, and read it.
+"""What every syntax for tool calls has: frames around the *bodies* that a family reads.
 
-A *block* is an opening tag, a *body* and a closing tag. A body can hold several calls.
+A *block* is a head, a body and a tail. With several calls, another frame stands between the bodies.
 """
 
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from functools import cache
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
-from lexel.chat.messages import plain_data, read_arguments
-from lexel.errors import InputError, located
+from lexel.chat.messages import read_arguments
+from lexel.chat.syntaxes.cursor import Cursor, Found, Reading, result_of
+from lexel.chat.syntaxes.delimiters import (
+    ID,
+    INDEX,
+    NAME,
+    SPELLED,
+    Delimiter,
+    before_slots,
+    delimiter,
+)
+from lexel.chat.syntaxes.literals import as_json
 
 NamedCall = tuple[str, dict[str, Any]]
 Parameters = Mapping[str, Mapping[str, Any]]  # by tool, the JSON schema of each of its parameters
 
-_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+# The words of the calls that a syntax is learned from. Some templates insist on ids of this length.
+PROBE_NAME, PROBE_KEY, PROBE_VALUE, PROBE_ID = "probename", "probekey", "probevalue", "probeid00"
+PROBE_ARGUMENTS = {PROBE_KEY: PROBE_VALUE}
+ANY_PROBE_ID = re.compile(r"probeid0\d")
+TAG = r"<[^<>\s]+>|\[/?[A-Z_]+\]"
 
 
-class EndFinder:
-    """Finds where one body ends in a streamed reply. This one stops at the first closing tag."""
+@dataclass(frozen=True)
+class Examples:
+    """A template, as what writes blocks of calls."""
 
-    def __init__(self, closing: str) -> None:
-        self.closing = closing
+    write: Callable[[Sequence[NamedCall]], str]  # gives nothing if the template refuses
+    shared: Callable[[str, str], str]  # the common start of two texts, in whole tags and words
 
-    def scan(self, text: str, start: int, *, final: bool) -> tuple[int, bool]:
-        """How far the body surely goes from `start`, and whether it ends there.
+    def of(self, arguments: dict[str, Any], count: int = 1) -> str:
+        return self.write([(PROBE_NAME, arguments)] * count)
 
-        What lies beyond comes again at the next call, with more text unless this one is `final`.
-        """
-        if self.closing and (end := text.find(self.closing, start)) >= 0:
-            return end, True
-        return len(text) if final else max(start, len(text) - len(self.closing)), False
+
+@dataclass
+class CallDraft:
+    """A call that is being read."""
+
+    name: str
+    id: str  # empty unless the model has written one
+    pieces: list[str] = field(default_factory=list)  # of the arguments, as JSON text
+
+
+class CallSink:
+    """Takes the calls of a block as they are read. A subclass can pass them on before it ends."""
+
+    def __init__(self, parameters: Parameters) -> None:
+        self.parameters = parameters  # may be empty
+        self.drafts: list[CallDraft] = []
+        self.calls: list[NamedCall] = []
+
+    def begin(self, name: str, id: str = "") -> None:
+        self.drafts.append(CallDraft(name, id))
+
+    def write(self, arguments: str) -> None:
+        self.drafts[-1].pieces.append(arguments)
+
+    def accept(self) -> None:
+        """The drafts have proved to be whole calls."""
+        texts = ["".join(draft.pieces) for draft in self.drafts]
+        arguments = [as_json(read_arguments(text, "the call")) for text in texts]
+        self.calls += zip((draft.name for draft in self.drafts), arguments, strict=True)
+        self.drafts = []
 
 
 @dataclass(frozen=True)
 class CallSyntax(ABC):
-    opening: str
-    closing: str  # empty where the body shows its own end to `end_finder`
+    head: str = ""
+    tail: str = ""
+    between: str = ""  # empty where each call has a block of its own
+    other_tail: str = ""  # after several calls, if that differs
+    lead: str = ""  # a block up to the first call's arguments
 
-    language: ClassVar[str]  # of the body, for messages
     style: ClassVar[str] = "xml"  # the `tool_style` that asks for it; this one is the default
     tools_variable: ClassVar[str] = "tools"  # in which a template takes tools of that style
-    padding: ClassVar[str] = ""  # what a model is shown on each side of a body
     # The tags also hold ordinary code, so a body that is no call may be no mistake.
     is_code: ClassVar[bool] = False
+
+    @classmethod
+    def candidates(cls, examples: Examples) -> Iterator[Self]:
+        """The syntaxes of this family that the template may be writing. The caller checks them."""
+        yield from ()
+
+    @abstractmethod
+    def read_body(self, cursor: Cursor, head: Found, sink: CallSink) -> Reading[None]:
+        """Give `sink` the calls in one body; a ValueError says why there are none."""
+
+    @property
+    def has_escapes(self) -> bool:
+        """Whether `\\u003c` in a string means `<`."""
+        return False
+
+    @cached_property
+    def opening(self) -> str:
+        """The start of the head, which shows that a call is meant."""
+        tag = re.match(TAG, fixed := before_slots(self.head))
+        return tag[0] if tag else fixed.strip() or self.head
+
+    @property
+    def is_tagged(self) -> bool:
+        """Whether it opens with fixed text, and so can be told in the middle of an answer."""
+        return bool(before_slots(self.head))
+
+    @cached_property
+    def openings(self) -> tuple[Delimiter, ...]:
+        return (delimiter(self.opening, spelled=True),)
+
+    @cached_property
+    def heads(self) -> tuple[Delimiter, ...]:
+        return (delimiter(self.head, spelled=True),)
+
+    @cached_property
+    def tails(self) -> tuple[Delimiter, ...]:
+        tails = sorted({self.tail, self.other_tail or self.tail}, key=len, reverse=True)
+        return tuple(delimiter(tail.strip(), spelled=True) for tail in tails)
+
+    def read(self, cursor: Cursor, sink: CallSink) -> Reading[None]:
+        """Read one block; a ValueError says what is wrong with it."""
+        if not (first := (yield from cursor.take(*self.heads))):
+            raise ValueError(f"{self.opening} is not followed by a call")
+        head = first
+        more = [delimiter(self.between.lstrip())] if self.between else []
+        while True:
+            yield from self.read_body(cursor, head, sink)
+            if more or self.tail:
+                yield from cursor.spaces()
+            if not (found := (yield from cursor.peek(*more, *self.tails))):
+                raise ValueError(f"{self.opening or 'the call'} is never closed")
+            if SPELLED in first.text and (SPELLED in found.text or not re.search(TAG, found.text)):
+                raise ValueError("the call is only quoted")
+            sink.accept()
+            cursor.skip(found)
+            if found.delimiter not in more:
+                return
+            head = found
+
+    def read_all(self, text: str, parameters: Parameters, gap: str = "") -> list[NamedCall]:
+        """The calls in a text that is only blocks, with the frame `gap` between them."""
+        cursor, sink = Cursor(text.strip(), is_whole=True), CallSink(parameters)
+        while not result_of(cursor.is_at_end()):
+            result_of(self.read(cursor, sink))
+            for skipping in (cursor.spaces(), cursor.take(delimiter(gap)), cursor.spaces()):
+                result_of(skipping)
+        return sink.calls
+
+    def reads_back(self, text: str, calls: Sequence[NamedCall], gap: str = "") -> bool:
+        """Whether `text` gives `calls` to a reader who knows the types of their parameters."""
+        parameters = {
+            name: {k: {"type": "string"} if isinstance(v, str) else {} for k, v in given.items()}
+            for name, given in calls
+        }
+        try:
+            found = self.read_all(text, parameters, gap)
+        except ValueError:
+            return False
+        return json.dumps(found, sort_keys=True) == json.dumps(calls, sort_keys=True)
+
+    def start(self, name: str | None, id: str) -> str:
+        """Text that commits a model to calling this tool, or any tool."""
+        lead = (self.lead or self.head).replace(ID, id)
+        return lead.partition(NAME)[0].rstrip(' "') if name is None else lead.replace(NAME, name)
+
+    def framed(self, examples: Examples, arguments: dict[str, Any], body: str) -> Self:
+        """A copy with the frames around `body`, which the template wrote for `arguments`."""
+        any_number = re.compile(re.sub(r"\d+", r"\\d+", re.escape(body)))
+        one = examples.of(arguments)
+        head, *_, tail = map(_with_slots, any_number.split(one))
+        between = other_tail = ""
+        if len(frames := any_number.split(examples.of(arguments, 2))) == 3:
+            _, between, other_tail = map(_with_slots, frames)
+            rest = between.strip().removeprefix(tail.strip())
+            if between.strip().startswith(tail.strip()) and rest.endswith(head.strip()):
+                between = ""
+        elif head.rstrip().endswith("["):
+            between = ","
+        inside = body[: max(body.partition(PROBE_KEY)[0].rfind("{"), 0)].rstrip()
+        lead = _named(one.partition(body)[0] + inside)
+        return replace(
+            self, head=head, tail=tail, between=between, other_tail=other_tail, lead=lead
+        )
+
+
+class WrittenSyntax(CallSyntax):
+    """A syntax that Lexel can write itself, for a template that teaches it but writes no call."""
+
+    padding: ClassVar[str] = ""  # what a model is shown on each side of a body
 
     @abstractmethod
     def write(self, name: str, arguments: dict[str, Any]) -> str:
         """The body of one call; an InputError says why it cannot be written."""
 
-    @abstractmethod
-    def read(self, body: str, parameters: Parameters) -> list[NamedCall]:
-        """The calls in a body; a ValueError says why there are none. `parameters` may be empty."""
-
-    def end_finder(self) -> EndFinder:
-        return EndFinder(self.closing)
-
-    def escape(self, body: str, markers: Collection[str]) -> str:
-        """A body that means the same, but spells none of `markers`."""
-        if found := [marker for marker in markers if marker in body]:
-            raise InputError(f"a call in {self.opening} cannot hold {min(found)}")
-        return body
-
-    def start(self, name: str | None) -> str:
-        """Text that commits a model to calling this tool, or any tool."""
-        return self.opening
-
-    def fitted_to(self, written: str, call: NamedCall) -> "CallSyntax | None":
-        """This syntax, if it reads `call` back from what a template has `written` for it.
-
-        A family whose tags differ between models can return a copy with the tags that it finds.
-        """
-        rest = written.partition(self.opening)[2]
-        end, _ = self.end_finder().scan(rest, 0, final=True)
-        try:
-            return self if self.read(rest[:end], {}) == [call] else None
-        except ValueError:
-            return None
-
-    def is_taught_by(self, source: str) -> bool:
-        """Whether a template that never writes such a call tells the model how to."""
-        return self.opening in source
-
-    def checked_body(self, name: str, arguments: object) -> str:
-        """`write`, for a name and arguments as a caller gave them."""
-        if not isinstance(name, str):
-            raise TypeError(f"the name of a tool is a str, not {type(name).__name__}")
-        if not name.strip():
-            raise InputError("the name of a tool cannot be empty")
-        place = f"the call to {name!r:.60}"
-        arguments = read_arguments(arguments, place)
-        try:
-            return self.write(name, arguments)
-        except InputError as error:
-            raise located(error, place) from None
-
-    def __str__(self) -> str:
-        return f"{self.language} in {self.opening}"
+    def taught_by(self, source: str) -> Self | None:
+        """This syntax, if a template with that source tells the model to use it."""
+        return self if self.head in source else None
 
 
-class QuotedSyntax(CallSyntax):
-    """A syntax such as JSON, with strings in which a backslash escapes and a tag is only text."""
-
-    quotes: ClassVar[tuple[str, ...]]  # what opens and closes a string, longest first
-    comment: ClassVar[str] = ""  # the character that starts a comment, if any
-
-    def end_finder(self) -> EndFinder:
-        return _OutsideStrings(self)
-
-    def escape(self, body: str, markers: Collection[str]) -> str:
-        # A "<" can only stand inside a string, where its escape means the same.
-        for marker in markers:
-            if marker.startswith("<"):
-                body = body.replace(marker, "\\u003c" + marker[1:])
-        return body
+def _named(text: str) -> str:
+    return ANY_PROBE_ID.sub(ID, text).replace(PROBE_NAME, NAME)
 
 
-@cache
-def _signs(syntax: QuotedSyntax) -> tuple[re.Pattern[str], set[str], int]:
-    """A regex for the start of any sign that matters, their unfinished forms, and the longest."""
-    signs = [syntax.closing, *syntax.quotes, *syntax.comment, "\n", "\\\\"]
-    start = re.compile(f"[{re.escape(''.join(sign[0] for sign in signs))}]")
-    return start, {sign[:n] for sign in signs for n in range(1, len(sign))}, max(map(len, signs))
-
-
-class _OutsideStrings(EndFinder):
-    """Stops at the first closing tag that is in no string."""
-
-    def __init__(self, syntax: QuotedSyntax) -> None:
-        super().__init__(syntax.closing)
-        self._syntax = syntax
-        self._next_sign, self._unfinished, self._longest = _signs(syntax)
-        self._quote = ""  # that opened the string which is being read
-        self._in_comment = False
-
-    def scan(self, text: str, start: int, *, final: bool) -> tuple[int, bool]:
-        at = start
-        while match := self._next_sign.search(text, at):
-            at = match.start()
-            ahead = text[at : at + self._longest]
-            if not final and ahead in self._unfinished:
-                return at, False  # what comes next decides
-            if not self._quote and ahead.startswith(self.closing):
-                return at, True
-            at += self._step(ahead)
-        return len(text), False
-
-    def _step(self, ahead: str) -> int:
-        """Take in the sign that `ahead` starts with, and give its length."""
-        if ahead[0] == "\n":  # ends a comment, and a one-line string that was left open
-            self._in_comment = False
-            self._quote = self._quote if len(self._quote) > 1 else ""
-        elif self._quote and ahead.startswith(self._quote):
-            length, self._quote = len(self._quote), ""
-            return length
-        elif self._quote:
-            return 2 if ahead[0] == "\\" else 1
-        elif not self._in_comment:
-            self._in_comment = ahead[0] == self._syntax.comment
-            self._quote = next(filter(ahead.startswith, self._syntax.quotes), "")
-            return len(self._quote) or 1
-        return 1
-
-
-def json_text(value: object) -> str:
-    try:
-        return _JSON.encode(value)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"the arguments are not JSON ({error})") from None
-
-
-def as_json(arguments: dict[str, Any]) -> Any:
-    """Arguments that were read from a reply, in JSON's types and with no lone surrogate."""
-    try:
-        text = json_text(plain_data(arguments, "the call"))
-        return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16"))
-    except (TypeError, ValueError):
-        raise ValueError("an argument has no JSON form") from None
+def _with_slots(text: str) -> str:
+    return re.sub(r"(?<![^\W_])[012](?![^\W_])", INDEX, _named(text))
