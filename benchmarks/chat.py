@@ -4,6 +4,7 @@ python -m benchmarks.chat
 """
 
 import sys
+from functools import partial
 from statistics import mean, median
 
 from transformers import AutoTokenizer
@@ -53,10 +54,10 @@ def measure(chat: Chat, reference, messages: list[dict[str, str]]) -> list[tuple
 
     whole = [(timed(encode), timed(encode_reference))]
     conversation.prompt()
-    turns = [
-        (timed(lambda end=end: append(end)), timed(lambda end=end: append_reference(end)))
-        for end in range(start + 2, len(messages) + 1, 2)
-    ]
+    # One side after the other, or each would pay for tidying the memory that the other has freed.
+    ends = range(start + 2, len(messages) + 1, 2)
+    sides = ([timed(partial(work, end)) for end in ends] for work in (append, append_reference))
+    turns = list(zip(*sides, strict=True))
     if any(ours[1] != theirs[1] for ours, theirs in whole + turns):
         sys.exit("error: the ids or masks differ from those of transformers")
     return [

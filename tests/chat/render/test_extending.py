@@ -20,7 +20,13 @@ def loop(inside="", before="", after="", over="messages"):
     return f"{before}{{% for m in {over} %}}{inside}{TURN}{{% endfor %}}{after}{ending}"
 
 
+LAST_QUESTION = (
+    "{% set ns = namespace(last=0) %}{% for m in messages %}"
+    "{% if m.role == 'user' %}{% set ns.last = loop.index0 %}{% endif %}{% endfor %}"
+)
 LEAVE_OLD_TURNS = {
+    "bounded": loop("{{ '!' if loop.index0 > ns.last }}", LAST_QUESTION),
+    "until the last": loop("{{ '!' if loop.index0 == messages | length - 1 }}"),
     "plain": loop(),
     "numbered": loop("{{ loop.index }}{{ '!' if loop.index0 == 15 }}"),
     "counted": loop(
@@ -34,20 +40,34 @@ LEAVE_OLD_TURNS = {
     ),
 }
 CHANGE_OLD_TURNS = {
+    "trailing bound": loop("{{ '!' if loop.index0 > messages | length - 9 }}"),
+    "bound that fails": loop("{{ '!' if false and loop.index0 > absent.last }}"),
+    "shown bound": loop("{{ ns.last > 13 if loop.index0 != ns.last }}", LAST_QUESTION),
     "length": loop("{{ '!' if loop.length > 13 }}"),
     "from the end": loop("{{ loop.revindex }}"),
-    "global length": loop("{{ '!' if loop.first and long }}", "{% set long = messages | length > 13 %}"),
+    "global length": loop(
+        "{{ '!' if loop.first and long }}", "{% set long = messages | length > 13 %}"
+    ),
     "last item": loop("{{ messages[-1].content if loop.first }}"),
     "far ahead": loop("{{ messages[14].content if loop.first and messages[14] is defined }}"),
-    "through a macro": loop("{{ f() if loop.first }}", "{% macro f() %}{{ messages | length > 13 }}{% endmacro %}"),
-    "renamed macro": loop("{{ g() if loop.first }}", "{% macro f() %}{{ messages | length > 13 }}{% endmacro %}{% set g = f %}"),
+    "through a macro": loop(
+        "{{ f() if loop.first }}", "{% macro f() %}{{ messages | length > 13 }}{% endmacro %}"
+    ),
+    "renamed macro": loop(
+        "{{ g() if loop.first }}",
+        "{% macro f() %}{{ messages | length > 13 }}{% endmacro %}{% set g = f %}",
+    ),
     "cycler": loop("{{ c.next() }}", "{% set c = cycler(1, 2, 3, 4, 5, 6, 7) %}"),
     "heading": loop(before="{{ messages | length > 13 }}"),
-    "recent only": loop(over="messages", before="{% if messages | length < 14 %}", after="{% else %}!{% for m in messages %}" + TURN + "{% endfor %}{% endif %}"),
+    "recent only": loop(
+        over="messages",
+        before="{% if messages | length < 14 %}",
+        after="{% else %}!{% for m in messages %}" + TURN + "{% endfor %}{% endif %}",
+    ),
     "twice": loop(after="{% for m in messages %}{{ m.content }};{% endfor %}"),
     "repeats the first": loop(after="{{ messages[0].content | replace('-', '') }}"),
     "assigned later": loop("{{ bos_token }}", after="{% set bos_token = 1 %}"),
-}  # fmt: skip
+}
 
 
 def talk(count):

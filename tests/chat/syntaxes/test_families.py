@@ -78,7 +78,7 @@ FAMILIES = {
     "keys and values": template("<do>{{ f.name }}PAIRS(<k>{{ k }}</k> <v>{{ v }}</v>)END</do>"),
     "nested parameters": NESTED + template('<do n="{{ f.name }}">{{ show(f.arguments) }}</do>'),
     "Python": template(
-        "{{ f.name }}(PAIRS({{ k }}={{ v | pprint | replace('\n', ' ') if v is not string else v | tojson }}"
+        "{{ f.name }}(PAIRS({{ k }}={{ v | tojson if v is string else v }}"
         "{{ ', ' if not loop.last }})END)",
         "<|a|>[",
         ", ",

@@ -10,19 +10,18 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from jinja2 import Environment, Undefined, nodes, pass_environment
+from jinja2 import Environment, Undefined, pass_environment
 from jinja2.runtime import Macro
 from jinja2.utils import Namespace
-from jinja2.visitor import NodeTransformer
 
 from lexel.errors import LexelError
 
-_LOOP = "lexel_loop_"  # stands for `loop`, which Jinja would count from the first pass that it runs
-_NEARBY = {"index", "index0", "first", "last", "previtem", "nextitem"}  # blind to the loop's length
 _SCALARS = (str, int, float, type(None), Undefined)
-_ASSIGNMENTS = (nodes.Assign, nodes.AssignBlock)
 
 Snapshot = tuple[type, object]
+Keys = tuple[str, ...] | None  # the attributes of a namespace that a loop can use; None for all
+# A loop's number, the variables that it names with their `Keys`, and how many more it indexes.
+Described = tuple[int, tuple[str, ...], tuple[Keys, ...], int]
 
 
 class StaleCheckpointError(LexelError):
@@ -38,6 +37,7 @@ class Checkpoint:
     index: int  # of the first pass that is still run
     inputs: Sequence[Snapshot]  # the variables, as the loop starts
     lists: Sequence[list[Any]]  # as much as was read of its items, and of the lists that it indexes
+    bounds: Sequence[object]
     namespaces: Sequence[dict[str, Any]]  # as that pass starts
     offset: int | None  # where the output lacks the skipped passes; None if they wrote nothing
 
@@ -68,24 +68,34 @@ class Resumption:
             del self.found[number]
 
     def passes(
-        self, items: Any, number: int, named: Mapping[str, Any], indexed: Sequence[Any]
+        self, items: Any, described: Described, given: Sequence[Any]
     ) -> Iterator[tuple[Any, dict[str, Any]]]:
-        """Each item that is not skipped, with what stands for `loop`."""
+        """Each item that is not skipped, with what stands for `loop`.
+
+        `given` has the variables that the loop names, then those that it only indexes, and then
+        its *bounds*: the values that it only compares `loop.index0` with.
+        """
+        number, names, used, count = described
+        named = dict(zip(names, given, strict=False))
+        indexed, bounds = given[len(names) : len(names) + count], given[len(names) + count :]
         items = items if type(items) is list else list(items)
         lists = [items, *(value for value in indexed if type(value) is list)]
-        values = [*named.values(), *(value for value in indexed if type(value) is not list)]
-        spaces = [_attributes(value) for value in values if isinstance(value, Namespace)]
-        inputs = list(map(_snapshot, values))
+        values = [
+            *zip(given, used, strict=False),
+            *((v, None) for v in indexed if type(v) is not list),
+        ]
+        spaces = [(_attributes(v), keys) for v, keys in values if isinstance(v, Namespace)]
+        inputs = [_snapshot(value, keys) for value, keys in values]
         offset, start = self._run.written, 0
         self._reach, self._is_settled = {id(one): 0 for one in lists}, True
 
         known = self.known.get(number)
-        if known and _holds(known, inputs, lists) and known.offset in (None, offset):
+        if known and _holds(known, inputs, lists, bounds) and known.offset in (None, offset):
             start = known.index
             self.offset = self.offset if known.offset is None else offset
             for one, read in zip(lists, known.lists, strict=True):
                 self._reach[id(one)] = max(self._reach[id(one)], len(read))
-            for space, state in zip(spaces, known.namespaces, strict=True):
+            for (space, _), state in zip(spaces, known.namespaces, strict=True):
                 space.update(state)
         elif known and known.offset is not None:
             raise StaleCheckpointError
@@ -97,14 +107,15 @@ class Resumption:
         for n in range(start, len(items)):
             if is_clear and self.target is not None and items[n] is self._messages[self.target]:
                 gap = offset if has_gap or self._run.written > offset else None
-                states = [dict(space) for space in spaces]
-                self._leave(number, Checkpoint(n, inputs, lists, states, gap))
+                states = [_only(space, keys) for space, keys in spaces]
+                self._leave(number, Checkpoint(n, inputs, lists, _clamped(bounds, n), states, gap))
             loop: dict[str, Any] = {
                 "index0": n,
                 "index": n + 1,
                 "first": n == 0,
                 "last": n + 1 == len(items),
             }
+            loop |= {f"bound{place}": bound for place, bound in enumerate(bounds, 1)}
             if n:
                 loop["previtem"] = items[n - 1]
             if n + 1 < len(items):
@@ -124,7 +135,9 @@ class Resumption:
         self.note_index(items, checkpoint.index)
         read = [one[: self._reach[id(one)]] for one in checkpoint.lists]
         inputs = [value for _, value in checkpoint.inputs]
-        if self._is_settled and self._is_data([inputs, checkpoint.namespaces, read]):
+        if self._is_settled and self._is_data(
+            [inputs, checkpoint.bounds, checkpoint.namespaces, read]
+        ):
             self.found[number] = replace(checkpoint, lists=read)
 
     def _is_data(self, value: object) -> bool:
@@ -148,13 +161,28 @@ def _attributes(space: Namespace) -> dict[str, Any]:
     return attributes
 
 
-def _snapshot(value: object) -> Snapshot:
+def _only(attributes: dict[str, Any], keys: Keys) -> dict[str, Any]:
+    return {key: value for key, value in attributes.items() if keys is None or key in keys}
+
+
+def _clamped(bounds: Sequence[object], index: int) -> list[object]:
+    """The passes before `index` cannot tell one bound from another if both lie beyond them."""
+    return [min(bound, index) if type(bound) is int else bound for bound in bounds]
+
+
+def _snapshot(value: object, keys: Keys) -> Snapshot:
     if isinstance(value, Namespace):
-        return Namespace, {k: (type(v).__name__, v) for k, v in _attributes(value).items()}
+        return Namespace, {
+            k: (type(v).__name__, v) for k, v in _only(_attributes(value), keys).items()
+        }
     return type(value), value.name if isinstance(value, Macro) else value
 
 
-def _holds(known: Checkpoint, inputs: list[Snapshot], lists: list[list[Any]]) -> bool:
+def _holds(
+    known: Checkpoint, inputs: list[Snapshot], lists: list[list[Any]], bounds: Sequence[object]
+) -> bool:
+    if _clamped(bounds, known.index) != known.bounds:
+        return False
     if inputs != known.inputs or len(lists) != len(known.lists):
         return False
     return all(now[: len(read)] == read for now, read in zip(lists, known.lists, strict=True))
@@ -163,9 +191,8 @@ def _holds(known: Checkpoint, inputs: list[Snapshot], lists: list[list[Any]]) ->
 RESUMPTION: ContextVar[Resumption] = ContextVar("resumption")
 
 
-def _passes(items: Any, number: int, names: Sequence[str], *values: Any) -> Iterator[Any]:
-    named = dict(zip(names, values, strict=False))
-    return RESUMPTION.get().passes(items, number, named, values[len(names) :])
+def _passes(items: Any, described: Described, *given: Any) -> Iterator[Any]:
+    return RESUMPTION.get().passes(items, described, given)
 
 
 @pass_environment
@@ -175,95 +202,3 @@ def _item(environment: Environment, value: Any, index: Any) -> Any:
 
 
 FILTERS = {"resume loop": _passes, "note item": _item}  # no template can spell these names
-
-
-def make_resumable(tree: nodes.Template) -> None:
-    """Rewrite each outermost loop whose inputs can be told."""
-    macros = {macro.name: macro for macro in tree.find_all(nodes.Macro)}
-    if len(macros) < len([*tree.find_all(nodes.Macro)]) or tree.find(nodes.Block):
-        return
-    loops = [loop for loop in _outermost_loops(tree.body) if _looks_only_nearby(loop)]
-    for number, loop in enumerate(loops):
-        body = nodes.Scope(loop.body)
-        own = _names(nodes.Scope([loop.target])) | {"loop"}
-        wholly = _names(body, [one.node for one in body.find_all(nodes.Getitem) if _is_index(one)])
-        names = sorted((wholly - own) | _names_in_macros(wholly, macros) - {"loop"})
-        lists = sorted(_names(body) - own - {*names})  # of which only single items are read
-        if _assigned_only_after(loop, tree) & {*names, *lists}:
-            continue
-        for _, use in _uses_of_loop(body):
-            use.name = _LOOP
-        _IndexNoter(lists).visit(body)
-        loop.body = body.body
-        loop.target = nodes.Tuple([loop.target, nodes.Name(_LOOP, "store")], "store")
-        given = [nodes.Name(name, "load") for name in [*names, *lists]]
-        arguments = [nodes.Const(number), nodes.Const(tuple(names)), *given]
-        loop.iter = nodes.Filter(loop.iter, "resume loop", arguments, [], None, None)
-        loop.set_lineno(loop.lineno)
-
-
-def _assigned_only_after(loop: nodes.For, tree: nodes.Template) -> set[str]:
-    """Jinja hides the caller's variables of these names from the loop, until a use precedes it."""
-    holds = (any(one is loop for one in [node, *node.find_all(nodes.For)]) for node in tree.body)
-    place = [*holds].index(True)
-    before, later = (
-        {
-            name
-            for node in part
-            if isinstance(node, _ASSIGNMENTS)
-            for name in _names(nodes.Scope([node.target]))
-        }
-        for part in (tree.body[:place], tree.body[place:])
-    )
-    return later - before
-
-
-def _outermost_loops(body: Sequence[nodes.Node]) -> Iterator[nodes.For]:
-    for node in body:
-        if isinstance(node, nodes.If):
-            yield from _outermost_loops([*node.body, *node.elif_, *node.else_])
-        elif isinstance(node, nodes.For) and not (node.test or node.else_ or node.recursive):
-            yield node
-
-
-def _uses_of_loop(node: nodes.Node) -> Iterator[tuple[nodes.Node, nodes.Name]]:
-    """Each `loop` in `node` that means the loop around it, with its parent."""
-    for child in node.iter_child_nodes(exclude=("body",) if isinstance(node, nodes.For) else None):
-        if isinstance(child, nodes.Name) and child.name == "loop":
-            yield node, child
-        yield from _uses_of_loop(child)
-
-
-def _looks_only_nearby(loop: nodes.For) -> bool:
-    parents = (parent for parent, _ in _uses_of_loop(nodes.Scope(loop.body)))
-    return all(isinstance(parent, nodes.Getattr) and parent.attr in _NEARBY for parent in parents)
-
-
-def _is_index(node: nodes.Getitem) -> bool:
-    return isinstance(node.node, nodes.Name) and not isinstance(node.arg, nodes.Slice)
-
-
-def _names(node: nodes.Node, skipped: Sequence[nodes.Node] = ()) -> set[str]:
-    uses: list[Any] = [*node.find_all((nodes.Name, nodes.NSRef))]
-    ids = {*map(id, skipped)}
-    return {use.name for use in uses if id(use) not in ids}
-
-
-def _names_in_macros(names: set[str], macros: Mapping[str, nodes.Macro]) -> set[str]:
-    """The variables that are named by the macros among `names`, or by those which they call."""
-    found: set[str] = set()
-    unread = dict(macros)
-    while called := (names | found) & unread.keys():
-        found.update(*(_names(unread.pop(name)) for name in called))
-    return found
-
-
-class _IndexNoter(NodeTransformer):
-    def __init__(self, lists: Sequence[str]) -> None:
-        self._lists = lists
-
-    def generic_visit(self, node: nodes.Node, *arguments: Any, **named: Any) -> nodes.Node:
-        match node := super().generic_visit(node):
-            case nodes.Getitem(node=nodes.Name(name=name)) if name in self._lists:
-                return nodes.Filter(node.node, "note item", [node.arg], [], None, None)
-        return node

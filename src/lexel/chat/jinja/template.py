@@ -16,7 +16,8 @@ from jinja2.parser import Parser
 from jinja2.utils import Namespace
 
 from lexel.chat.jinja.budget import BUDGET, MAX_VALUE, Budget, allow
-from lexel.chat.jinja.resuming import FILTERS, RESUMPTION, Resumption, make_resumable
+from lexel.chat.jinja.loop_inputs import make_resumable
+from lexel.chat.jinja.resuming import FILTERS, RESUMPTION, Resumption
 from lexel.chat.jinja.sandbox import Sandbox
 from lexel.errors import FormatError, InputError, LexelError
 from lexel.models.model import Span

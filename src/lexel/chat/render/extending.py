@@ -52,13 +52,14 @@ class Extender:
         prompt: bool,
     ) -> Parts:
         job = _Job(preparer, prepared, encoder, sampled, prompt)
-        if self.window.first:
-            with suppress(LexelError):  # the full run finds any error that is a real one
-                if done := job.run(self.window):
+        # Only the last try, which skips nothing and leaves no checkpoint, says if an error is real.
+        for window in [self.window, Window()] if self.window.first else [self.window]:
+            with suppress(LexelError):
+                target = job.next_first(window)
+                if (target or window.first) and (done := job.run(window, target)):
                     parts, self.window = done
                     return parts
-        self.window = Window()
-        done = job.run(self.window)
+        done = job.run(Window(), None)
         assert done is not None
         parts, self.window = done
         return parts
@@ -71,9 +72,8 @@ class _Job(NamedTuple):
     sampled: SampledFrom | None
     prompt: bool
 
-    def run(self, window: Window) -> tuple[Parts, Window] | None:
-        """The prompt and the next window; None if `window` no longer holds."""
-        target = self._next_first(window)
+    def run(self, window: Window, target: int | None) -> tuple[Parts, Window] | None:
+        """The prompt and a window that starts at `target`; None if `window` no longer holds."""
         draft, plain, traced = self._draft(window, target)
         if not window.first:
             self.encoder.forget_all_but(draft)
@@ -101,7 +101,7 @@ class _Job(NamedTuple):
                 window = self._cut(Window(target, plain.found, traced.found), parts) or window
         return parts, window
 
-    def _next_first(self, window: Window) -> int | None:
+    def next_first(self, window: Window) -> int | None:
         """A message that is not the last, since templates often write that one otherwise."""
         count = len(self.prepared)
         if count - window.first <= _MOST_MESSAGES:
