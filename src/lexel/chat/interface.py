@@ -10,7 +10,7 @@ from lexel._support.files import read_text
 from lexel.chat.conversation import Conversation
 from lexel.chat.fitting import fitted
 from lexel.chat.messages import Ids, Message, read_messages
-from lexel.chat.parse.parser import Parser, parse_reply, without_reasoning
+from lexel.chat.parse.parser import Parser, checked, parse_reply, without_reasoning
 from lexel.chat.parse.reply_format import reply_format_of
 from lexel.chat.render.bound_template import Behaviour, TemplateOwner, template_of
 from lexel.chat.render.call_writing import write_call
@@ -129,7 +129,8 @@ class Chat(TemplateOwner):
         `thinking`, leaves it open. Without a `tool_style`, it reads both that the template has.
         `stream_arguments` adds a `ToolCallDelta` for each piece of a call's arguments.
         """
-        return Parser(reply_format_of(self, prompt, tools, tool_style, thinking), stream_arguments)
+        reply_format = checked(reply_format_of(self, prompt, tools, tool_style, thinking))
+        return Parser(reply_format, stream_arguments)
 
     def parse(
         self,
@@ -141,7 +142,8 @@ class Chat(TemplateOwner):
         thinking: bool | None = None,
     ) -> dict[str, Any]:
         """A whole reply as an OpenAI-style message; `problems` lists what is broken or cut off."""
-        return parse_reply(reply, reply_format_of(self, prompt, tools, tool_style, thinking))
+        reply_format = checked(reply_format_of(self, prompt, tools, tool_style, thinking))
+        return parse_reply(reply, reply_format)
 
     def strip_thinking(self, text: str) -> str:
         """`text` without its reasoning, even if that was opened by the prompt or never closed."""

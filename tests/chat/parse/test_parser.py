@@ -229,6 +229,12 @@ def test_a_syntax_that_is_not_known_is_refused():
     assert chat.parse("No call.</s>")["content"] == "No call."
 
 
+def test_reasoning_that_cannot_be_told_from_the_answer_is_refused():
+    other = "{% for m in messages %}{{ '<why>' ~ m.thinking if m.thinking }} {{ m.content }}"
+    with pytest.raises(UnsupportedError, match=r"syntax for reasoning.*<why>"):
+        pair(other + "{% endfor %}").chat.parse("<why>hm")
+
+
 def test_a_special_token_of_the_template_that_is_not_understood_is_a_problem():
     chat = pair("{# <|aside|> #}" + OWN["marked"]).chat
     assert brief(chat.parse("<|aside|>hm")) == (None, "<|aside|>hm", [], 1)

@@ -9,8 +9,10 @@ from lexel.chat.messages import Ids, read_ids
 from lexel.chat.parse.events import Event, Text, to_message
 from lexel.chat.parse.reader import Reader
 from lexel.chat.parse.reply_format import ReplyFormat
+from lexel.chat.probing.probe import ANSWER, THOUGHT
+from lexel.chat.syntaxes import unreadable
 from lexel.chat.syntaxes.delimiters import SPELLED
-from lexel.errors import InputError
+from lexel.errors import InputError, UnsupportedError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -19,17 +21,15 @@ class Parser:
     """Made by `Chat.parser`, for one reply."""
 
     def __init__(self, reply_format: ReplyFormat, _deltas: bool = False) -> None:
-        self._markers = reply_format.markers
-        self._stream = reply_format.tokenizer.decode_stream()
+        self._decoder = _IdDecoder(reply_format)
         self._reader = Reader(reply_format, deltas=_deltas)
-        self._silent_ids = reply_format.end_ids - self._markers.by_id.keys()
-        self._recent = ""  # the end of what ordinary tokens have spelled since the last marker
         self._finished = False
 
     def step(self, id: SupportsIndex) -> list[Event]:
         """The events that this id completes, if any. A marker's text is a tag only as its id."""
         self._check_is_open()
-        return self._reader.read(self._text_of(operator.index(id)))
+        self._reader.has_ids = True
+        return self._reader.read(self._decoder.text_of(operator.index(id)))
 
     def feed(self, text: str) -> list[Event]:
         """The events that this text completes, if any. It can be cut anywhere."""
@@ -43,18 +43,26 @@ class Parser:
         if self._finished:
             return []
         self._finished = True
-        return self._reader.read(self._stream.finish(), is_last=True)
+        return self._reader.read(self._decoder.stream.finish(), is_last=True)
 
     def _check_is_open(self) -> None:
         if self._finished:
             raise InputError("this parser has finished; make a new one for the next reply")
 
-    def _text_of(self, id: int) -> str:
-        """What `id` adds, with a note before the last character of a marker that is spelled."""
-        self._reader.has_ids = True
+
+class _IdDecoder:
+    """Decodes ids, with a note before the last character of each marker that is only spelled."""
+
+    def __init__(self, format: ReplyFormat) -> None:
+        self._markers = format.markers
+        self._silent_ids = format.end_ids - format.markers.by_id.keys()
+        self._recent = ""  # the end of what ordinary tokens have spelled since the last marker
+        self.stream = format.tokenizer.decode_stream()
+
+    def text_of(self, id: int) -> str:
         if id in self._silent_ids:
             return ""
-        piece = self._stream.step(id)
+        piece = self.stream.step(id)
         if id in self._markers.by_id:
             self._recent = ""
             return piece
@@ -67,13 +75,25 @@ class Parser:
         return text[old:]
 
 
+def checked(format: ReplyFormat) -> ReplyFormat:
+    """`format`, if it tells the reasoning from the answer in a reply that the template wrote."""
+    if format.example:
+        reader = Reader(replace(format, starts_in_reasoning=None, reasoning_is_closed=False))
+        found = to_message(reader.read(format.example, is_last=True))
+        if (found["reasoning_content"], found["content"].strip()) != (THOUGHT, ANSWER):
+            start = format.example.partition(THOUGHT)[0].removeprefix(ANSWER).strip()
+            raise UnsupportedError(unreadable("reasoning", start))
+    return format
+
+
 def parse_reply(reply: Ids | str, format: ReplyFormat) -> dict[str, Any]:
-    parser = Parser(format)
+    reader = Reader(format)
     if isinstance(reply, str):
-        events = parser.feed(reply)
+        text = _SURROGATE.sub("\ufffd", reply)
     else:
-        events = [event for id in read_ids(reply) for event in parser.step(id)]
-    return to_message(events + parser.finish())
+        reader.has_ids, decoder = True, _IdDecoder(format)
+        text = "".join(map(decoder.text_of, read_ids(reply))) + decoder.stream.finish()
+    return to_message(reader.read(text, is_last=True))
 
 
 def without_reasoning(text: str, format: ReplyFormat) -> str:

@@ -53,6 +53,7 @@ class ReplyFormat:
     parameters: Parameters  # empty if the tools are not known
     foreign_tags: Mapping[str, str]  # the tags that start what cannot be read, and the complaints
     new_id: Callable[[], str]  # for a call
+    example: str  # a reply with reasoning, to check the grammar on; may be empty
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -116,6 +117,7 @@ def reply_format_of(
         _parameters(options.tools or []),
         foreign,
         layout.new_id,
+        "" if behaviour.declared.reasoning.closings else layout.reasoned_reply,
     )
 
 

@@ -65,9 +65,13 @@ def find_syntax(probe: Probe, calls: CallHandling) -> ReasoningSyntax | None:
 
 def _written(probe: Probe, calls: CallHandling) -> Iterator[ReasoningSyntax]:
     parts = [{"type": "thinking", "thinking": THOUGHT}, {"type": "text", "text": ANSWER}]
+    blocks = {
+        "blocks": [{"type": "thoughts", "text": THOUGHT}, {"type": "response", "text": ANSWER}]
+    }
+    structured = [{**probe.answer, "content": content} for content in (parts, blocks)]
     call = calls.message(PROBE_ARGUMENTS, **dict.fromkeys(REASONING_KEYS, THOUGHT))
     for mode in (probe, in_mode(probe, True)):
-        for message in (probe.reasoned, call, {**probe.answer, "content": parts}):
+        for message in (probe.reasoned, call, *structured):
             tools = message is call
             lead, _, rest = mode.reply(message, tools=tools).partition(THOUGHT)
             gap = re.split(f"{ANSWER}|{PROBE_NAME}", rest)[0].strip()

@@ -73,9 +73,11 @@ class ReplyLayout:
         self.reasoning = reasoning._replace(
             opening=reasoning.opening.removeprefix(self.header).strip()
         )
-        # Those that end the turn. Only in a turn of one part can they be among the tags inside it.
+        # In that case what closes the reasoning closes any part, and not the turn.
         inside = {reasoning.closing} if self.header else set()
-        self.ends = {*stops, *(turns.closers if turns else ())} - inside
+        # With no token to close a turn, a model stops on the one that opens the next.
+        own_ends = turns.closers or probe.tags(" ".join(turns.openers)) if turns else ()
+        self.ends = {*stops, *own_ends} - inside - {self._header}
         self._edges = {*self.ends, *(turns.openers if turns else ())} - {self.header}
 
         self.text_openings = [self._without(lead, self._skeleton).lstrip()]
@@ -136,6 +138,13 @@ class ReplyLayout:
         """Whether any generation prompt of the template leaves the reasoning open."""
         prompt = in_mode(self._probe, True).reply(prompt=True)
         return self.reasoning.is_open_after(prompt)
+
+    @cached_property
+    def reasoned_reply(self) -> str:
+        """A turn with probing words as reasoning and answer; nothing if the template has none."""
+        turn = self._turn(self._probe.reasoned)
+        last = max(turn.rfind(ANSWER), turn.rfind(THOUGHT))
+        return turn[:last] + self._up_to_edge(turn[last:]) if THOUGHT in turn else ""
 
     def write(self, calls: Sequence[NamedCall]) -> str:
         """The calls as the template writes them, with no reasoning or end of turn."""

@@ -14,10 +14,10 @@ from lexel.chat.probing.turn_format import learn_turns
 from lexel.chat.render.chat_options import Options, Variables
 from lexel.chat.render.markers import Markers, ModeFlags, Shield
 from lexel.chat.render.turn_finder import TurnFinder
-from lexel.chat.syntaxes.call_syntax import PROBE_ID, PROBE_NAME, CallSyntax
+from lexel.chat.syntaxes.call_syntax import PROBE_ARGUMENTS, PROBE_NAME, CallSyntax
 from lexel.chat.syntaxes.reasoning import USUAL_REASONING
 from lexel.chat.syntaxes.response_template import ResponseTemplate, read_response_template
-from lexel.errors import InputError
+from lexel.errors import InputError, UnsupportedError
 from lexel.tokenizer import Tokenizer, runtime_of
 
 _BEHAVIOURS_KEPT = 64
@@ -58,14 +58,19 @@ class Behaviour:
         # Where the two agree, what the template writes tells more: it shows every whitespace.
         if declared := self.declared.calls:
             own = found.get(declared.style)
-            example = own.start(PROBE_NAME, PROBE_ID) + " {}" if own else ""
+            example = self.layout.write([(PROBE_NAME, PROBE_ARGUMENTS)]) or own.lead if own else ""
             if not any(opening.pattern.search(example) for opening in declared.openings):
                 found[declared.style] = declared
         return found
 
     @cached_property
     def declared(self) -> ResponseTemplate:
-        return read_response_template(self._markers.response_template)
+        try:
+            return read_response_template(self._markers.response_template)
+        except UnsupportedError:
+            if not self.layout.calls:
+                raise
+            return ResponseTemplate()  # the chat template shows all that is needed
 
 
 class BoundTemplate:

@@ -1,6 +1,8 @@
 """Writing one tool call as text, for `Chat.format_tool_call`."""
 
+import json
 import re
+from functools import partial
 
 from lexel.chat.messages import read_arguments
 from lexel.chat.render.bound_template import Behaviour
@@ -8,6 +10,7 @@ from lexel.chat.render.markers import Markers, any_of
 from lexel.chat.render.notes import SHIELD, map_texts
 from lexel.chat.syntaxes import unreadable, usual_syntax
 from lexel.chat.syntaxes.call_syntax import WrittenSyntax
+from lexel.chat.syntaxes.literals import in_string, json_text
 from lexel.errors import InputError, UnsupportedError, located
 
 _SHIELDED = re.compile(rf"(\\u[0-9a-f]{{4}})?(?(1)|(.)){SHIELD}", re.DOTALL)
@@ -32,18 +35,17 @@ def write_call(
     # A shield shows where data spells a tag, so that it is escaped, and not taken for the end.
     own = [syntax.opening, syntax.tail.strip()] if syntax.is_tagged else []
     tags = re.compile(f"(?={markers.regex}|{any_of(filter(_is_tag, [*own, *layout.ends]))}).")
-    shielded = map_texts(lambda text: tags.sub(rf"\g<0>{SHIELD}", text), given)
     try:
-        if syntax is not layout.calls and isinstance(syntax, WrittenSyntax):
-            text = (
-                syntax.head
-                + syntax.write(tags.sub(rf"\g<0>{SHIELD}", name), shielded)
-                + syntax.tail
-            )
-        elif syntax is layout.calls and not markers.any.search(name):
-            text = layout.write_call(name, shielded)
+        given = json.loads(json_text(given))
+        shown, shielded = map_texts(partial(tags.sub, rf"\g<0>{SHIELD}"), (name, given))
+        if syntax is layout.calls:
+            text = layout.write_call(in_string(shown), shielded)
+        elif isinstance(syntax, WrittenSyntax):
+            text = syntax.head + syntax.write(shown, shielded) + syntax.tail
         else:
-            raise UnsupportedError("the chat template does not write such a call")
+            raise UnsupportedError(
+                "a response_template says how to read a call, not how to write one"
+            )
     except InputError as error:
         raise located(error, place) from None
 
@@ -51,7 +53,7 @@ def write_call(
         text = _SHIELDED.sub(lambda found: found[1] or f"\\u{ord(found[2]):04x}", text)
     else:
         text = text.replace(SHIELD, "")
-        if held := behaviour.boundary_shield.markers & {*markers.any.findall(str(given))}:
+        if held := behaviour.boundary_shield.markers & {*markers.any.findall(f"{name} {given}")}:
             raise InputError(f"{place} cannot hold {min(held)}, since its syntax has no escapes")
     if not syntax.reads_back(text, [(name, given)]):
         raise InputError(f"{place} cannot be written so that its name and arguments are read back")

@@ -31,7 +31,7 @@ Parameters = Mapping[str, Mapping[str, Any]]  # by tool, the JSON schema of each
 PROBE_NAME, PROBE_KEY, PROBE_VALUE, PROBE_ID = "probename", "probekey", "probevalue", "probeid00"
 PROBE_ARGUMENTS = {PROBE_KEY: PROBE_VALUE}
 ANY_PROBE_ID = re.compile(r"probeid0\d")
-TAG = r"<[^<>\s]+>|\[/?[A-Z_]+\]"
+TAG = r"<[^<>\s]+>|\[\[/?\w+\]\]|\[/?(?:[A-Z_]+|[a-z_]{4,})\]|[«‹⟨◁【][^\s«‹⟨◁【]+?[»›⟩▷】]"
 
 
 @dataclass(frozen=True)
@@ -171,6 +171,7 @@ class CallSyntax(ABC):
     def start(self, name: str | None, id: str) -> str:
         """Text that commits a model to calling this tool, or any tool."""
         lead = (self.lead or self.head).replace(ID, id)
+        lead = " " * bool(re.match(r"\w+=", lead)) + lead  # a recipient follows the role's name
         return lead.partition(NAME)[0].rstrip(' "') if name is None else lead.replace(NAME, name)
 
     def framed(self, examples: Examples, arguments: dict[str, Any], body: str) -> Self:

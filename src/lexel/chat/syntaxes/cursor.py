@@ -121,7 +121,7 @@ class Cursor:
 
 @lru_cache(maxsize=1024)
 def _any_start(delimiters: tuple[Delimiter, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(one.start for one in delimiters) or "(?!)", re.DOTALL)
+    return re.compile("|".join(["(?!)", *(one.start for one in delimiters)]), re.DOTALL)
 
 
 def result_of(reading: Reading[T]) -> T:

@@ -19,6 +19,8 @@ from lexel.errors import UnsupportedError
 
 _PLACEHOLDER = re.compile(r"\{(\w+(?:\.\w+)*)\}")
 _PYTHON_CALL = Notation("Python", "()", "=", PYTHON.quotes, bare_keys=True, inner=PYTHON)
+_SPACE = Delimiter(" ", r"\s", r"\s", r"\Z")
+_LOOKS_FAR_AHEAD = re.compile(r"\(\?[=!](?:\.|\[\\s\\S\])[*+]")
 _CALLED = regex_delimiter(r"[\w.-]+")
 
 
@@ -89,6 +91,8 @@ def read_response_template(given: object) -> ResponseTemplate:
 
 def _region(declared: Field) -> Region:
     def tags(texts: str | list[str], pattern: str) -> tuple[Delimiter, ...]:
+        if _LOOKS_FAR_AHEAD.search(pattern):
+            raise ValueError(f"{pattern} looks ahead without a limit, which a stream cannot do")
         listed = sorted([texts] if isinstance(texts, str) else texts, key=len, reverse=True)
         return (regex_delimiter(pattern),) if pattern else tuple(map(delimiter, listed))
 
@@ -143,8 +147,9 @@ class DeclaredCalls(CallSyntax):
             yield from (self._notation.value if kind == "json" else _python_calls)(
                 cursor, pieces.append
             )
-            yield from cursor.spaces()
-            tail = yield from cursor.peek(*self.tails)
+            while not (tail := (yield from cursor.peek(*self.tails))):
+                if not (yield from cursor.take(_SPACE)):
+                    break
         else:
             tail = yield from cursor.until(self.tails, pieces.append)
         if tail:
