@@ -5,9 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lexel.assistant import ContextError, Delta, Options, Reply
+from lexel.chat.parse.reply_format import reply_format_of
 from lexel.errors import InputError
 from tests.assistant.scripted import said, scripted, user
 from tests.assistant.tiny import CHATML
+from tests.chat.material import calling, pair, result
+from tests.chat.syntaxes.test_families import FAMILIES
 
 ON, OFF = Options(thinking="on"), Options(thinking="off")
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}}
@@ -349,3 +352,27 @@ def test_suggestions_give_way_to_an_answer(smollm3):
         backend.on_read = ask_meanwhile
         assert model.suggest([user("Hi"), said("Hello")]) == []
         assert answers[0].result().text == " word" * 89
+
+
+def test_a_reply_of_several_channels_goes_on_after_the_first():
+    tok = pair(FAMILIES["channels"]).tok
+    script = "<|on|>mind<|is|>Hm.<|pause|><|go|>assistant<|on|>voice<|is|>Hello!<|over|>more"
+    model, _ = scripted(tok, script)
+    assert model.reply([user("Hi")]).message == said("Hello!", reasoning_content="Hm.")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_demanded_call_starts_in_the_syntax_of_the_template(family):
+    both = pair(FAMILIES[family])
+    start = reply_format_of(both.chat).expected_call.start("weather", "call00000")
+    whole = both.chat.render([user("Hi"), calling({"city": "Oslo"})])
+    model, _ = scripted(both.tok, whole.partition(start)[2])
+    reply = model.reply([user("Hi")], Options(tool_choice="weather"), tools=TOOLS)
+    assert calls(reply) == [("weather", {"city": "Oslo"})]
+
+
+def test_a_task_that_outgrows_the_window_loses_its_oldest_rounds(smollm3):
+    model, backend = scripted(smollm3, "Done.", context=1024)
+    rounds = [[calling({"n": n}), result(f"result {n}. " * 20)] for n in range(30)]
+    reply = model.reply([user("The task"), *(m for one in rounds for m in one)], OFF, fit=True)
+    assert reply.dropped_tokens and "The task" in backend.text and "result 29" in backend.text

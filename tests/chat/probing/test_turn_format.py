@@ -155,3 +155,16 @@ def test_reasoning_that_is_also_in_the_content_is_written_once():
     reply = assistant("<think>Hm.</think>Yes.")
     with_field = {**reply, "reasoning_content": "Hm."}
     assert chat.render([user("a"), with_field]) == chat.render([user("a"), reply])
+
+
+@pytest.mark.parametrize(
+    ("call_end", "text_start"), [("", ""), ("<|stop|>", "{{ '<|go|>more' if m.tool_calls }}")]
+)
+def test_a_call_without_content_ends_its_turn_once(call_end, text_start):
+    chat = pair(
+        "{% for m in messages %}<|go|>{{ m.role }}:"
+        "{% if m.tool_calls %}{{ m.tool_calls[0].function | tojson }}" + call_end + "{% endif %}"
+        "{% if m.content is defined %}" + text_start + "{{ m.content }}<|stop|>{% endif %}"
+        "{% endfor %}"
+    ).chat
+    assert chat.render(EXCHANGE[:2]).endswith(f"{CALL}<|stop|>")

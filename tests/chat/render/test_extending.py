@@ -150,7 +150,7 @@ def test_a_later_message_that_is_written_before_a_sampled_reply_is_not_lost():
 def test_a_prompt_is_a_value_of_its_own():
     conversation = pair(loop()).chat.conversation(talk(9))
     expected = pickle.loads(pickle.dumps(conversation.prompt()))
-    assert list(vars(expected)) == ["ids", "assistant_mask", "sampled_mask"]
-    for column in vars(Prompt(**vars(expected))):
+    assert Prompt(**vars(conversation.prompt())) == expected
+    for column in vars(expected):
         getattr(conversation.prompt(), column).clear()
     assert conversation.prompt() == expected

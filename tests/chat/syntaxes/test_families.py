@@ -262,3 +262,18 @@ def test_a_syntax_that_is_only_taught_is_learned_from_the_lesson():
     assert pair(lesson + plain).chat.format_tool_call("f", {}).startswith('<do>{"name": "f"')
     with pytest.raises(UnsupportedError, match="no syntax for tool calls"):
         pair(plain).chat.parser(tools=[tool_for({})])
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_damaged_reply_streams_as_it_parses(family):
+    both, rng = pair(FAMILIES[family]), random.Random(0)
+    message = {**calling({"a": "b", "c": [1]}, {}), "reasoning_content": "Hm."}
+    ids = reply_to(both.chat, message)[1]
+    for _ in range(20):
+        a, b, c = sorted(rng.choices(range(len(ids)), k=3))
+        damaged = [*ids[:a], *ids[c:], *ids[a:b], *ids[rng.choice([b, c]) :]]
+        text = both.tok.decode(damaged)
+        for whole, method in (damaged, "step"), (text, "feed"):
+            parser = both.chat.parser()
+            events = [event for one in whole for event in getattr(parser, method)(one)]
+            assert brief(to_message(events + parser.finish())) == brief(both.chat.parse(whole))

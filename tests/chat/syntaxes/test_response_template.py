@@ -84,6 +84,14 @@ def test_a_reply_is_read_as_transformers_reads_it(call, tmp_path):
     assert brief(chat.parse(call[:-7])) == (None, call[:-7], [], 1)
 
 
+def test_reasoning_can_be_declared_to_count_only_if_it_is_closed(tmp_path):
+    thinking = {"open_pattern": r"(?:<hm>)?(?=[\s\S]*?</hm>)", "close": "</hm>"}
+    chat = chat_with({"fields": {"thinking": thinking}}, tmp_path)
+    for reply in ("<hm>a</hm>b", "a</hm>b"):
+        assert brief(chat.parse(reply)) == ("a", "b", [], 0)
+    assert brief(chat.parse("b")) == (None, "b", [], 0)
+
+
 @pytest.mark.parametrize("calls", [{"open": "<do>", "content": "yaml"}, {"open_pattern": "("}, {}])
 def test_one_that_cannot_be_followed_is_refused_by_name(calls, tmp_path):
     chat = chat_with(declared(calls), tmp_path)

@@ -100,7 +100,10 @@ def reply_format_of(
     grammar = _grammar(behaviour, markers, bound.template.source)
     reasoning = grammar.reasoning
     is_open = reasoning.is_open_after(last_turn)
-    is_guess = prompt is None and thinking is None and not is_open and layout.opens_in_some_mode
+    may_be_open = layout.opens_in_some_mode or (
+        behaviour.declared.may_be_open and not behaviour.reasoning.is_known
+    )
+    is_guess = prompt is None and thinking is not False and not is_open and may_be_open
     is_closed = not is_open and reasoning.closing in last_turn
 
     silent = markers.tokens.keys() & {*layout.ends, markers.named.get("pad_token", "")}

@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any
 
 from lexel.chat.messages import Call
-from lexel.chat.probing.probe import RESULT, THOUGHT, Probe, calling
+from lexel.chat.probing.probe import ANSWER, RESULT, THOUGHT, Probe, after, calling
 from lexel.chat.syntaxes import USUAL_SYNTAXES
 from lexel.chat.syntaxes.call_syntax import (
     PROBE_ARGUMENTS,
@@ -79,7 +79,8 @@ def learn_calls(probe: Probe) -> CallHandling:
     unended, ended = (
         probe.text(calling(given, **one), tools=True) for one in (no_content, contents[2])
     )
-    if unended and ended.startswith(unended) and probe.tags(ended.removeprefix(unended)):
+    ending = after(probe.text(probe.answer), ANSWER)
+    if ending.strip() and ended == unended + ending:
         no_content = contents[2]  # the template ends the turn only after a content
     takes_text = _COMPACT in probe.text(calling(_COMPACT, **no_content), tools=True)
     prints_object = str(PROBE_ARGUMENTS) in written and not _ASKS_FOR_PYTHON.search(probe.source)

@@ -62,41 +62,40 @@ class ReplyLayout:
         self._probe, self._calls, self._turns = probe, calls, turns
         self._header = turns.headers[-1].strip() if turns and turns.headers else ""
 
-        reasoned = in_mode(probe, True).reply(probe.reasoned)
-        talking = probe.reply(calls.message(PROBE_ARGUMENTS, content=ANSWER), tools=True)
-        to_answer = between(reasoned, [THOUGHT], ANSWER)
-        to_call = after(talking.partition(PROBE_NAME)[0], ANSWER)
         lead, _, ending = self._turn(probe.answer).partition(ANSWER)
-        # Where each part is a message of its own, this starts the next one.
+        to_answer = between(in_mode(probe, True).reply(probe.reasoned), [THOUGHT], ANSWER)
+        talking = self._turn(calls.message(PROBE_ARGUMENTS, content=ANSWER), tools=True)
+        to_call = after(talking.partition(PROBE_NAME)[0], ANSWER)
+
+        # Where each part is a message of its own, `header` starts the next one. Then the tag that
+        # closes the reasoning closes any part, and not the turn.
         is_repeated = self._header in to_answer + to_call and self._without(lead, reasoning).strip()
         self.header = self._header if is_repeated else ""
-        self.reasoning = reasoning._replace(
-            opening=reasoning.opening.removeprefix(self.header).strip()
-        )
-        # In that case what closes the reasoning closes any part, and not the turn.
-        inside = {reasoning.closing} if self.header else set()
-        # With no token to close a turn, a model stops on the one that opens the next.
-        own_ends = turns.closers or probe.tags(" ".join(turns.openers)) if turns else ()
-        self.ends = {*stops, *own_ends} - inside - {self._header}
-        self._edges = {*self.ends, *(turns.openers if turns else ())} - {self.header}
+        part_closings = [reasoning.closing] if self.header else []
+        opening = reasoning.opening.removeprefix(self.header).strip()
+        self.reasoning = ReasoningSyntax(opening, reasoning.closing)
 
-        self.text_openings = [self._without(lead, self._skeleton).lstrip()]
-        # What can stand before a reply: the header, and whitespace that the prompt stops short of.
-        indent = "" if lead.strip() else lead.removeprefix(self._prompt_space())
-        self.leads = [indent, self._header + lead[: len(lead) - len(lead.lstrip())]]
+        # With no token to close a turn, a model stops on the one that opens the next.
+        closers, openers = (turns.closers, turns.openers) if turns else ((), ())
+        ends = {*stops, *(closers or probe.tags(" ".join(openers)))}
+        self.ends = ends - {*part_closings, self._header}
+        self._edges = {*self.ends, *openers} - {self.header}
         closing = self._up_to_edge(ending)
         self.end_space = closing[len(closing.rstrip()) :]
-        if self.text_openings[0] and to_call:
-            own = probe.shared(closing, to_call)
-            beside_call = self._turn(calls.message(PROBE_ARGUMENTS, content=ANSWER), tools=True)
-            opening = self._without(beside_call.partition(ANSWER)[0], self._skeleton).lstrip()
-            self.text_openings.append("" if opening == self.reasoning.opening else opening)
-        else:
-            own = ""
-        self._turn_tail = closing.removeprefix(own).strip() if own else ""
-        closings = [own or closing, self._turn_tail, *inside]
+
+        # What can stand before a reply: the header, or whitespace that the prompt stops short of.
+        indent = "" if lead.strip() else lead.removeprefix(self._prompt_space())
+        self.leads = [indent, self._header + lead[: len(lead) - len(lead.lstrip())]]
+
+        # Text can have tags of its own, and others when a call follows.
+        leads = [lead, talking.partition(ANSWER)[0]] if to_call else [lead]
+        openings = [self._without(one, self._skeleton).lstrip() for one in leads]
+        self.text_openings = [*filter(None, dict.fromkeys(openings))] if openings[0] else []
+        own = probe.shared(closing, to_call) if self.text_openings else ""
+        self._turn_tail = closing.removeprefix(own).strip() if own else ""  # after calls as well
+        closings = [own or closing, self._turn_tail, *part_closings]
         self.text_closings = [text.rstrip() for text in closings if text.strip()]
-        self.text_openings = [text for text in dict.fromkeys(self.text_openings) if text]
+
         if not self.header and self.text_openings and self.calls:
             # A prompt can end with a mere sign, which the model writes again before each part.
             sign = to_call.removesuffix(self.calls.head.partition(NAME)[0]).strip()

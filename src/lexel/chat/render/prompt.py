@@ -28,23 +28,31 @@ class Prompt:
     assistant_mask: list[int]  # what the assistant produces, with its end-of-turn tokens
     sampled_mask: list[int]  # the ids that came through `Conversation.append_sampled`
 
-    def __getstate__(self) -> dict[str, list[int]]:
-        return {one.name: getattr(self, one.name) for one in fields(self)}
-
+    # The masks of a `joined` prompt are made on first use, since few callers read them. These
+    # methods hide that from `vars`, `copy` and `pickle`.
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
-            """The masks of a `joined` prompt are made on first use, since few callers read them."""
-            if name not in ("assistant_mask", "sampled_mask") or "_parts" not in vars(self):
+            if name not in ("assistant_mask", "sampled_mask"):
                 raise AttributeError(f"'Prompt' object has no attribute {name!r}")
-            mask = vars(self)[name] = _chain(getattr(part, name) for part in self._parts)
+            mask = _chain(getattr(part, name) for part in self._parts)
+            object.__setattr__(self, name, mask)
             return mask
+
+        def __getstate__(self):
+            return {one.name: getattr(self, one.name) for one in fields(self)}
+
+        def __setstate__(self, state):
+            self.__init__(**state)
+
+        __dict__ = property(__getstate__)
 
 
 def joined(parts: Sequence[Prompt]) -> Prompt:
     """One prompt, with lists of its own. The `parts` must never change."""
     prompt = object.__new__(Prompt)
-    vars(prompt).update(ids=_chain(part.ids for part in parts), _parts=parts)
+    object.__setattr__(prompt, "ids", _chain(part.ids for part in parts))
+    object.__setattr__(prompt, "_parts", parts)
     return prompt
 
 

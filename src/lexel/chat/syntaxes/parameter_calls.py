@@ -83,9 +83,9 @@ class ParameterCalls(CallSyntax):
         sink.write("{")
         keys: set[str] = set()
         while found := (yield from self._next_parameter(cursor)):
-            if (key := found.slot("key")) in keys:
+            if (key := as_written(found.slot("key"))) in keys:
                 raise ValueError(f"the call to {name:.60} repeats an argument")
-            sink.write(f"{', ' * bool(keys)}{json_text(as_written(key))}: ")
+            sink.write(f"{', ' * bool(keys)}{json_text(key)}: ")
             keys.add(key)
             yield from self._value(cursor, found, schemas.get(key), following, sink.write, 0)
         sink.write("}")
@@ -134,14 +134,14 @@ class ParameterCalls(CallSyntax):
             raise ValueError("the call is nested too deeply")
         brackets = ""
         while found := (yield from self._next_parameter(cursor)):
-            key = found.slot("key")
+            key = as_written(found.slot("key"))
             if brackets:
                 write(", ")
             else:
                 is_list = key == self.item_key and "object" not in types_of(schema)
                 write((brackets := "[]" if is_list else "{}")[0])
             if brackets == "{}":
-                write(f"{json_text(as_written(key))}: ")
+                write(f"{json_text(key)}: ")
             inner = _part(schema, "items") or _part(_part(schema, "properties"), key)
             yield from self._value(cursor, found, inner, (closing,), write, depth + 1)
         if not (yield from cursor.take(delimiter(closing))):

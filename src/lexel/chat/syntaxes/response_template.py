@@ -21,6 +21,8 @@ _PLACEHOLDER = re.compile(r"\{(\w+(?:\.\w+)*)\}")
 _PYTHON_CALL = Notation("Python", "()", "=", PYTHON.quotes, bare_keys=True, inner=PYTHON)
 _SPACE = Delimiter(" ", r"\s", r"\s", r"\Z")
 _LOOKS_FAR_AHEAD = re.compile(r"\(\?[=!](?:\.|\[\\s\\S\])[*+]")
+# The usual way to say that reasoning has an optional opening, and counts only if it is closed.
+_IF_CLOSED_LATER = re.compile(r"(?:\\s\*)?(?:\(\?:(.*)\)\?)?(?:\\n\?)?\(\?=\[\\s\\S\]\*\?.*\)")
 _CALLED = regex_delimiter(r"[\w.-]+")
 
 
@@ -67,6 +69,7 @@ class ResponseTemplate:
     reasoning: Region = Region()
     text: Region = Region()
     calls: "DeclaredCalls | None" = None
+    may_be_open: bool = False  # the reasoning counts even without its opening tag
 
 
 def read_response_template(given: object) -> ResponseTemplate:
@@ -74,6 +77,10 @@ def read_response_template(given: object) -> ResponseTemplate:
         return ResponseTemplate()
     try:
         fields = msgspec.convert(given, _Declared).fields
+        may_be_open = False
+        for one in (fields[key] for key in REASONING_KEYS if key in fields):
+            if found := _IF_CLOSED_LATER.fullmatch(one.open_pattern):
+                one.open_pattern, may_be_open = found[1] or "", True
         regions = {name: _region(one) for name, one in fields.items()}
         reasoning = next((regions[key] for key in REASONING_KEYS if key in regions), Region())
         if reasoning.openings and not reasoning.closings:
@@ -86,7 +93,7 @@ def read_response_template(given: object) -> ResponseTemplate:
         raise UnsupportedError(
             f"the tokenizer's response_template cannot be used: {error}"
         ) from None
-    return ResponseTemplate(reasoning, regions.get("content", Region()), calls)
+    return ResponseTemplate(reasoning, regions.get("content", Region()), calls, may_be_open)
 
 
 def _region(declared: Field) -> Region:
@@ -194,6 +201,10 @@ class DeclaredCalls(CallSyntax):
             parser = parser or options.value_parser or {"args": {"strip": False}}
             text = groups.get("value") or ""
             text = text.strip() if parser.get("args", {}).get("strip", True) else text
+            for opening, closing in parser.get("args", {}).get("string_delims", []):
+                if len(text) > len(opening) and text.startswith(opening) and text.endswith(closing):
+                    text, types = text[len(opening) : -len(closing)], {"string"}
+                    break
             is_text = parser.get("name", "text") == "text"
             yield groups["key"], typed(text, types or ({"string"} if is_text else set()))
 
