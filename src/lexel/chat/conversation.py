@@ -1,6 +1,7 @@
 """A conversation that grows, and encodes only what is new."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache, partial
 from itertools import takewhile
 from typing import Any, SupportsIndex
@@ -70,7 +71,7 @@ class Conversation:
         other._flags = dict(self._flags)
         other._prepared = list(self._prepared)
         other._encoder = self._encoder.fork()
-        other._extender = Extender(self._extender.window)
+        other._extender = replace(self._extender)
         return other
 
     __copy__ = copy

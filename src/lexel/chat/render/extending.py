@@ -42,6 +42,7 @@ class Window:
 @dataclass
 class Extender:
     window: Window = field(default_factory=Window)
+    full_runs: int = 0  # since a window last held
 
     def parts(
         self,
@@ -52,17 +53,24 @@ class Extender:
         prompt: bool,
     ) -> Parts:
         job = _Job(preparer, prepared, encoder, sampled, prompt)
-        # Only the last try, which skips nothing and leaves no checkpoint, says if an error is real.
-        for window in [self.window, Window()] if self.window.first else [self.window]:
-            with suppress(LexelError):
-                target = job.next_first(window)
-                if (target or window.first) and (done := job.run(window, target)):
-                    parts, self.window = done
-                    return parts
+        if self.window.first and (parts := self._tried(job, self.window)):
+            self.full_runs = 0
+            return parts
+        # Making a window is wasted on a template that never keeps one, so try ever more rarely.
+        self.window = Window()
+        self.full_runs += len(prepared) > _MOST_MESSAGES
+        if self.full_runs.bit_count() == 1 and (parts := self._tried(job, self.window)):
+            return parts
         done = job.run(Window(), None)
         assert done is not None
-        parts, self.window = done
-        return parts
+        return done[0]
+
+    def _tried(self, job: "_Job", window: Window) -> Parts | None:
+        with suppress(LexelError):  # a plain, full run finds any error that is a real one
+            if done := job.run(window, job.next_first(window)):
+                parts, self.window = done
+                return parts
+        return None
 
 
 class _Job(NamedTuple):
