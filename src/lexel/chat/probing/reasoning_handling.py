@@ -36,10 +36,9 @@ class ReasoningHandling:
         else:
             self.place = "content"
 
-        # Whether the template writes the opening tag in a finished turn, and in the prompt.
+        # Whether the template writes the opening tag in a finished turn.
         lead = between(probe.text(probe.answer), [ASKED], ANSWER)
         self._opened_in_turn = syntax.is_open_after(lead)
-        self.opened_in_prompt = syntax.is_open_after(prompt)
 
     def for_template(self, reasoning: str, text: str) -> tuple[str, dict[str, str]]:
         """The content and the other fields of a message that has this reasoning and text.

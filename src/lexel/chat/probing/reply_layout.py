@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from lexel.chat.probing.call_handling import CallHandling, learn_calls
-from lexel.chat.probing.probe import AGAIN, ANSWER, RESULT, THOUGHT, Probe, after, between
+from lexel.chat.probing.probe import ANSWER, RESULT, THOUGHT, Probe, after, between
 from lexel.chat.probing.reasoning_handling import in_mode
 from lexel.chat.probing.turn_format import TurnFormat, learn_turns
 from lexel.chat.syntaxes import FAMILIES
@@ -190,7 +190,7 @@ class ReplyLayout:
         return text.removeprefix(self._probe.shared(text, prompted))
 
     def _prompt_space(self) -> str:
-        prompt = self._turns.prompt.partition(self._header or AGAIN)[2] if self._turns else ""
+        prompt = after(self._turns.prompt, self._header) if self._turns else ""
         return prompt[: len(prompt) - len(prompt.lstrip())]
 
     def _up_to_edge(self, text: str) -> str:
