@@ -5,10 +5,15 @@
 
 #include <nanobind/nanobind.h>
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
 #include <vector>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 namespace nb = nanobind;
 
@@ -16,22 +21,35 @@ namespace {
 
 using Byte = unsigned char;
 
-constexpr size_t kSlack = 16;  // text is copied this much at a time, so a write may overshoot
+constexpr size_t kSlack = 32;  // text is copied this much at a time, so a write may overshoot
 constexpr int kMaxDepth = 64;
 constexpr ptrdiff_t kMaxDigits = 600;  // Python may refuse an integer of over 640
 
-// Copies kSlack bytes. Gives how many of them come before a quote, backslash, control or high byte.
-NB_INLINE size_t copy_plain(const Byte* from, Byte* to) {
-  using Lanes = signed char __attribute__((vector_size(kSlack)));  // SSE2 or NEON
+// What the byte after a backslash stands for; 0 for "u", and for any that JSON does not allow.
+constexpr auto kEscapes = [] {
+  constexpr std::string_view written = "ntrbf\"\\/", meant = "\n\t\r\b\f\"\\/";
+  std::array<Byte, 256> table{};
+  for (size_t i = 0; i < written.size(); ++i) table[written[i]] = meant[i];
+  return table;
+}();
+
+// Copies 16 bytes. Gives a bit for each that is a quote, a backslash, a control or a high byte.
+NB_INLINE uint64_t copy_and_mark(const Byte* from, Byte* to) {
+  using Lanes = signed char __attribute__((vector_size(16)));  // SSE2 or NEON
   Lanes bytes;
-  std::memcpy(&bytes, from, kSlack);
-  std::memcpy(to, &bytes, kSlack);
+  std::memcpy(&bytes, from, 16);
+  std::memcpy(to, &bytes, 16);
   const auto stops = (bytes < 0x20) | (bytes == '"') | (bytes == '\\');
+#ifdef __SSE2__
+  return _mm_movemask_epi8(__m128i(stops));
+#else
   uint64_t halves[2];
-  std::memcpy(halves, &stops, kSlack);
-  if (!(halves[0] | halves[1])) return kSlack;
-  const bool late = !halves[0];
-  return 8 * late + __builtin_ctzll(halves[late]) / 8;
+  std::memcpy(halves, &stops, 16);
+  const auto bits = [](uint64_t half) {
+    return (half & 0x8080808080808080) * 0x2040810204081 >> 56;
+  };
+  return bits(halves[0]) | bits(halves[1]) << 8;
+#endif
 }
 
 // Reads one line. No method reads past `end` or moves past a newline.
@@ -106,20 +124,8 @@ struct Parser {
 
   // After a backslash.
   NB_INLINE bool escape() {
-    switch (peek()) {
-      case 'n': *out++ = '\n'; break;
-      case 't': *out++ = '\t'; break;
-      case 'r': *out++ = '\r'; break;
-      case 'b': *out++ = '\b'; break;
-      case 'f': *out++ = '\f'; break;
-      case '"':
-      case '\\':
-      case '/': *out++ = *at; break;
-      case 'u': ++at; return unicode_escape();
-      default: return false;
-    }
-    ++at;
-    return true;
+    if (take('u')) return unicode_escape();
+    return at < end && (*out++ = kEscapes[*at]) && ++at;
   }
 
   // A character of two to four bytes, if it is well formed by table 3-7 of the Unicode standard.
@@ -153,13 +159,15 @@ struct Parser {
 
   NB_INLINE bool rest_of_string() {
     for (;;) {
-      while (size_t(end - at) >= kSlack) {
-        const size_t plain = copy_plain(at, out);
-        if (plain < kSlack) {
-          at += plain, out += plain;
-          break;
-        }
-        at += kSlack, out += kSlack;  // not `plain`, which the next load would wait for
+      // Code has an escape in every line, so a branch on whether one came would often be mistaken.
+      while (size_t(end - at) >= kSlack + 2) {
+        const uint64_t stops = copy_and_mark(at, out) | copy_and_mark(at + 16, out + 16) << 16;
+        const size_t plain = __builtin_ctzll(stops | uint64_t{1} << kSlack), stopped = stops != 0;
+        at += plain, out += plain;
+        const Byte meant = kEscapes[at[1]];
+        if (stopped > size_t((at[0] == '\\') & (meant != 0))) break;
+        *out = meant;
+        at += 2 * stopped, out += stopped;
       }
       if (take('"')) return true;
       if (take('\\')) {

@@ -82,10 +82,15 @@ def writing(path: Path) -> Iterator[BinaryIO]:
             partial.unlink()
 
 
-def sync(path: Path) -> None:
-    """Make sure that a file's bytes would outlast a power cut."""
+def sync(path: Path, *, uncache: bool = False) -> None:
+    """Make sure that a file's bytes would outlast a power cut.
+
+    `uncache` frees their pages for the next writes, which are slower into pages never yet used.
+    """
     with explained(path, "write"), path.open("r+b") as file:
         os.fsync(file.fileno())
+        if uncache and hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def write_bytes(path: Path, data: bytes) -> None:

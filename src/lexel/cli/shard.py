@@ -1,6 +1,5 @@
 import sys
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Context, Option
@@ -15,7 +14,7 @@ from lexel.errors import InputError
 def command(
     context: Context,
     inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders, globs, URLs.")],
-    out: Annotated[str, Option("--out", "-o", metavar="DIR", help="The folder for the shards.")],
+    out: Annotated[str, Option("--out", "-o", metavar="DIR", help="The shards' folder or URL.")],
     tokenizer: shared.Tokenizer = None,
     field: shared.Field = None,
     read_as: shared.ReadAs = None,
@@ -55,6 +54,7 @@ def command(
     """Tokenize a corpus into training shards. Run it again to resume."""
     if tokenizer is None:
         raise InputError("name the tokenizer with -t; shards are of use with that one alone")
+    from lexel.corpus.shards.output_folder import Folder
     from lexel.corpus.shards.sharding import read_skipped, shard
 
     # Each parameter of this command is the argument of `shard` that has the same name.
@@ -62,7 +62,7 @@ def command(
     progress = ShardProgress()
     with progress.bar:
         manifest = shard(**context.params, progress=progress.update)
-    for record in read_skipped(Path(out)) if manifest.skipped else ():
+    for record in read_skipped(Folder(out)) if manifest.skipped else ():
         print("skipped", printable(str(record)).replace("\n", r"\n"), file=sys.stderr)
     err.print(f"{printable(out)}: {_summary(manifest)}; {progress.pace()}")
 

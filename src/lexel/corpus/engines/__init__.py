@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from lexel._support.extras import require
 from lexel._support.hardware import usable_cores
 from lexel.corpus.engines.engine import Engine, LocalEngine, Result
+from lexel.corpus.engines.lanes import Lane
 from lexel.errors import InputError
 
-__all__ = ["Engine", "LocalEngine", "Result", "open_engine"]
+__all__ = ["Engine", "Lane", "LocalEngine", "Result", "open_engine"]
 
 MAX_THREADS = 1024
 

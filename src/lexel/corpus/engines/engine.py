@@ -1,10 +1,12 @@
 """An engine applies a function to items, in order and in bounded memory. One runs on threads."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
+
+from lexel.corpus.engines.lanes import Lane, LaneScheduler
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,6 +22,17 @@ class Engine(Protocol):
         self, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> Generator[Result, None, None]:
         """`function` of each item, in order. On Ray all three must be picklable."""
+
+    def map_lanes(
+        self, function: Callable[[Item, bool], Result], lanes: Sequence[Lane]
+    ) -> Generator[Result, None, None]:
+        """`function` of each item of each lane, in order. The workers draw the items themselves.
+
+        `function` is also told if its result is early. That may wait among many, so must be small.
+        """
+
+    def everywhere(self, function: Callable[[], Result]) -> list[Result]:
+        """What `function` gives on each machine."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +51,14 @@ class LocalEngine:
                 yield future.result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def map_lanes(
+        self, function: Callable[[Item, bool], Result], lanes: Sequence[Lane]
+    ) -> Generator[Result, None, None]:
+        return LaneScheduler(function, lanes, self.workers).results()
+
+    def everywhere(self, function: Callable[[], Result]) -> list[Result]:
+        return [function()]
 
 
 def ahead(futures: Iterator[Future], workers: int) -> Iterator[Future]:

@@ -98,6 +98,7 @@ def _more(stream: Stream, source: Source, line_end: bytes, size: int) -> bytes:
     """The next lines, each ending in LF."""
     if (data := stream.read_lines(size)) is None:
         raise FormatError(f"{source.name}: a line is {TOO_LONG}")
+    data = bytes(data)
     if line_end != b"\n":
         data = data.replace(line_end, b"\n")
     return data if not data or data.endswith(b"\n") else data + b"\n"

@@ -29,6 +29,7 @@ _KIND_OF_SUFFIX = {
     **dict.fromkeys([".txt", ".text", ".md"], "text"),
 }
 _CODEC_OF_SUFFIX = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
+_REMOTE_BLOCK_BYTES = 8 << 20
 _NOTICES = ("readme", "license", "licence")
 # What fsspec's back ends call the fact that changes when a file does.
 _VERSION_KEYS = ("ETag", "etag", "blob_id", "mtime", "LastModified", "last_modified", "updated")
@@ -69,10 +70,14 @@ class Source:
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        if _is_remote(self.path):
+        if is_remote(self.path):
             # Our reads are large already, and reading ahead would fetch other workers' bytes.
-            options = {"cache_type": "none"} if self.seekable else {"block_size": 0}
-            with _remote(self.path) as (system, path), system.open(path, **options) as file:
+            options: dict[str, object] = (
+                {"cache_type": "none"} if self.seekable else {"block_size": 0}
+            )
+            if self.seekable and self.codec:  # one reader takes it all, in small reads
+                options = {"cache_type": "readahead", "block_size": _REMOTE_BLOCK_BYTES}
+            with remote(self.path) as (system, path), system.open(path, **options) as file:
                 yield file
         else:
             with explained(self.name), open(self.path, "rb") as file:
@@ -103,7 +108,7 @@ def find_sources(
     for name in (os.fspath(given) for given in names):
         if not isinstance(name, str):
             raise TypeError(f"an input must be a str or a Path, not {type(name).__name__}")
-        matches = _remote_matches(name) if _is_remote(name) else _local_matches(name, ignore)
+        matches = _remote_matches(name) if is_remote(name) else _local_matches(name, ignore)
         found = []
         for match in matches:
             found += [match] if isinstance(match, Source) else _corpus_files(match, name, read_as)
@@ -115,7 +120,7 @@ def find_sources(
 
 def _file_name(path: str) -> PurePath:
     """`path` in lower case, less a URL's `?query` or `::archive`, to look at its suffixes."""
-    return PurePath((re.split(r"::|\?", path)[0] if _is_remote(path) else path).lower())
+    return PurePath((re.split(r"::|\?", path)[0] if is_remote(path) else path).lower())
 
 
 def _kind_of(path: str) -> str:
@@ -187,25 +192,26 @@ def _local_source(path: str) -> Source:
     return Source(str(Path(path).absolute()), _kind_of(path), status.st_size, version)
 
 
-def _is_remote(path: str) -> bool:
+def is_remote(path: str) -> bool:
     return "://" in path
 
 
 @contextmanager
-def _remote(url: str) -> Iterator[tuple[Any, str]]:
+def remote(url: str, action: str = "read", **options: object) -> Iterator[tuple[Any, str]]:
+    """The file system of `url`, and the path there. Errors in the block come to name `url`."""
     import fsspec
 
     try:
-        with explained(url):
-            yield fsspec.url_to_fs(url)
+        with explained(url, action):
+            yield fsspec.url_to_fs(url, **options)
     except LexelError:
         raise
     except Exception as error:  # every back end has errors of its own
-        raise StorageError(f"cannot read {url}: {' '.join(str(error).split())}") from error
+        raise StorageError(f"cannot {action} {url}: {' '.join(str(error).split())}") from error
 
 
 def _remote_matches(url: str) -> Iterator[Source | list[Source]]:
-    with _remote(url) as (system, path):
+    with remote(url) as (system, path):
         _, chained, container = url.partition("::")
 
         def source(path: str, facts: dict[str, Any]) -> Source:
@@ -213,7 +219,7 @@ def _remote_matches(url: str) -> Iterator[Source | list[Source]]:
             address = system.unstrip_protocol(path) + chained + container
             return Source(address, _kind_of(path), facts["size"] or 0, version)
 
-        is_glob = glob.has_magic(path.partition("?")[0] if _is_remote(path) else path)
+        is_glob = glob.has_magic(path.partition("?")[0] if is_remote(path) else path)
         matches = system.glob(path, detail=True) if is_glob else {path: system.info(path)}
         for match, facts in sorted(matches.items()):
             if facts["type"] != "directory":

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
+from zlib_ng import gzip_ng, zlib_ng
 
 from lexel._support.text_decoding import BOM_BYTES, Transcoder, is_utf8
 from lexel.corpus.read.inputs import Source
@@ -16,6 +17,7 @@ from lexel.errors import FormatError, StorageError
 Parse = Callable[[bytes | memoryview, Field], Records]
 
 _STEP = 1 << 16
+_GZIP = b"\x1f\x8b"
 
 
 class Stream:
@@ -23,8 +25,9 @@ class Stream:
 
     def __init__(self, source: Source, file: BinaryIO) -> None:
         self._source, self._file = source, file
-        self._raw = pa.CompressedInputStream(file, source.codec) if source.codec else file
-        self._transcoder = Transcoder(self._read_raw(BOM_BYTES), source.name)
+        self._raw = _decompressed(source, file)
+        head = self._read_raw(self._raw.read, BOM_BYTES)
+        self._transcoder, self._is_utf8 = Transcoder(head, source.name), is_utf8(head)
         self._held = self._transcoder.head
 
     @property
@@ -36,7 +39,7 @@ class Stream:
         """The next `size` bytes; fewer only at the end."""
         pieces, total = [self._held], len(self._held)
         while total < size:
-            raw = self._read_raw(size - total)
+            raw = self._read_raw(self._raw.read, size - total)
             pieces.append(self._transcoder.convert(raw))
             total += len(pieces[-1])
             if not raw:
@@ -49,13 +52,13 @@ class Stream:
         """Put `data` back, to be read again."""
         self._held = data + self._held
 
-    def read_lines(self, size: int) -> bytes | None:
+    def read_lines(self, size: int) -> bytes | pa.Buffer | None:
         """Whole lines, about `size` bytes of them. None means that a line was too long."""
-        data = self.read(size)
-        last_line = data.rfind(b"\n") + 1
+        view = memoryview(data := self._read_pooled(size)).cast("B")
+        last_line = _last_line(view)
         pieces, length = [data], len(data) - last_line
-        if 0 < last_line < len(data) == size:
-            self.unread(data[last_line:])
+        if last_line and (not length or len(data) == size):
+            self.unread(bytes(view[last_line:]))
             return data[:last_line]
         # Read on to the end of the last line. One that is too long is passed, but not kept.
         while length and (more := self.read(_STEP)):
@@ -69,15 +72,42 @@ class Stream:
                 break
         return None if length > MAX_RECORD_BYTES else b"".join(pieces)
 
-    def _read_raw(self, size: int) -> bytes:
+    def _read_pooled(self, size: int) -> bytes | pa.Buffer:
+        """What `read` gives, but with no copy, and in memory that Arrow uses again."""
+        if not self._is_utf8 or (filled := len(self._held)) >= size:
+            return self.read(size)
+        view = memoryview(data := pa.allocate_buffer(size)).cast("B")
+        view[:filled], self._held = self._held, b""
+        while filled < size and (more := self._read_raw(self._raw.readinto, view[filled:])):
+            filled += more
+        # A unit can hold hundreds of small files, and none of them may keep a whole buffer.
+        return data[:filled] if filled == size else bytes(view[:filled])
+
+    def _read_raw(self, read: Callable[[Any], Any], argument: int | memoryview) -> Any:
         try:
-            data: bytes = self._raw.read(size)
-        except OSError as error:
-            if not self._source.codec or error.errno:
+            return read(argument)
+        except (OSError, EOFError, zlib_ng.error) as error:
+            if not self._source.codec or getattr(error, "errno", None):
                 raise
             problem = f"cut short, damaged or not {self._source.codec} ({error})"
             raise FormatError(f"{self._source.name}: {problem}") from None
-        return data
+
+
+def _decompressed(source: Source, file: BinaryIO) -> Any:
+    if source.codec == "gzip" and source.seekable:
+        magic = file.read(len(_GZIP))
+        file.seek(0)
+        if magic == _GZIP:  # twice as fast as Arrow, which also takes a bare zlib stream
+            return gzip_ng.GzipNGFile(fileobj=file, mode="rb")
+    return pa.CompressedInputStream(file, source.codec) if source.codec else file
+
+
+def _last_line(data: memoryview) -> int:
+    """The offset just past the last newline, or 0."""
+    for start in reversed(range(0, len(data), _STEP)):
+        if (found := bytes(data[start : start + _STEP]).rfind(b"\n")) >= 0:
+            return start + found + 1
+    return 0
 
 
 @contextmanager
@@ -96,7 +126,7 @@ def line_parts(parse: Parse, source: Source, field: Field, size: int) -> Iterato
             yield Part(partial(_read_span, parse, source, start, end), end - start, end)
     else:
         with open_stream(source) as stream:
-            while (data := stream.read_lines(size)) != b"":
+            while (data := stream.read_lines(size)) is None or len(data):
                 read = without_documents(1, TOO_LONG) if data is None else partial(parse, data)
                 yield Part(read, len(data or b""), stream.position)
 

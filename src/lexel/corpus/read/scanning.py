@@ -13,7 +13,7 @@ from typing import Any, Generic
 
 import pyarrow as pa
 
-from lexel.corpus.engines import Engine, LocalEngine, Result
+from lexel.corpus.engines import Engine, Lane, LocalEngine, Result
 from lexel.corpus.read.csv import csv_parts
 from lexel.corpus.read.inputs import Count, Inputs, Source, find_sources, shown
 from lexel.corpus.read.jsonl import parse_jsonl
@@ -70,6 +70,9 @@ class Scanned(Generic[Result]):
 Unit = list[tuple[int, int, Part]]
 # What a worker says of a part: those two numbers, `Part.end`, and its lines and faults.
 _Report = tuple[int, int, int, int, Sequence[Fault]]
+# Decides where a unit's result waits. It gets a name for the unit, whether the result is early
+# (see `Engine.map_lanes`), and the call that makes the result.
+Keep = Callable[[str, bool, Callable[[], Result]], Result]
 
 
 def read_documents(inputs: Inputs, *, field: str = "text") -> Iterator[pa.ChunkedArray]:
@@ -93,21 +96,28 @@ def scan(
     skip_bad: bool = False,
     start: Position | None = None,
     unit_bytes: int = UNIT_BYTES,
+    keep: Keep[Result] | None = None,
 ) -> Generator[Scanned[Result], None, None]:
     """Apply `function` to the documents of each unit, on the engine's workers, in input order.
 
     It gets a `pa.ChunkedArray` of texts or, if `field` is a function, a list of what that made.
     The units depend only on the sources, `unit_bytes` and `start`, and one may have no document.
     `start` is the position that an earlier scan with the same `unit_bytes` had reached.
+    With `keep`, the workers read several files at once. Without, this thread cuts each in turn.
     """
     position = start or Position(0, 0, 0)
     for source in sources:
         if not isinstance(field, str) and not source.has_fields:
             raise InputError(f"{source.name}: only JSONL and Parquet can hold conversations")
     bytes_before = [0, *accumulate(source.size for source in sources)]
-    units = _units(sources, field, unit_bytes, position)
-    work = partial(_work, function, field)
-    with closing(units), closing((engine or LocalEngine(1)).map(work, units)) as outcomes:
+    engine, work = engine or LocalEngine(1), partial(_work, function, field, keep)
+    units = _units(sources, 0, field, unit_bytes, position)
+    # A field that is a function does its work while reading, so no result that is kept saves it.
+    if keep and isinstance(field, str):
+        outcomes = engine.map_lanes(work, list(_lanes(sources, field, unit_bytes, position)))
+    else:
+        outcomes = engine.map(work, units)
+    with closing(units), closing(outcomes):
         for result, size, reports in outcomes:
             bad = []
             for index, number, end, lines, faults in reports:
@@ -128,13 +138,27 @@ def _place(path: str, line: int) -> str:
     return f"{shown(path)} {word} {line}"
 
 
+def _lanes(sources: Sequence[Source], field: Field, size: int, start: Position) -> Iterator[Lane]:
+    """A lane for each large file, and for each run of small ones, wherever the scan starts."""
+    total = max(1, sum(source.size for source in sources[start.source :]))
+    first = filled = 0
+    for end, source in enumerate(sources, 1):
+        filled += source.size
+        if end == len(sources) or filled + sources[end].size > size:
+            if end > start.source:
+                units = partial(_units, sources[first:end], first, field, size, start)
+                yield Lane(units, min(1, filled / total))
+            first, filled = end, 0
+
+
 def _units(
-    sources: Sequence[Source], field: Field, size: int, start: Position
+    sources: Sequence[Source], first: int, field: Field, size: int, start: Position
 ) -> Generator[Unit, None, None]:
+    """The units from `start` on. `sources` are numbered from `first`."""
     unit: Unit = []
     filled = 0
-    for index in range(start.source, len(sources)):
-        parts = enumerate(_PARTS[sources[index].kind](sources[index], field, size))
+    for index, source in islice(enumerate(sources, first), max(0, start.source - first), None):
+        parts = enumerate(_PARTS[source.kind](source, field, size))
         for number, part in islice(parts, start.parts if index == start.source else 0, None):
             if unit and (filled + part.size > size or len(unit) == _MAX_UNIT_PARTS):
                 yield unit
@@ -146,7 +170,11 @@ def _units(
 
 
 def _work(
-    function: Callable[[Any], Result], field: Field, unit: Unit
+    function: Callable[[Any], Result],
+    field: Field,
+    keep: Keep[Result] | None,
+    unit: Unit,
+    is_early: bool = False,
 ) -> tuple[Result, int, list[_Report]]:
     by_part, reports = [], []
     for index, number, part in unit:
@@ -157,4 +185,6 @@ def _work(
         documents = pa.chunked_array(map(as_array, by_part), pa.large_string())
     else:
         documents = [document for some in by_part for document in some]
-    return function(documents), sum(part.size for _, _, part in unit), reports
+    name = "-".join(map(str, unit[0][:2] + unit[-1][:2]))
+    result = keep(name, is_early, partial(function, documents)) if keep else function(documents)
+    return result, sum(part.size for _, _, part in unit), reports

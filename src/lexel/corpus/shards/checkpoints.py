@@ -5,70 +5,87 @@ then replaces `state.json`, and only then moves closed shards out. So whenever t
 each file is at least as long as the stored state says it is. `manifest.json` comes last.
 """
 
+import os
 import shutil
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from lexel._support.files import explained, sync
 from lexel.corpus.shards import manifest as stored
 from lexel.corpus.shards.manifest import MANIFEST, UNFINISHED, Manifest
-from lexel.corpus.shards.shard_files import SHARD_FILE
+from lexel.corpus.shards.output_folder import Folder
+from lexel.corpus.shards.shard_files import SHARD_FILE, check_sizes
 from lexel.corpus.shards.shard_writer import SKIPPED, State, Writer, lengths_file
+from lexel.corpus.shards.spills import Spills
 from lexel.errors import InputError, LexelError, StorageError
 
-_PLAN, _STATE, _LOCK = "plan.json", "state.json", "lock"
+PLAN, STATE, _LOCK = "plan.json", "state.json", "lock"
+OWNER = f"{UNFINISHED}/owner"
+
+
+def is_output_name(name: str) -> bool:
+    return name in (MANIFEST, SKIPPED) or bool(SHARD_FILE.fullmatch(name))
 
 
 def is_output(out: Path, path: Path) -> bool:
     """Whether `path` is one of the files that a run leaves in `out`."""
-    is_named_so = path.name in (MANIFEST, SKIPPED) or bool(SHARD_FILE.fullmatch(path.name))
-    return is_named_so and path.parent.resolve() == out.resolve()
+    return is_output_name(path.name) and path.parent.resolve() == out.resolve()
 
 
 class Journal:
     """The record of one run: its plan, and its last checkpoint."""
 
-    def __init__(self, out: Path, syncer: ThreadPoolExecutor) -> None:
-        self.out, self.work = out, out / UNFINISHED
+    def __init__(self, folder: Folder, out: Path, syncer: ThreadPoolExecutor) -> None:
+        self.folder, self.out, self.work = folder, out, out / UNFINISHED
+        self.token = os.urandom(16)  # whoever reads this in `OWNER` has this run's folder
         self._syncer = syncer
         self._saving: Future[None] | None = None
         self._published = 0  # how many shards have been moved out
 
     def plan(self) -> Manifest | None:
         """What an earlier run set out to do, if there was one."""
-        for path in (self.out / MANIFEST, self.work / _PLAN):
+        for path in (self.out / MANIFEST, self.work / PLAN):
             if path.exists():
                 return stored.read_manifest(path)
-        if stray := sorted(path.name for path in self.out.iterdir() if is_output(self.out, path)):
-            raise InputError(f"{self.out} has {stray[0]} from elsewhere; choose another folder")
+        if stray := min(filter(is_output_name, self._names()), default=None):
+            raise InputError(
+                f"{self.folder.name} has {stray} from elsewhere; choose another folder"
+            )
         return None
+
+    def check_finished(self, manifest: Manifest) -> None:
+        for number in range(len(manifest.shards)):
+            check_sizes(self.out, manifest, number)
+
+    def claim(self) -> None:
+        self.folder.write(OWNER, self.token, durable=False)
 
     def state(self) -> State | None:
         """The last checkpoint. Shards that it closed, but had no time to move, are moved now."""
-        if not (self.work / _STATE).exists():
+        if not (self.work / STATE).exists():
             return None
-        state = stored.read_stored(self.work / _STATE, State)
+        state = stored.read_stored(self.work / STATE, State)
         self._publish(state)
         return state
 
     @contextmanager
-    def writing(self, plan: Manifest, state: State) -> Iterator[Writer]:
+    def writing(self, plan: Manifest, spills: Spills, state: State) -> Iterator[Writer]:
         """A writer that goes on from `state`. However the block ends, its work is saved."""
-        stored.write_stored(self.work / _PLAN, plan)
-        writer = Writer(self.work, plan.settings, state)
+        stored.write_stored(self.work / PLAN, plan)
+        writer = Writer(self.work, spills, state)
         try:
             yield writer
-            writer.finish()
         except BaseException:
             with suppress(LexelError, OSError):  # if this fails, the last checkpoint stands
                 self.save(writer.state).result()
             if not writer.state.tokens:  # nothing is lost by freeing the folder for another run
-                for name in (_STATE, _PLAN):
+                for name in (STATE, PLAN):
                     (self.work / name).unlink(missing_ok=True)
             raise
-        self.save(writer.state).result()
+        self.save(replace(writer.state, tapes={})).result()  # which says that no more is to do
 
     def save(self, state: State) -> Future[None]:
         """Make `state` the checkpoint, in the background. Only one is written at a time."""
@@ -84,11 +101,15 @@ class Journal:
         stored.write_stored(self.work / MANIFEST, manifest)
         (self.work / MANIFEST).replace(self.out / MANIFEST)
 
+    def _names(self) -> list[str]:
+        return os.listdir(self.out)
+
     def _save(self, state: State) -> None:
         closed = [name for shard in state.shards[self._published :] for name in shard.files]
         for name in [*closed, *state.tapes]:
-            sync(self.work / name)
-        stored.write_stored(self.work / _STATE, state)
+            # A NumPy file is read again for its checksum, once its header is known.
+            sync(self.work / name, uncache=not name.endswith(".npy"))
+        stored.write_stored(self.work / STATE, state)
         self._publish(state)
 
     def _publish(self, state: State) -> None:
@@ -96,7 +117,7 @@ class Journal:
         for number in range(self._published, len(state.shards)):
             for name, contents in state.shards[number].files.items():
                 if not SHARD_FILE.fullmatch(name):
-                    raise stored.damaged(self.work / _STATE)
+                    raise stored.damaged(self.work / STATE)
                 with suppress(FileNotFoundError):  # it was moved before the run stopped
                     (self.work / name).replace(self.out / name)
                 moved = self.out / name
@@ -107,10 +128,11 @@ class Journal:
 
 
 @contextmanager
-def open_journal(out: Path) -> Iterator[Journal]:
-    """The journal of `out`, which no other run can use meanwhile."""
+def open_journal(folder: Folder) -> Iterator[Journal]:
+    """The journal of a local folder, which no other run can use meanwhile."""
     from filelock import FileLock, Timeout
 
+    out = Path(folder.name)
     work, is_new = out / UNFINISHED, not out.exists()
     with explained(out, "write"):
         work.mkdir(parents=True, exist_ok=True)
@@ -121,9 +143,9 @@ def open_journal(out: Path) -> Iterator[Journal]:
         with lock:
             try:
                 with ThreadPoolExecutor(1, "lexel-sync") as syncer:
-                    yield Journal(out, syncer)
+                    yield Journal(folder, out, syncer)
             finally:
-                if (out / MANIFEST).exists() or not (work / _PLAN).exists():
+                if (out / MANIFEST).exists() or not (work / PLAN).exists():
                     shutil.rmtree(work, ignore_errors=True)
                 if is_new:
                     with suppress(OSError):

@@ -1,6 +1,6 @@
 """A worker's job: documents in, ids out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from itertools import pairwise
@@ -28,14 +28,21 @@ class Encoded:
     series: tuple[NDArray[Any], ...]  # the ids and, of conversations, the mask
     offsets: NDArray[np.int64]  # where each document starts, and the last one ends
     digests: NDArray[np.bytes_] | None = None  # a hash of each document, to find duplicates
+    spill: str = ""  # the file that holds `series`, if that is empty
 
-    def only(self, kept: NDArray[np.bool_]) -> "Encoded":
-        if kept.all():
+    def without(self, dropped: list[int]) -> "Encoded":
+        if not dropped:
             return self
         lengths = np.diff(self.offsets)
-        tokens = np.repeat(kept, lengths)
-        offsets = np.concatenate([[0], lengths[kept].cumsum()])
-        return Encoded(tuple(values[tokens] for values in self.series), offsets)
+        kept = np.ones(len(lengths), bool)
+        kept[dropped] = False
+        series = tuple(values[np.repeat(kept, lengths)] for values in self.series)
+        return replace(self, series=series, offsets=np.concatenate([[0], lengths[kept].cumsum()]))
+
+    def between(self, first: int, last: int) -> "Encoded":
+        offsets = self.offsets[first : last + 1]
+        series = tuple(values[offsets[0] : offsets[-1]] for values in self.series)
+        return Encoded(series, offsets - offsets[0])
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ def contents_of(path: Path) -> Contents:
     return Contents(size, checksum.hexdigest())
 
 
-def damaged(path: Path) -> FormatError:
+def damaged(path: Path | str) -> FormatError:
     """The error for a file that is not what a manifest or a checkpoint says it is."""
     return FormatError(f"{path}: lost or changed since it was written")
 

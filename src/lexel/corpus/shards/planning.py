@@ -2,7 +2,6 @@
 
 from dataclasses import fields
 from datetime import date
-from pathlib import Path
 
 import xxhash
 
@@ -65,7 +64,7 @@ def choose_chat(tokenizer: Tokenizer, today: date | None, earlier: Manifest | No
     return ChatSettings(checksum, f"{today or date.today():%Y-%m-%d}")
 
 
-def check_same(earlier: Manifest, plan: Manifest, out: Path) -> None:
+def check_same(earlier: Manifest, plan: Manifest, out: str) -> None:
     if difference := _difference(earlier, plan):
         raise InputError(
             f"{out} holds a run with {difference}; repeat that run's command, "

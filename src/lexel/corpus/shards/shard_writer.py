@@ -1,11 +1,17 @@
-"""Packing documents into shards, in files that can be taken up again at any `State`."""
+"""Packing documents into shards, in files that can be taken up again at any `State`.
+
+The writer either appends the ids to the open shard, or only notes which spills hold them. A shard
+of the second kind has no files until a worker has assembled it.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
@@ -15,11 +21,23 @@ from lexel.corpus.read.inputs import Count
 from lexel.corpus.read.scanning import Position, Scanned
 from lexel.corpus.shards.dedup import DIGEST, Seen
 from lexel.corpus.shards.encoder import Encoded
-from lexel.corpus.shards.manifest import Contents, Settings, Shard, blocks, contents_of, damaged
+from lexel.corpus.shards.manifest import Contents, Shard, blocks, contents_of, damaged
 from lexel.corpus.shards.shard_files import series_of
+from lexel.corpus.shards.spills import Spills
 
 SKIPPED = "skipped.jsonl"
+EXCERPTS = "excerpts"
 _DIGESTS = "digests"
+
+
+class Excerpt(msgspec.Struct, array_like=True):
+    """The documents of one spill that go into one shard."""
+
+    shard: int
+    spill: str
+    dropped: list[int]  # the duplicates; `first` and `last` count only the others
+    first: int
+    last: int
 
 
 @dataclass(frozen=True)
@@ -82,11 +100,12 @@ class AppendOnlyFile:
 class Writer:
     """Writes into `folder`. Its `state` moves on only once a whole unit is in the files."""
 
-    def __init__(self, folder: Path, settings: Settings, state: State) -> None:
+    def __init__(self, folder: Path, spills: Spills, state: State) -> None:
         self.state = state
-        self._folder, self._settings = folder, settings
+        self._folder, self._spills, self._settings = folder, spills, spills.settings
         self._shards = list(state.shards)
         self._skipped, self._digests = self._open(SKIPPED), self._open(_DIGESTS)
+        self._excerpts = [self._open(EXCERPTS)] if spills.always else []
         self._seen = Seen()
         for block in blocks(self._digests.path):
             self._seen.admit(np.frombuffer(block, DIGEST))
@@ -99,31 +118,52 @@ class Writer:
         encoded, state = unit.result, self.state
         if unit.bad:
             self._skipped.append("".join(json.dumps(asdict(b)) + "\n" for b in unit.bad).encode())
+        dropped: list[int] = []
         if encoded.digests is not None:
             first = self._seen.admit(encoded.digests)
             self._digests.append(encoded.digests[first].tobytes())
-            encoded = encoded.only(first)
-        self._pack(encoded)
-        growing = (self._skipped, self._digests, self._lengths, *self._values)
+            dropped = np.flatnonzero(~first).tolist()
+        spill = encoded.spill
+        if spill and self._appended:
+            encoded = self._spills.load(spill)
+        self._pack(encoded := encoded.without(dropped), spill, dropped)
+        if spill and not self._spills.always:
+            self._spills.folder.remove([spill])
+        growing = (self._skipped, self._digests, *self._excerpts, *self._appended)
         self.state = State(
             state.unit_bytes,
             unit.position,
             unit.bytes_done,
             state.documents + len(encoded.offsets) - 1,
             state.tokens + int(encoded.offsets[-1]),
-            state.duplicates + len(unit.result.offsets) - len(encoded.offsets),
+            state.duplicates + len(dropped),
             state.skipped + len(unit.bad),
             tuple(self._shards),
             {file.path.name: file.contents for file in growing},
         )
 
-    def finish(self) -> None:
-        """Close the last shard. A run that resumes from the state after this has no more to do."""
+    def close(self) -> None:
+        """Close the last shard. A run that resumes from the state after this reads no more."""
         if self._documents:
             self._close_shard()
-        self.state = replace(self.state, shards=tuple(self._shards), tapes={})
+        end = Position(self.state.position.source + 1, 0, 0)
+        tapes = {file.path.name: file.contents for file in (self._skipped, *self._excerpts)}
+        self.state = replace(self.state, position=end, shards=tuple(self._shards), tapes=tapes)
 
-    def _pack(self, encoded: Encoded) -> None:
+    def unassembled(self) -> Iterator[tuple[int, list[Excerpt]]]:
+        """The number of each shard that has no files, and what goes into it."""
+        with explained(path := self._folder / EXCERPTS), path.open("rb") as file:
+            excerpts = map(msgspec.json.Decoder(Excerpt).decode, file)
+            for number, some in groupby(excerpts, lambda excerpt: excerpt.shard):
+                if not self._shards[number].files:
+                    yield number, list(some)
+
+    def record(self, number: int, files: Mapping[str, Contents]) -> None:
+        """Note the files that a worker has assembled."""
+        self._shards[number] = replace(self._shards[number], files=files)
+        self.state = replace(self.state, shards=tuple(self._shards))
+
+    def _pack(self, encoded: Encoded, spill: str, dropped: list[int]) -> None:
         """Append whole documents, closing each shard when the next one does not fit."""
         offsets, first = encoded.offsets, 0
         while first < len(offsets) - 1:
@@ -134,12 +174,16 @@ class Writer:
                 self._open_shard()
                 continue
             last = max(last, first + 1)  # a document too long for any shard gets its own
-            start, end = int(offsets[first]), int(offsets[last])
-            for file, values in zip(self._values, encoded.series, strict=True):
-                file.append(values[start:end])
-            self._lengths.append(np.diff(offsets[first : last + 1]).astype("<i4"))
+            if self._appended:
+                some = encoded.between(first, last)
+                lengths = np.diff(some.offsets).astype("<i4")
+                for file, values in zip(self._appended, (*some.series, lengths), strict=True):
+                    file.append(values)
+            else:
+                excerpt = Excerpt(len(self._shards), spill, dropped, first, last)
+                self._excerpts[0].append(msgspec.json.encode(excerpt) + b"\n")
             self._documents += last - first
-            self._tokens += end - start
+            self._tokens += int(offsets[last] - offsets[first])
             first = last
 
     def _open(self, name: str, header: bytes = b"") -> AppendOnlyFile:
@@ -147,13 +191,16 @@ class Writer:
 
     def _open_shard(self) -> None:
         self._series = series_of(self._settings, len(self._shards))
-        self._values = [self._open(series.data, series.header(0)) for series in self._series]
-        self._lengths = self._open(lengths_file(len(self._shards)))
+        self._appended: list[AppendOnlyFile] = []  # each series, and then the lengths
+        # A shard that an earlier run began to append to is ended in the same way.
+        if not self._spills.always or self._series[0].data in self.state.tapes:
+            self._appended = [self._open(one.data, one.header(0)) for one in self._series]
+            self._appended.append(self._open(lengths_file(len(self._shards))))
         self._documents = self._tokens = 0
 
     def _close_shard(self) -> None:
         files = {}
-        for series, values in zip(self._series, self._values, strict=True):
+        for series, values in zip(self._series, self._appended, strict=False):
             files[series.data] = values.contents
             if header := series.header(self._tokens):
                 with explained(values.path, "write"), values.path.open("r+b") as file:
@@ -166,4 +213,4 @@ class Writer:
         self._shards.append(Shard(self._documents, self._tokens, files))
 
     def _read_lengths(self) -> Iterator[NDArray[Any]]:
-        return (np.frombuffer(block, "<i4") for block in blocks(self._lengths.path))
+        return (np.frombuffer(block, "<i4") for block in blocks(self._appended[-1].path))

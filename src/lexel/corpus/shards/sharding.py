@@ -2,29 +2,35 @@
 
 import datetime
 import errno
+import io
 import json
+import logging
 import operator
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from lexel._support.files import explained
+import xxhash
+
 from lexel._support.hardware import usable_cores
-from lexel.corpus.engines import Engine, open_engine
+from lexel.corpus.engines import Engine, LocalEngine, open_engine
 from lexel.corpus.read.inputs import Inputs, Source, find_sources
 from lexel.corpus.read.plain_text import check_not_jsonl
 from lexel.corpus.read.records import MESSAGES
-from lexel.corpus.read.scanning import UNIT_BYTES, BadRecord, scan
+from lexel.corpus.read.scanning import UNIT_BYTES, BadRecord, Scanned, scan
 from lexel.corpus.shards import planning
-from lexel.corpus.shards.checkpoints import Journal, is_output, open_journal
-from lexel.corpus.shards.encoder import Encoder
+from lexel.corpus.shards.assembly import assemble
+from lexel.corpus.shards.checkpoints import OWNER, Journal, is_output, is_output_name, open_journal
+from lexel.corpus.shards.encoder import Encoded, Encoder
 from lexel.corpus.shards.manifest import MANIFEST, Manifest, Settings
-from lexel.corpus.shards.shard_files import check_sizes
-from lexel.corpus.shards.shard_writer import SKIPPED, State, Writer
+from lexel.corpus.shards.output_folder import Folder
+from lexel.corpus.shards.remote_journal import open_remote_journal
+from lexel.corpus.shards.shard_writer import EXCERPTS, SKIPPED, State, Writer
+from lexel.corpus.shards.spills import Spills
 from lexel.errors import InputError, StorageError
 from lexel.tokenizer import Tokenizer, load
 
@@ -33,7 +39,10 @@ CHAT_UNIT_BYTES = 128 << 10
 # A checkpoint is written after this many units for each worker, or this long if that is sooner.
 CHECKPOINT_UNITS = 4
 CHECKPOINT_SECONDS = 10
-_USEFUL_THREADS = 16  # more would cost memory and wait for the one writer
+_USEFUL_THREADS = 16  # more would cost memory and wait for the disk
+_WRITER_THREADS = 8  # one thread can append the ids of this many
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,7 @@ def shard(
     with the starting point, and then after each unit of work.
     """
     _check_options(field, shard_tokens, chat, date)
-    folder = _output_folder(out)
+    folder = Folder(out)
     if not isinstance(tokenizer, Tokenizer):
         tokenizer = load(os.fspath(tokenizer))
     settings = Settings(
@@ -87,34 +96,48 @@ def shard(
         dedup=bool(dedup),
         chat=None,
     )
-    sources = find_sources(inputs, read_as=read_as, ignore=partial(is_output, folder))
+    sources = find_sources(inputs, read_as=read_as, ignore=partial(is_output, Path(folder.name)))
+    sources = [
+        one for one in sources if not is_output_name(one.path.removeprefix(folder.place("")))
+    ]
     if read_as is None:
         check_not_jsonl(sources, settings.field)
     if engine == "local" and threads is None:
         threads = 1 if chat else min(usable_cores(), _USEFUL_THREADS)  # templates hold the GIL
     try:
-        with open_journal(folder) as journal:
+        with (open_remote_journal if folder.is_remote else open_journal)(folder) as journal:
             earlier = journal.plan()
             if chat:
                 settings = replace(settings, chat=planning.choose_chat(tokenizer, date, earlier))
             start = State.at_start(CHAT_UNIT_BYTES if chat else UNIT_BYTES)
             plan = _manifest(tokenizer, settings, sources, start)
             if earlier:
-                planning.check_same(earlier, plan, folder)
-                if (folder / MANIFEST).exists():
-                    _check_skipped(earlier.skipped, skip_bad, folder)
-                    for number in range(len(earlier.shards)):
-                        check_sizes(folder, earlier, number)
+                planning.check_same(earlier, plan, folder.name)
+                if (journal.out / MANIFEST).exists():
+                    _check_skipped(earlier.skipped, skip_bad, folder.name)
+                    journal.check_finished(earlier)
                     return earlier
+            journal.claim()
             state = journal.state() or start
-            _check_skipped(state.skipped, skip_bad, folder)
+            _check_skipped(state.skipped, skip_bad, folder.name)
             if state.tapes or not state.shards:  # or else only the manifest is left to write
                 encoder = Encoder(tokenizer, settings)
-                with (
-                    open_engine(engine, threads=threads, address=address) as workers,
-                    journal.writing(plan, state) as writer,
-                ):
-                    _encode_rest(sources, encoder, workers, writer, journal, skip_bad, progress)
+                with open_engine(engine, threads=threads, address=address) as workers:
+                    spills = _choose_spills(plan, state, workers, journal)
+                    with journal.writing(plan, spills, state) as writer:
+                        units = scan(
+                            encoder,
+                            sources,
+                            field=encoder.field,
+                            engine=workers,
+                            skip_bad=skip_bad,
+                            start=state.position,
+                            unit_bytes=state.unit_bytes,
+                            keep=spills.keep if spills.always or engine == "local" else None,
+                        )
+                        _write_rest(units, sources, workers, writer, journal, progress)
+                        if spills.always:
+                            assemble(writer, spills, workers, journal)
                 state = writer.state
             manifest = _manifest(tokenizer, settings, sources, state)
             journal.finish(manifest)
@@ -132,36 +155,39 @@ def _manifest(
     return Manifest(tokenizer.fingerprint, tokenizer.vocab_size, settings, tuple(sources), *counts)
 
 
-def read_skipped(folder: Path) -> Iterator[BadRecord]:
-    with explained(folder / SKIPPED), (folder / SKIPPED).open("rb") as file:
-        yield from (BadRecord(**json.loads(line)) for line in file)
+def read_skipped(folder: Folder) -> Iterator[BadRecord]:
+    return (BadRecord(**json.loads(line)) for line in io.BytesIO(folder.read(SKIPPED) or b""))
 
 
-def _encode_rest(
+def _choose_spills(plan: Manifest, state: State, engine: Engine, journal: Journal) -> Spills:
+    """Leave the shards to the workers, unless one writer keeps up or they lack the folder."""
+    folder = journal.folder
+    always = must = folder.is_remote or EXCERPTS in state.tapes
+    if must or not isinstance(engine, LocalEngine) or engine.workers > _WRITER_THREADS:
+        always = set(engine.everywhere(partial(folder.read, OWNER))) <= {journal.token}
+        if not always and must:
+            raise StorageError(f"not every node sees {folder.name}, where the workers must write")
+        if not always:
+            _log.warning("not every node sees %r, so all ids come to this machine", folder.name)
+    run = xxhash.xxh3_64_hexdigest(ascii((plan, state.unit_bytes, always)).encode())
+    return Spills(folder, plan.settings, run, always)
+
+
+def _write_rest(
+    units: Generator[Scanned[Encoded], None, None],
     sources: list[Source],
-    encoder: Encoder,
     engine: Engine,
     writer: Writer,
     journal: Journal,
-    skip_bad: bool,
     progress: Callable[[Progress], None] | None,
 ) -> None:
-    """Encode what `writer` does not have yet, with checkpoints on the way."""
+    """Give `writer` what it does not have yet, with checkpoints on the way."""
     total = sum(source.size for source in sources)
 
     def report(state: State) -> None:
         if progress:
             progress(Progress(state.bytes_done, total, state.documents, state.tokens))
 
-    units = scan(
-        encoder,
-        sources,
-        field=encoder.field,
-        engine=engine,
-        skip_bad=skip_bad,
-        start=writer.state.position,
-        unit_bytes=writer.state.unit_bytes,
-    )
     allowance = CHECKPOINT_UNITS * engine.workers * writer.state.unit_bytes
     unsaved, saved_at = 0, time.monotonic()
     report(writer.state)
@@ -174,8 +200,9 @@ def _encode_rest(
                 unsaved, saved_at = 0, time.monotonic()
             report(writer.state)
     if not writer.state.tokens:
-        first = next(read_skipped(journal.work), None)
+        first = next(read_skipped(Folder(journal.work)), None)
         raise InputError(f"every record is bad: {first}" if first else "the input is empty")
+    writer.close()
 
 
 def _check_options(field: str | None, tokens: int, chat: bool, date: datetime.date | None) -> None:
@@ -187,14 +214,6 @@ def _check_options(field: str | None, tokens: int, chat: bool, date: datetime.da
         raise InputError("the date is for chat templates; add --chat")
 
 
-def _output_folder(out: str | os.PathLike[str]) -> Path:
-    if "://" in os.fspath(out):
-        raise InputError(f"{out}: shards are written to a local or mounted folder; copy them after")
-    if os.path.isfile(out):
-        raise InputError(f"{out} is a file; name a folder for the shards")
-    return Path(out)
-
-
-def _check_skipped(skipped: int, skip_bad: bool, out: Path) -> None:
+def _check_skipped(skipped: int, skip_bad: bool, out: str) -> None:
     if skipped and not skip_bad:
         raise InputError(f"{out} holds a run that skipped bad records; add --skip-bad")
