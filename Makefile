@@ -9,7 +9,7 @@ NATIVE := $(shell find native -name '*.[ch]pp')
 SOURCES := pyproject.toml CMakeLists.txt $(NATIVE)
 
 .PHONY: demo test lint bench bench-chat bench-models bench-shards bench-switching bench-training \
-	bench-vocabulary test-long test-neon test-gguf test-llama test-packages fuzz fuzz-short adapt-small \
+	bench-vocabulary test-long test-neon test-gguf test-llama test-packages test-s3 fuzz fuzz-short adapt-small \
 	restamp compiler clean
 
 demo: $(VENV)/.built
@@ -32,7 +32,7 @@ bench: $(VENV)/.dev .venv-peers/.ready
 	$(if $(OPTIONS)$(FILES),,$(BIN)/python -m benchmarks.chat)
 	$(if $(OPTIONS)$(FILES),,$(BIN)/python -m benchmarks.models)
 
-bench-models bench-training: .venv-peers/.ready
+bench-models bench-shards bench-training: .venv-peers/.ready
 bench-chat bench-models bench-shards bench-switching bench-training bench-vocabulary: \
 		bench-%: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.$* $(OPTIONS)
@@ -40,7 +40,7 @@ bench-chat bench-models bench-shards bench-switching bench-training bench-vocabu
 # The whole corpus, every code point in every context, and gigabytes for the memory bounds.
 test-long: $(VENV)/.dev
 	$(PYTEST) -m heavy --ignore tests/assistant --ignore tests/native/test_neon.py \
-		--ignore tests/test_packages.py --ignore tests/web
+		--ignore tests/test_packages.py --ignore tests/web --ignore tests/corpus/shards/test_s3.py
 
 test-neon: $(VENV)/.dev
 	@command -v aarch64-linux-gnu-g++ >/dev/null && command -v qemu-aarch64 >/dev/null || \
@@ -63,6 +63,10 @@ $(SMOLLM3_GGUF): | $(VENV)/.llama
 
 test-packages: $(VENV)/.dev
 	$(PYTEST) -q -m heavy tests/test_packages.py
+
+# Shards in a real S3 server on loopback: minio from the PATH, or else installed with micromamba.
+test-s3: $(VENV)/.dev
+	$(PYTEST) -q -m heavy tests/corpus/shards/test_s3.py
 
 fuzz: $(VENV)/.dev
 	$(BIN)/python scripts/fuzz.py --rounds 10

@@ -1,7 +1,8 @@
-"""JSONL on disk to shards on disk, beside `encode_batch` alone and datatrove's tokenizer step.
+"""Compressed JSONL on disk to ids on disk, beside the peers' file readers and datatrove.
 
-python -m benchmarks.shards [INPUT...] [-t TOKENIZER] [--threads N] [--runs N] [--engine ray]
+python -m benchmarks.shards [INPUT...] [-t TOKENIZER] [--cores N...] [--runs N]
 
+With --driver: what the machine that runs the command spends on each GB, with Ray.
 With --readers: Lexel's JSONL and CSV readers beside PyArrow's, on sound files and on bad records.
 """
 
@@ -9,32 +10,45 @@ import argparse
 import csv
 import json
 import os
+import pickle
 import shutil
 import statistics
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.json
+from zlib_ng import gzip_ng
 
 import lexel
+from benchmarks.shard_entrants import SEPARATOR
 from lexel._support.files import write_bytes
 from lexel._support.hardware import usable_cores
 from lexel.corpus import open_shards, shard
 from lexel.corpus.engines import open_engine
 from lexel.corpus.read.inputs import find_sources
 from lexel.corpus.read.scanning import UNIT_BYTES, read_documents, scan
+from lexel.tokenizer import runtime_of
 
-SHARED = Path(__file__).resolve().parents[2] / "shared/corpus/train"
-DOMAINS = ("english", "code", "math", "finance", "debug", "multilingual")
-DATATROVE_BYTES = 10_000_000  # it would take minutes over the whole input
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared/corpus"
+DOMAINS = ("english", "code", "math", "finance", "debug")
+FILES = 8
+CODECS = ("zst", "gz")
+ENTRANTS = ("lexel", "gigatoken", "gigatoken_to_memory", "fastokens", "tokie", "datatrove")
+DATATROVE_BYTES = 30_000_000  # it would take minutes over the whole input
+DRIVER_BYTES = 2_000_000_000
 READER_BYTES = 50_000_000
 SHORT_CHARACTERS = 200
 
@@ -60,92 +74,153 @@ ODD_RECORDS = [
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("inputs", nargs="*", help="default: ../shared/corpus/train")
+    parser.add_argument("inputs", nargs="*", help="default: wide and other in ../shared/corpus")
     parser.add_argument("-t", "--tokenizer", default="HuggingFaceTB/SmolLM3-3B")
-    parser.add_argument("--threads", type=int, default=usable_cores())
+    parser.add_argument("--cores", type=int, nargs="+", default=sorted({1, usable_cores()}))
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--engine", choices=["local", "ray"], default="local", help="of shard()")
+    parser.add_argument("--only", nargs="+", choices=ENTRANTS[1:], default=ENTRANTS[1:])
+    parser.add_argument("--driver", action="store_true", help="measure the driver of a Ray run")
     parser.add_argument("--readers", action="store_true", help="compare with PyArrow's readers")
     options = parser.parse_args()
     if not options.inputs and not SHARED.is_dir():
         parser.error("../shared/corpus is absent; name some files to shard")
-    inputs = options.inputs or [SHARED / f"{domain}.jsonl.zst" for domain in DOMAINS]
-    texts = pa.chunked_array(chunk for array in read_documents(inputs) for chunk in array.chunks)
-    if options.readers:
-        with TemporaryDirectory() as scratch:
+    usual = [SHARED / part / f"{name}.jsonl.zst" for part in ("wide", "other") for name in DOMAINS]
+    arrays = read_documents(options.inputs or usual)
+    texts = pa.chunked_array(chunk for array in arrays for chunk in array.chunks)
+    with TemporaryDirectory() as scratch:
+        if options.readers:
             compare_reading_speeds(texts, Path(scratch), options.runs)
             compare_odd_records(Path(scratch))
-        return
-    tokenizer = lexel.load(options.tokenizer)
-    # The cluster is started beforehand, so its start is not timed.
-    with TemporaryDirectory() as scratch, open_engine(options.engine, threads=options.threads):
-        measure(texts, tokenizer, Path(scratch), options)
+        elif options.driver:
+            measure_driver(texts.to_pylist(), lexel.load(options.tokenizer), Path(scratch))
+        else:
+            race(texts.to_pylist(), lexel.load(options.tokenizer), Path(scratch), options)
 
 
-def measure(
-    texts: pa.ChunkedArray, tokenizer: lexel.Tokenizer, scratch: Path, options: argparse.Namespace
+def race(
+    texts: list[str], tokenizer: lexel.Tokenizer, scratch: Path, options: argparse.Namespace
 ) -> None:
-    threads, runs = options.threads, options.runs
-    corpus, out = scratch / "corpus.jsonl", scratch / "shards"
-    size = write_jsonl(corpus, texts.to_pylist())
+    # The peers would take a marker in a text for its token, and tokie drops an empty document.
+    markers = [token.content for token in runtime_of(tokenizer).rules.added]
+    starts = {marker[:2] for marker in markers}
+    suspects = (text for text in texts if any(start in text for start in starts))
+    left_out = {"", *(text for text in suspects if any(marker in text for marker in markers))}
+    texts = [text for text in texts if text not in left_out]
     tokenizer.save_pretrained(scratch / "tokenizer")
-    command = [sys.executable, "-m", "lexel", "shard", corpus, "--out", out]
-    command += ["-t", scratch / "tokenizer/tokenizer.bin", "--threads", str(threads)]
+    sizes = {"whole": write_files(scratch / "whole", texts)}
+    sets = {"whole": texts, "sample": texts[:: max(1, sizes["whole"] // DATATROVE_BYTES)]}
+    sizes["sample"] = write_files(scratch / "sample", sets["sample"])
+    write_files(scratch / "first", ["Loading is not timed."] * FILES)
+    ids = {name: tokenizer.encode_batch(sets[name], add_special_tokens=False) for name in sets}
 
-    def encode() -> lexel.Batch:
-        return tokenizer.encode_batch(texts, threads=threads, add_special_tokens=False, plain=True)
+    heats = [(codec, cores) for codec in CODECS for cores in options.cores]
+    speeds: dict[tuple[str, str, int], list[float]] = defaultdict(list)
+    names, wrong = ["lexel", *options.only], set()
+    for run in range(options.runs):
+        for codec, cores in heats:
+            for name in names[run % len(names) :] + names[: run % len(names)]:
+                if name != "datatrove" or not run:
+                    which = "sample" if name == "datatrove" else "whole"
+                    seconds = run_entrant(name, scratch, which, codec, cores)
+                    speeds[name, codec, cores].append(sizes[which] / seconds / 1e6)
+                    if not has_ids(name, scratch / "out", ids[which]):
+                        wrong.add(name)
 
-    write = partial(shard, corpus, out, tokenizer, threads=threads, engine=options.engine)
-    entrants: dict[str, Callable[[], object]] = {
-        "encode_batch, from memory to memory": encode,
-        "lexel shard, with Python's start": lambda: subprocess.run(
-            command, check=True, capture_output=True
-        ),
-        "shard(dedup=True)": partial(write, dedup=True),
-        "shard()": partial(write, bos=False),
-    }
-    speeds = dict.fromkeys(entrants, 0.0)
-    for _ in range(runs):
-        for name, run in entrants.items():
-            shutil.rmtree(out, ignore_errors=True)
-            tokenizer.clear_cache()
-            speeds[name] = max(speeds[name], size / timed(run))
-    shards = open_shards(out)
-    assert all(np.array_equal(a[:-1], b) for a, b in zip(shards, encode(), strict=True))
-
-    sample = texts.to_pylist()[:: max(1, size // DATATROVE_BYTES)]
-    speeds["datatrove"] = datatrove_speed(sample, tokenizer, scratch, threads)
-
-    tokens, stored = shards.manifest.tokens, sum(file.stat().st_size for file in out.iterdir())
-    print(f"{size / 1e6:.0f} MB of JSONL, {len(shards):,} documents, {tokens:,} tokens, ", end="")
-    print(f"{stored / 1e6:.0f} MB of shards; {threads} threads, best of {runs}\n")
-    print(
-        "| work | MB/s | million tokens/s | to encode_batch | to datatrove |\n" + "|---" * 5 + "|"
-    )
-    alone, peer = next(iter(speeds.values())), speeds["datatrove"]
-    for name, speed in speeds.items():
-        rates = f"{speed / 1e6:,.1f} | {speed * tokens / size / 1e6:,.1f}"
-        print(f"| {name} | {rates} | {speed / alone:.3f} | {speed / peer:.0f} |")
+    facts = f"{sizes['whole'] / 1e6:.0f} MB of JSONL in {FILES} files, {len(texts):,} documents"
+    print(f"{facts}, {len(ids['whole'].ids):,} tokens; datatrove: {sizes['sample'] / 1e6:.0f} MB")
+    print(f"MB/s, then Lexel's lead in the same run: median (least to most) of {options.runs}\n")
+    print("| | " + " | ".join(f".{codec}, cores: {cores}" for codec, cores in heats) + " |")
+    print("|---" * (len(heats) + 1) + "|")
+    for name in names:
+        cells = [
+            spread(speeds[name, *heat], ".1f" if name == "datatrove" else ".0f") for heat in heats
+        ]
+        print(f"| {name}{', with other ids' * (name in wrong)} | {' | '.join(cells)} |")
+    for name in names[1:]:
+        pairs = (zip(speeds["lexel", *heat], speeds[name, *heat], strict=False) for heat in heats)
+        cells = [spread([ours / theirs for ours, theirs in some], ".2f") for some in pairs]
+        print(f"| lead over {name} | {' | '.join(cells)} |")
+    if wrong & {"lexel", "datatrove"}:
+        sys.exit("Lexel's ids are not those of encode_batch, or of the reference in datatrove")
 
 
-def datatrove_speed(
-    texts: list[str], tokenizer: lexel.Tokenizer, scratch: Path, threads: int
-) -> float:
-    os.environ["RAYON_NUM_THREADS"] = str(threads)
-    from datatrove.pipeline.readers import JsonlReader
-    from datatrove.pipeline.tokens import DocumentTokenizer
-    from datatrove.utils.logging import logger
+def write_files(folder: Path, texts: list[str]) -> int:
+    """Save `texts` in each form, as files of about equal size. Gives the bytes of JSONL."""
+    ends, size = np.cumsum([len(text) for text in texts]), 0
+    cuts = ends.searchsorted(np.linspace(0, ends[-1], FILES + 1), "right")
+    for number in range(FILES):
+        some = texts[cuts[number] : cuts[number + 1]]
+        size += write_jsonl(plain := folder / "plain.jsonl", some)
+        data = plain.read_bytes()
+        zstd = pa.Codec("zstd", 3).compress(data, asbytes=True)  # both at their tools' usual level
+        write_bytes(folder / f"zst/{number}.jsonl.zst", zstd)
+        write_bytes(folder / f"gz/{number}.jsonl.gz", gzip_ng.compress(data, 6))
+        write_bytes(folder / f"text/{number}.txt", SEPARATOR.join(map(str.encode, some)))
+    return size
 
-    logger.remove()
-    size = write_jsonl(scratch / "sample/sample.jsonl", texts)
-    step = DocumentTokenizer(
-        str(scratch / "datatrove"),
-        tokenizer_name_or_path=str(scratch / "tokenizer/tokenizer.json"),
-        eos_token=tokenizer.decode([tokenizer.eos_id]),
-        shuffle_documents=False,
-    )
-    step.tokenizer.encode("Loading is not timed.")
-    return size / timed(lambda: step.run(JsonlReader(str(scratch / "sample")).run()))
+
+def run_entrant(name: str, scratch: Path, which: str, codec: str, cores: int) -> float:
+    is_peer = name not in ("lexel", "datatrove")
+    command = [ROOT / ".venv-peers/bin/python" if is_peer else sys.executable, "-m"]
+    command += ["benchmarks.shard_entrants", name, scratch / "tokenizer", str(cores)]
+    for inputs, out in ("first", "first-out"), (which, "out"):
+        shutil.rmtree(scratch / out, ignore_errors=True)
+        command += [scratch / inputs / ("text" if name == "tokie" else codec), scratch / out]
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # NumPy's idle threads would spin
+    return float(subprocess.check_output(command, cwd=ROOT, env=environment))
+
+
+def has_ids(name: str, out: Path, expected: lexel.Batch) -> bool:
+    if name == "lexel":
+        rows = zip(open_shards(out), expected, strict=True)
+        return all(np.array_equal(found[:-1], row) for found, row in rows)
+    if name == "gigatoken_to_memory":  # the same call is checked with its output written
+        return True
+    return any(np.array_equal(np.fromfile(out / "ids", t), expected.ids) for t in ("<u4", "<u2"))
+
+
+def spread(figures: list[float], style: str) -> str:
+    extremes = f" ({min(figures):{style}} to {max(figures):{style}})"
+    return f"{statistics.median(figures):{style}}" + extremes * (len(figures) > 1)
+
+
+def measure_driver(texts: list[str], tokenizer: lexel.Tokenizer, scratch: Path) -> None:
+    """Count this process alone. Ray's own servers, and the workers, are other processes."""
+    from lexel.corpus.engines import ray
+
+    size = write_files(scratch, texts)
+    copies = max(1, round(DRIVER_BYTES / size))
+    gigabytes, fetch, received = copies * size / 1e9, ray._result, []
+
+    def counted(future: object) -> object:
+        result, buffers = fetch(future), []
+        pickled = pickle.dumps(result, 5, buffer_callback=buffers.append)  # which copies no array
+        received.append(len(pickled) + sum(buffer.raw().nbytes for buffer in buffers))
+        return result
+
+    def counters() -> np.ndarray:
+        io = psutil.Process().io_counters()
+        sizes = np.array([sum(received), io.read_chars, io.write_chars]) / 1e6
+        return np.array([time.perf_counter(), time.process_time(), *sizes])
+
+    print(f"For each of {gigabytes:.1f} GB of JSONL in {copies * FILES} .zst files\n")
+    print("| the folder | seconds | CPU seconds | MB of results | MB read | MB written |")
+    print("|---" * 6 + "|")
+    unshared = patch.object(ray.RayEngine, "everywhere", return_value=[None])
+    with open_engine("ray"), patch.object(ray, "_result", counted):
+        shard(scratch / "zst", scratch / "first", tokenizer, engine="ray")  # starts the workers
+        for name, setting in {"shared": nullcontext(), "on the driver alone": unshared}.items():
+            with setting:
+                before = counters()
+                manifest = shard(
+                    [scratch / "zst"] * copies, scratch / name, tokenizer, engine="ray"
+                )
+                costs = (counters() - before) / gigabytes
+            print(f"| {name} | " + " | ".join(f"{cost:,.3f}" for cost in costs) + " |")
+            open_shards(scratch / name).verify()
+            shutil.rmtree(scratch / name)
+    print(f"\n{manifest.tokens / gigabytes:,.0f} tokens and", end=" ")
+    print(f"{manifest.documents / gigabytes:,.0f} documents in each GB")
 
 
 def compare_reading_speeds(texts: pa.ChunkedArray, scratch: Path, runs: int) -> None:

@@ -1,10 +1,16 @@
 """Small corpora, and ways to look at what was made of them."""
 
+import gzip
 import json
 import random
 import subprocess
 import sys
 
+import fsspec
+import pyarrow as pa
+import pytest
+
+from lexel.corpus import shard
 from lexel.corpus.read.inputs import find_sources
 from lexel.corpus.read.scanning import scan
 
@@ -53,3 +59,32 @@ def lexel_command(*arguments):
 
 def run_lexel(*arguments, **options):
     return subprocess.run(lexel_command(*arguments), capture_output=True, text=True, **options)
+
+
+def mixed_corpus(folder, documents=60):
+    """Files of each way of reading, with duplicates across them and a bad record in two."""
+    texts = [jsonl(prose(documents, seed=seed)) for seed in range(3)]
+    saved(folder / "a.jsonl.gz", gzip.compress(texts[0] + b"bad\n"))
+    saved(folder / "b.jsonl.zst", pa.compress(texts[1] + texts[0], "zstd", asbytes=True))
+    saved(folder / "c.jsonl", b"bad\n" + texts[2])
+    saved(folder / "d.txt", b"the end")
+    return folder
+
+
+def files_at(url):
+    """As `files_of`, for a URL."""
+    system, root = fsspec.url_to_fs(url, use_listings_cache=False)
+    return {name[len(root) + 1 :]: system.cat_file(name) for name in system.find(root)}
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+def halfway(action):
+    return lambda progress: progress.bytes_done > progress.bytes_total / 2 and action()
+
+
+def stop_halfway(*arguments, **options):
+    with pytest.raises(KeyboardInterrupt):
+        shard(*arguments, progress=halfway(interrupt), **options)

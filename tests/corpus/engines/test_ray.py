@@ -13,20 +13,23 @@ from lexel.corpus import shard
 from lexel.corpus.engines import open_engine
 from lexel.corpus.engines.ray_isolation import on_loopback
 from lexel.corpus.shards.encoder import Encoder
-from tests.corpus.samples import files_of, jsonl, prose, saved
+from lexel.corpus.shards.shard_writer import Writer
+from tests.corpus.samples import files_of, jsonl, mixed_corpus, prose, saved, stop_halfway
 
 pytestmark = pytest.mark.usefixtures("small_units")
 
 
-def test_with_no_address_a_private_cluster_does_the_work(tmp_path, corpus, small, monkeypatch):
+def test_with_no_address_a_private_cluster_does_the_work(
+    tmp_path, corpus, small, monkeypatch, caplog
+):
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
     with open_engine("ray", threads=1) as engine:
         assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
         assert not {"dashboard", "monitor"} & {*ray._private.worker._global_node.all_processes}
-        for name in ("local", "ray"):
-            shard(corpus, tmp_path / name, small, engine=name, shard_tokens=3000, dedup=True)
-        assert files_of(tmp_path / "ray") == files_of(tmp_path / "local")
+        check_the_ids_come_back_only_without_a_shared_folder(tmp_path, small, monkeypatch, caplog)
 
+        with pytest.raises(LexelError, match="not every node sees memory://out"):
+            shard(corpus, "memory://out", small, engine="ray")
         with pytest.raises(LexelError, match=r"^[^\n]*a\.parquet: not sound Parquet[^\n]*$"):
             shard(saved(tmp_path / "a.parquet", b"?"), tmp_path / "bad", small, engine="ray")
         with pytest.raises(LexelError, match=r"^a Ray task failed: ValueError: invalid literal"):
@@ -40,6 +43,22 @@ def test_with_no_address_a_private_cluster_does_the_work(tmp_path, corpus, small
 
         assert list(engine.map(die_once, [tmp_path / "flag"])) == ["retried"]
     assert not ray.is_initialized()
+
+
+def check_the_ids_come_back_only_without_a_shared_folder(tmp_path, small, monkeypatch, caplog):
+    inputs, add, has_ids = mixed_corpus(tmp_path / "in"), Writer.add, set()
+    options = {"shard_tokens": 3000, "dedup": True, "skip_bad": True}
+    shard(inputs, tmp_path / "local", small, **options)
+    monkeypatch.setattr(Writer, "add", lambda w, u: has_ids.add(bool(u.result.series)) or add(w, u))
+
+    stop_halfway(inputs, tmp_path / "shared", small, engine="ray", **options)
+    shard(inputs, tmp_path / "shared", small, engine="ray", **options)
+    assert (has_ids, files_of(tmp_path / "shared")) == ({False}, files_of(tmp_path / "local"))
+
+    monkeypatch.chdir(tmp_path)  # the workers stay where they began, so they have no such folder
+    shard(inputs, "/proc/self/cwd/own", small, engine="ray", **options)
+    assert (True in has_ids, files_of(tmp_path / "own")) == (True, files_of(tmp_path / "local"))
+    assert "all ids come to this machine" in caplog.text
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import os
 import pickle
 import random
 import zipfile
+import zlib
 
 import fsspec
 import pyarrow as pa
@@ -62,6 +63,7 @@ SAVINGS = {
     "UTF-32": ("", lambda data: data.decode().encode("utf-32")),
     "gzip": (".gz", gzip.compress),
     "gzip in members": (".gz", lambda data: gzip.compress(data[:99]) + gzip.compress(data[99:])),
+    "zlib named as gzip": (".gz", zlib.compress),
     "zstd in frames": (".zst", lambda data: zstd(data[:99]) + zstd(data[99:])),
     "bz2 of UTF-16": (".bz2", lambda data: bz2.compress(data.decode().encode("utf-16"))),
 }
@@ -194,6 +196,9 @@ def test_a_long_text_file_is_cut_between_paragraphs(tmp_path, monkeypatch):
         ("a.jsonl.gz", gzip.compress(jsonl(DOCUMENTS))[:-99], "cut short, damaged or not gzip"),
         ("a.jsonl.zst", zstd(jsonl(DOCUMENTS))[:-9], "cut short, damaged or not zstd"),
         ("a.jsonl.gz", jsonl(TEXTS), "not gzip"),
+        ("a.jsonl.gz", gzip.compress(jsonl(TEXTS))[:-8] + bytes(8), "damaged or not gzip"),
+        ("a.jsonl.gz", gzip.compress(jsonl(TEXTS))[:10] + b"\xff" * 99, "damaged or not gzip"),
+        ("a.jsonl.gz", gzip.compress(jsonl(TEXTS)) + b"more", "damaged or not gzip"),
         ("a.jsonl", jsonl(TEXTS).decode().encode("utf-16")[:-1], "not UTF-16 text"),
         ("a.jsonl", jsonl(TEXTS).decode().encode("utf-16le"), "line 1: .*UTF-16 without"),
         ("a.json", b'[\n{"text": "a"}\n]', "line 1: .*one whole object on each line"),

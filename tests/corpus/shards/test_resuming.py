@@ -15,7 +15,7 @@ from lexel import LexelError
 from lexel.corpus import open_shards, shard
 from lexel.corpus.shards import sharding
 from lexel.corpus.shards.encoder import Encoder
-from tests.corpus.samples import files_of, jsonl, prose, saved
+from tests.corpus.samples import files_of, halfway, jsonl, prose, saved, stop_halfway
 
 pytestmark = [
     pytest.mark.usefixtures("small_units"),
@@ -41,21 +41,12 @@ def die():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def interrupt():
-    raise KeyboardInterrupt
-
-
-def halfway(action):
-    return lambda progress: progress.bytes_done > progress.bytes_total / 2 and action()
-
-
-def stop_halfway(*arguments, **options):
-    with pytest.raises(KeyboardInterrupt):
-        shard(*arguments, progress=halfway(interrupt), **options)
-
-
 @pytest.mark.parametrize("format", ["megatron", "npy"])
-def test_a_kill_before_any_file_operation_changes_nothing(tmp_path, small, monkeypatch, format):
+@pytest.mark.parametrize("by_workers", [False, pytest.param(True, marks=pytest.mark.heavy)])
+def test_a_kill_before_any_file_operation_changes_nothing(
+    tmp_path, small, monkeypatch, format, by_workers
+):
+    monkeypatch.setattr(sharding, "_WRITER_THREADS", 0 if by_workers else 1)
     monkeypatch.setattr(sharding, "CHECKPOINT_UNITS", 1)
     monkeypatch.setattr(os, "fsync", lambda _: None)  # no kill can tell, and it is slow
     inputs = [

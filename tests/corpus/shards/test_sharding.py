@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import tokenizers
 import xxhash
 
 from lexel import LexelError
@@ -16,7 +17,7 @@ from lexel.corpus import open_shards, shard
 from lexel.definition import Settings
 from lexel.tokenizer import from_definition, runtime_of
 from tests.corpus.samples import TEXTS, files_of, jsonl, prose, saved
-from tests.material import corpus_texts, shared
+from tests.material import corpus_texts, hub_folder, shared
 
 BOS, EOS, SEP = 256, 257, 258
 DAY = date(2026, 1, 2)
@@ -53,6 +54,15 @@ def test_ids_are_the_references(tmp_path, smollm3, smollm3_reference, small_unit
 def test_real_text(tmp_path, smollm3, smollm3_reference):
     shard(shared("corpus/eval/math.jsonl.zst"), tmp_path, smollm3)
     assert documents(tmp_path) == reference_ids(smollm3_reference, corpus_texts("math"))
+
+
+@pytest.mark.parametrize("model", ["google-bert/bert-base-uncased", "FacebookAI/xlm-roberta-base"])
+def test_wordpiece_and_unigram_give_the_references_ids(tmp_path, model):
+    texts, folder = [*TEXTS, "", *prose(100)], hub_folder(model)
+    path = saved(tmp_path / "a.jsonl.gz", gzip.compress(jsonl(texts)))
+    shard(path, tmp_path / "out", folder)
+    reference = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    assert documents(tmp_path / "out") == [one.ids for one in reference.encode_batch(texts)]
 
 
 def test_markers_in_documents_are_text(tmp_path, smollm3):

@@ -65,12 +65,13 @@ class RayEngine:
 
     def everywhere(self, function: Callable[[], Result]) -> list[Result]:
         with _explained():
-            task, shared = ray.remote(num_cpus=0)(_run), [ray.put(operator.call)]
+            task, shared = _task(_run), [ray.put(operator.call)]
             nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
             # Softly, so that a node that has just died fails nothing.
             places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
-            tasks = [task.options(scheduling_strategy=place) for place in places]
-            return list(map(_result, [one.remote(shared, function) for one in tasks]))
+            tasks = [task.options(num_cpus=0, scheduling_strategy=place) for place in places]
+            # With no node yet, a plain task has the autoscaler bring one.
+            return list(map(_result, [one.remote(shared, function) for one in tasks or [task]]))
 
 
 @contextmanager

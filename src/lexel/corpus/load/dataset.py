@@ -21,6 +21,8 @@ def open_shards(
     folder: str | os.PathLike[str], *, tokenizer: Tokenizer | str | os.PathLike[str] | None = None
 ) -> "Shards":
     """The documents that `shard` wrote. A `tokenizer` must be the one that they were made with."""
+    if "://" in os.fspath(folder):
+        raise InputError(f"{folder}: shards are mapped into memory, so copy or mount the folder")
     path = Path(folder)
     if not (path / MANIFEST).is_file():
         if (path / UNFINISHED).exists():

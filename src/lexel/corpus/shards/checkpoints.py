@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lexel._support.files import explained, sync
+from lexel.corpus.read.inputs import Inputs, Source, find_sources, remote
 from lexel.corpus.shards import manifest as stored
 from lexel.corpus.shards.manifest import MANIFEST, UNFINISHED, Manifest
 from lexel.corpus.shards.output_folder import Folder
@@ -26,13 +27,23 @@ PLAN, STATE, _LOCK = "plan.json", "state.json", "lock"
 OWNER = f"{UNFINISHED}/owner"
 
 
-def is_output_name(name: str) -> bool:
-    return name in (MANIFEST, SKIPPED) or bool(SHARD_FILE.fullmatch(name))
+def sources_beside(folder: Folder, inputs: Inputs, read_as: str | None) -> list[Source]:
+    """The files that `inputs` name, less those that a run leaves in `folder`."""
+
+    def is_output(path: Path) -> bool:
+        return _is_output(path.name) and path.parent.resolve() == Path(folder.name).resolve()
+
+    sources = find_sources(inputs, read_as=read_as, ignore=is_output)
+    if not folder.is_remote:
+        return sources
+    with remote(folder.name) as (system, root):
+        prefix = system.unstrip_protocol(root) + "/"  # as the sources spell it
+    return [source for source in sources if not _is_output(source.path.removeprefix(prefix))]
 
 
-def is_output(out: Path, path: Path) -> bool:
-    """Whether `path` is one of the files that a run leaves in `out`."""
-    return is_output_name(path.name) and path.parent.resolve() == out.resolve()
+def _is_output(name: str) -> bool:
+    is_ours = name in (MANIFEST, SKIPPED) or name.startswith(f"{UNFINISHED}/")
+    return is_ours or bool(SHARD_FILE.fullmatch(name))
 
 
 class Journal:
@@ -50,7 +61,7 @@ class Journal:
         for path in (self.out / MANIFEST, self.work / PLAN):
             if path.exists():
                 return stored.read_manifest(path)
-        if stray := min(filter(is_output_name, self._names()), default=None):
+        if stray := min(filter(_is_output, self._names()), default=None):
             raise InputError(
                 f"{self.folder.name} has {stray} from elsewhere; choose another folder"
             )

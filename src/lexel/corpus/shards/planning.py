@@ -47,9 +47,11 @@ def choose_suffix(
         return (id,)
     if eos is False or (chat and not eos):  # a template ends each turn itself
         return ()
-    if tokenizer.eos_id is None:
-        raise InputError("this tokenizer has no EOS token; give --separator TOKEN or --no-eos")
-    return (tokenizer.eos_id,)
+    if tokenizer.eos_id is not None:
+        return (tokenizer.eos_id,)
+    if usual := runtime_of(tokenizer).rules.post_processor.suffix:  # such as BERT's [SEP]
+        return usual
+    raise InputError("this tokenizer has no EOS token; give --separator TOKEN or --no-eos")
 
 
 def choose_chat(tokenizer: Tokenizer, today: date | None, earlier: Manifest | None) -> ChatSettings:

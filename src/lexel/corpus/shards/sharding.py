@@ -8,28 +8,27 @@ import logging
 import operator
 import os
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import xxhash
 
 from lexel._support.hardware import usable_cores
 from lexel.corpus.engines import Engine, LocalEngine, open_engine
-from lexel.corpus.read.inputs import Inputs, Source, find_sources
+from lexel.corpus.read.inputs import Inputs, Source
 from lexel.corpus.read.plain_text import check_not_jsonl
 from lexel.corpus.read.records import MESSAGES
-from lexel.corpus.read.scanning import UNIT_BYTES, BadRecord, Scanned, scan
+from lexel.corpus.read.scanning import UNIT_BYTES, BadRecord, scan
 from lexel.corpus.shards import planning
 from lexel.corpus.shards.assembly import assemble
-from lexel.corpus.shards.checkpoints import OWNER, Journal, is_output, is_output_name, open_journal
-from lexel.corpus.shards.encoder import Encoded, Encoder
+from lexel.corpus.shards.checkpoints import OWNER, Journal, open_journal, sources_beside
+from lexel.corpus.shards.encoder import Encoder
 from lexel.corpus.shards.manifest import MANIFEST, Manifest, Settings
 from lexel.corpus.shards.output_folder import Folder
 from lexel.corpus.shards.remote_journal import open_remote_journal
-from lexel.corpus.shards.shard_writer import EXCERPTS, SKIPPED, State, Writer
+from lexel.corpus.shards.shard_writer import EXCERPTS, SKIPPED, State
 from lexel.corpus.shards.spills import Spills
 from lexel.errors import InputError, StorageError
 from lexel.tokenizer import Tokenizer, load
@@ -96,10 +95,7 @@ def shard(
         dedup=bool(dedup),
         chat=None,
     )
-    sources = find_sources(inputs, read_as=read_as, ignore=partial(is_output, Path(folder.name)))
-    sources = [
-        one for one in sources if not is_output_name(one.path.removeprefix(folder.place("")))
-    ]
+    sources = sources_beside(folder, inputs, read_as)
     if read_as is None:
         check_not_jsonl(sources, settings.field)
     if engine == "local" and threads is None:
@@ -121,24 +117,8 @@ def shard(
             state = journal.state() or start
             _check_skipped(state.skipped, skip_bad, folder.name)
             if state.tapes or not state.shards:  # or else only the manifest is left to write
-                encoder = Encoder(tokenizer, settings)
                 with open_engine(engine, threads=threads, address=address) as workers:
-                    spills = _choose_spills(plan, state, workers, journal)
-                    with journal.writing(plan, spills, state) as writer:
-                        units = scan(
-                            encoder,
-                            sources,
-                            field=encoder.field,
-                            engine=workers,
-                            skip_bad=skip_bad,
-                            start=state.position,
-                            unit_bytes=state.unit_bytes,
-                            keep=spills.keep if spills.always or engine == "local" else None,
-                        )
-                        _write_rest(units, sources, workers, writer, journal, progress)
-                        if spills.always:
-                            assemble(writer, spills, workers, journal)
-                state = writer.state
+                    state = _run(tokenizer, plan, state, workers, journal, skip_bad, progress)
             manifest = _manifest(tokenizer, settings, sources, state)
             journal.finish(manifest)
             return manifest
@@ -159,39 +139,38 @@ def read_skipped(folder: Folder) -> Iterator[BadRecord]:
     return (BadRecord(**json.loads(line)) for line in io.BytesIO(folder.read(SKIPPED) or b""))
 
 
-def _choose_spills(plan: Manifest, state: State, engine: Engine, journal: Journal) -> Spills:
-    """Leave the shards to the workers, unless one writer keeps up or they lack the folder."""
-    folder = journal.folder
-    always = must = folder.is_remote or EXCERPTS in state.tapes
-    if must or not isinstance(engine, LocalEngine) or engine.workers > _WRITER_THREADS:
-        always = set(engine.everywhere(partial(folder.read, OWNER))) <= {journal.token}
-        if not always and must:
-            raise StorageError(f"not every node sees {folder.name}, where the workers must write")
-        if not always:
-            _log.warning("not every node sees %r, so all ids come to this machine", folder.name)
-    run = xxhash.xxh3_64_hexdigest(ascii((plan, state.unit_bytes, always)).encode())
-    return Spills(folder, plan.settings, run, always)
-
-
-def _write_rest(
-    units: Generator[Scanned[Encoded], None, None],
-    sources: list[Source],
+def _run(
+    tokenizer: Tokenizer,
+    plan: Manifest,
+    state: State,
     engine: Engine,
-    writer: Writer,
     journal: Journal,
+    skip_bad: bool,
     progress: Callable[[Progress], None] | None,
-) -> None:
-    """Give `writer` what it does not have yet, with checkpoints on the way."""
-    total = sum(source.size for source in sources)
+) -> State:
+    """Go on from `state` until every shard is written."""
+    encoder = Encoder(tokenizer, plan.settings)
+    spills = _choose_spills(plan, state, engine, journal)
+    units = scan(
+        encoder,
+        plan.inputs,
+        field=encoder.field,
+        engine=engine,
+        skip_bad=skip_bad,
+        start=state.position,
+        unit_bytes=state.unit_bytes,
+        keep=spills.keep if spills.always or isinstance(engine, LocalEngine) else None,
+    )
+    total = sum(source.size for source in plan.inputs)
+    allowance = CHECKPOINT_UNITS * engine.workers * state.unit_bytes
+    unsaved, saved_at = 0, time.monotonic()
 
     def report(state: State) -> None:
         if progress:
             progress(Progress(state.bytes_done, total, state.documents, state.tokens))
 
-    allowance = CHECKPOINT_UNITS * engine.workers * writer.state.unit_bytes
-    unsaved, saved_at = 0, time.monotonic()
-    report(writer.state)
-    with closing(units):
+    with journal.writing(plan, spills, state) as writer, closing(units):
+        report(state)
         for unit in units:
             writer.add(unit)
             unsaved += unit.size
@@ -199,10 +178,27 @@ def _write_rest(
                 journal.save(writer.state)
                 unsaved, saved_at = 0, time.monotonic()
             report(writer.state)
-    if not writer.state.tokens:
-        first = next(read_skipped(Folder(journal.work)), None)
-        raise InputError(f"every record is bad: {first}" if first else "the input is empty")
-    writer.close()
+        if not writer.state.tokens:
+            first = next(read_skipped(Folder(journal.work)), None)
+            raise InputError(f"every record is bad: {first}" if first else "the input is empty")
+        writer.close()
+        if spills.always:
+            assemble(writer, spills, engine, journal)
+    return writer.state
+
+
+def _choose_spills(plan: Manifest, state: State, engine: Engine, journal: Journal) -> Spills:
+    """Leave the shards to the workers, unless one writer keeps up or they lack the folder."""
+    folder = journal.folder
+    always = must = folder.is_remote or EXCERPTS in state.tapes
+    if must or not isinstance(engine, LocalEngine) or engine.workers > _WRITER_THREADS:
+        always = set(engine.everywhere(partial(folder.read, OWNER))) == {journal.token}
+        if not always and must:
+            raise StorageError(f"not every node sees {folder.name}, where the workers must write")
+        if not always:
+            _log.warning("not every node sees %r, so all ids come to this machine", folder.name)
+    run = xxhash.xxh3_64_hexdigest(ascii((plan, state.unit_bytes, always)).encode())
+    return Spills(folder, plan.settings, run, always)
 
 
 def _check_options(field: str | None, tokens: int, chat: bool, date: datetime.date | None) -> None:
