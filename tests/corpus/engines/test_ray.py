@@ -1,8 +1,12 @@
 """Real Ray clusters, on loopback."""
 
+import gzip
 import os
 import signal
 import socket
+import time
+from contextlib import ExitStack
+from threading import Event, Thread
 
 import pytest
 import ray
@@ -111,36 +115,44 @@ def test_an_address_that_does_not_answer():
             pass
 
 
-def test_two_nodes_finish_though_one_is_killed_midway(tmp_path, small, monkeypatch):
-    path = saved(tmp_path / "a.jsonl", jsonl(prose(600)))
-    shard(path, tmp_path / "local", small, shard_tokens=9000)
-    visits = tmp_path / "nodes"
-    visits.mkdir()
+@pytest.mark.parametrize("files", [pytest.param(1, marks=pytest.mark.heavy), 2])
+def test_two_nodes_finish_though_one_is_killed_midway(tmp_path, small, monkeypatch, files):
+    """One file is read by a task that calls on others; of two, each node reads its own."""
+    data = gzip.compress(jsonl(prose(300)))
+    paths = [saved(tmp_path / f"{number}.jsonl.gz", data) for number in range(files)]
+    shard(paths, tmp_path / "local", small, shard_tokens=9000)
+    visits, is_stuck = saved(tmp_path / "visits", b""), tmp_path / "stuck"
 
     class Watched(Encoder):
         def __call__(self, documents):
-            (visits / ray.get_runtime_context().get_node_id()).touch()
+            """The second node hangs in its third unit. The first leaves it work until then."""
+            if ray.get_runtime_context().get_node_id() == doomed:
+                visits.write_bytes(visits.read_bytes() + b".")
+                if visits.read_bytes() == b"...":
+                    is_stuck.touch()
+                    time.sleep(600)
+            while not visits.read_bytes():
+                time.sleep(0.01)
             return super().__call__(documents)
+
+    def kill():
+        while not is_stuck.exists() and not is_over.wait(0.01):
+            pass
+        cluster.remove_node(second, allow_graceful=False)
 
     monkeypatch.setattr("lexel.corpus.shards.sharding.Encoder", Watched)
     # The default is to wait half a minute before calling a node dead.
     impatient = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
-    size = {"num_cpus": 1, "object_store_memory": 100 << 20}
-    with on_loopback():
-        cluster = Cluster()
-        try:
-            cluster.add_node(**size, include_dashboard=False, _system_config=impatient)
-            second = cluster.add_node(**size)
-            killed_at = []
-
-            def kill(progress):
-                if not killed_at and progress.documents > 200 and len(os.listdir(visits)) == 2:
-                    cluster.remove_node(second, allow_graceful=False)
-                    killed_at.append(progress.documents)
-
-            options = {"engine": "ray", "address": cluster.address, "shard_tokens": 9000}
-            shard(path, tmp_path / "ray", small, progress=kill, **options)
-        finally:
-            cluster.shutdown()
-    assert killed_at and killed_at[0] < 550
+    size, is_over = {"num_cpus": 1, "object_store_memory": 100 << 20}, Event()
+    with on_loopback(), ExitStack() as stack:
+        stack.callback((cluster := Cluster()).shutdown)
+        cluster.add_node(**size, include_dashboard=False, _system_config=impatient)
+        second = cluster.add_node(**size)
+        doomed = second.node_id
+        (killer := Thread(target=kill)).start()
+        stack.callback(killer.join)
+        stack.callback(is_over.set)
+        options = {"engine": "ray", "address": cluster.address, "shard_tokens": 9000}
+        shard(paths, tmp_path / "ray", small, **options)
+    assert is_stuck.exists()
     assert files_of(tmp_path / "ray") == files_of(tmp_path / "local")
