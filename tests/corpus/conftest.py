@@ -32,8 +32,8 @@ def small(small_folder, private_cache):
 @pytest.fixture
 def small_units(monkeypatch):
     """Make a few kilobytes go through as many units and checkpoints as a large corpus."""
-    monkeypatch.setattr(sharding, "UNIT_BYTES", 1000)
-    monkeypatch.setattr(sharding, "CHAT_UNIT_BYTES", 1000)
+    for name in ("UNIT_BYTES", "CHAT_UNIT_BYTES", "RAY_UNIT_BYTES"):
+        monkeypatch.setattr(sharding, name, 1000)
 
 
 @pytest.fixture

@@ -35,6 +35,7 @@ from lexel.tokenizer import Tokenizer, load
 
 # Small, because templates are slow and Ctrl-C waits for the units that have begun.
 CHAT_UNIT_BYTES = 128 << 10
+RAY_UNIT_BYTES = 16 << 20  # large, because the driver spends milliseconds on each unit
 # A checkpoint is written after this many units for each worker, or this long if that is sooner.
 CHECKPOINT_UNITS = 4
 CHECKPOINT_SECONDS = 10
@@ -105,7 +106,8 @@ def shard(
             earlier = journal.plan()
             if chat:
                 settings = replace(settings, chat=planning.choose_chat(tokenizer, date, earlier))
-            start = State.at_start(CHAT_UNIT_BYTES if chat else UNIT_BYTES)
+            unit_bytes = RAY_UNIT_BYTES if engine == "ray" else UNIT_BYTES
+            start = State.at_start(CHAT_UNIT_BYTES if chat else unit_bytes)
             plan = _manifest(tokenizer, settings, sources, start)
             if earlier:
                 planning.check_same(earlier, plan, folder.name)
