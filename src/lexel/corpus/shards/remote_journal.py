@@ -53,6 +53,7 @@ class RemoteJournal(Journal):
         super().finish(manifest)
         for name in [SKIPPED, MANIFEST] if manifest.skipped else [MANIFEST]:
             self._send(name)
+        self.folder.remove([UNFINISHED])
 
     def _names(self) -> list[str]:
         return list(self.folder.sizes())

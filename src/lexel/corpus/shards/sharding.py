@@ -39,8 +39,9 @@ RAY_UNIT_BYTES = 16 << 20  # large, because the driver spends milliseconds on ea
 # A checkpoint is written after this many units for each worker, or this long if that is sooner.
 CHECKPOINT_UNITS = 4
 CHECKPOINT_SECONDS = 10
-_USEFUL_THREADS = 16  # more would cost memory and wait for the disk
-_WRITER_THREADS = 8  # one thread can append the ids of this many
+# One thread appends the ids of up to this many. Any more spill them and assemble the shards, which
+# writes each id twice and so needs a very fast disk. That is why it is also the most by default.
+_WRITER_THREADS = 16
 
 _log = logging.getLogger(__name__)
 
@@ -100,7 +101,7 @@ def shard(
     if read_as is None:
         check_not_jsonl(sources, settings.field)
     if engine == "local" and threads is None:
-        threads = 1 if chat else min(usable_cores(), _USEFUL_THREADS)  # templates hold the GIL
+        threads = 1 if chat else min(usable_cores(), _WRITER_THREADS)  # templates hold the GIL
     try:
         with (open_remote_journal if folder.is_remote else open_journal)(folder) as journal:
             earlier = journal.plan()
