@@ -47,6 +47,7 @@ DOMAINS = ("english", "code", "math", "finance", "debug")
 FILES = 8
 CODECS = ("zst", "gz")
 ENTRANTS = ("lexel", "gigatoken", "gigatoken_to_memory", "fastokens", "tokie", "datatrove")
+FAR_BEHIND = ("tokie", "datatrove")  # so one run is enough
 DATATROVE_BYTES = 30_000_000  # it would take minutes over the whole input
 DRIVER_BYTES = 2_000_000_000
 READER_BYTES = 50_000_000
@@ -119,7 +120,7 @@ def race(
     for run in range(options.runs):
         for codec, cores in heats:
             for name in names[run % len(names) :] + names[: run % len(names)]:
-                if name != "datatrove" or not run:
+                if name not in FAR_BEHIND or not run:
                     which = "sample" if name == "datatrove" else "whole"
                     seconds = run_entrant(name, scratch, which, codec, cores)
                     speeds[name, codec, cores].append(sizes[which] / seconds / 1e6)

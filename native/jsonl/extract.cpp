@@ -159,15 +159,17 @@ struct Parser {
 
   NB_INLINE bool rest_of_string() {
     for (;;) {
-      // Code has an escape in every line, so a branch on whether one came would often be mistaken.
-      while (size_t(end - at) >= kSlack + 2) {
+      while (size_t(end - at) >= kSlack + 1) {
         const uint64_t stops = copy_and_mark(at, out) | copy_and_mark(at + 16, out + 16) << 16;
-        const size_t plain = __builtin_ctzll(stops | uint64_t{1} << kSlack), stopped = stops != 0;
+        if (!stops) {
+          at += kSlack, out += kSlack;
+          continue;
+        }
+        const size_t plain = __builtin_ctzll(stops);
         at += plain, out += plain;
-        const Byte meant = kEscapes[at[1]];
-        if (stopped > size_t((at[0] == '\\') & (meant != 0))) break;
-        *out = meant;
-        at += 2 * stopped, out += stopped;
+        if (at[0] != '\\' || !kEscapes[at[1]]) break;
+        *out++ = kEscapes[at[1]];
+        at += 2;
       }
       if (take('"')) return true;
       if (take('\\')) {
