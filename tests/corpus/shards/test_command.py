@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import pyarrow as pa
 import pytest
 
 from lexel.corpus import open_shards
@@ -18,7 +19,7 @@ from tests.material import SMOLLM3, hub_folder
 
 def repeated(path, megabytes, texts):
     block = jsonl(texts)
-    with path.open("wb") as file:
+    with pa.output_stream(path) as file:  # which compresses if the name says so
         for _ in range(megabytes * 10**6 // len(block)):
             file.write(block)
     return path
@@ -101,11 +102,12 @@ def test_a_stopped_command_resumes(tmp_path, small_folder, how):
 
 
 @pytest.mark.heavy
-def test_memory_is_flat(tmp_path):
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.zst"])
+def test_memory_is_flat(tmp_path, name):
     peaks = {}
     for megabytes in (200, 2000):
-        path, out = repeated(tmp_path / "a.jsonl", megabytes, prose(9999, 300)), tmp_path / "out"
-        command = lexel_command("shard", path, "--out", out, "-t", hub_folder(SMOLLM3))
+        path, out = repeated(tmp_path / name, megabytes // 4, prose(9999, 300)), tmp_path / "out"
+        command = lexel_command("shard", *[path] * 4, "--out", out, "-t", hub_folder(SMOLLM3))
         subprocess.run(lexel_command("count", "--text", "a", *command[-2:]), check=True)  # compiles
         _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
         assert status == 0
