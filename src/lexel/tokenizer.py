@@ -9,7 +9,7 @@ from lexel._support import arguments
 from lexel._support.lazy import lazy
 from lexel.batch import Batch
 from lexel.compiler.tokenizer_bin import CompiledTokenizer
-from lexel.errors import InputError, located
+from lexel.errors import FormatError, InputError, located
 from lexel.runtime import Runtime
 
 TYPE_CHECKING = False
@@ -269,7 +269,7 @@ class Tokenizer:
         self._kernel.reset_cache(self._runtime.cache_bytes)
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
-        """Write `tokenizer.bin`, and the files that transformers loads to the same ids."""
+        """Write `tokenizer.bin`, and the files that transformers loads."""
         from pathlib import Path
 
         from lexel.formats.hf.tokenizer_json import write
@@ -322,9 +322,13 @@ def load(
     is_plain = revision is None and pattern is None and special_tokens is None
     # A current tokenizer.bin needs none of the imports below.
     if is_plain and isinstance(path, str) and path.endswith(".bin") and os.path.isfile(path):
-        compiled = CompiledTokenizer.open(path)
-        if compiled.tables:
-            return Tokenizer(compiled, cache_bytes)
+        try:
+            compiled = CompiledTokenizer.open(path)
+        except FormatError:
+            pass  # it may be of another format; if not, the error comes again below
+        else:
+            if compiled.tables:
+                return Tokenizer(compiled, cache_bytes)
     from lexel.formats.cache import open_compiled
 
     return Tokenizer(open_compiled(source, revision, pattern, special_tokens), cache_bytes)

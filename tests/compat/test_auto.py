@@ -128,6 +128,16 @@ def test_spaces_are_cleaned_up_where_the_config_asks_and_the_model_is_not_bpe(tm
     assert AutoTokenizer.from_pretrained(tmp_path).decode(ids) == "x, y. it's</s>"
 
 
+def test_clip_decodes_the_ends_of_words_as_spaces(tmp_path):
+    tokens = ["<|startoftext|>", "<|endoftext|>", "a", "b", "a</w>", "b</w>", ",</w>", "ab</w>"]
+    vocab = {token: id for id, token in enumerate(tokens)}
+    theirs = transformers.CLIPTokenizer(vocab=vocab, merges=[("a", "b</w>")])
+    theirs.save_pretrained(tmp_path)
+    ours = AutoTokenizer.from_pretrained(tmp_path)
+    assert (ids := ours.encode("AB, ba")) == theirs.encode("AB, ba")
+    assert ours.decode(ids, True) == theirs.decode(ids, True) == "ab , ba"
+
+
 def test_decode_takes_every_shape():
     tokenizers = both(ROBERTA)
     grid = [[0, 713, 16], [479, 2, 1]]

@@ -34,6 +34,7 @@ SAVED_OPTIONS = (
 )
 
 _INPUT_NAMES = ("input_ids", "attention_mask")
+_WORD_END = "</w>"
 _NEEDLESSLY_SPACED = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
 
 
@@ -211,9 +212,9 @@ class EditableVocabulary:
         cleans_up = self._cleans_up(clean_up_tokenization_spaces)
         if ids and isinstance(ids[0], list | tuple):
             texts = self.tokenizer.decode_batch(ids, skip_special_tokens=skip_special_tokens)
-            return list(map(_cleaned_up, texts)) if cleans_up else texts
+            return [self._finished(text, cleans_up) for text in texts]
         text = self.tokenizer.decode(ids, skip_special_tokens=skip_special_tokens)
-        return _cleaned_up(text) if cleans_up else text
+        return self._finished(text, cleans_up)
 
     def batch_decode(
         self,
@@ -330,6 +331,12 @@ class EditableVocabulary:
         if is_bpe and choice:
             warn_once(_NO_CLEAN_UP)
         return is_wanted and not is_bpe
+
+    def _finished(self, text: str, cleans_up: bool) -> str:
+        # CLIP's class turns the ends of words into spaces, which its file's decoder does not.
+        if _WORD_END in text and isinstance(self._model, Bpe) and self._model.suffix == _WORD_END:
+            return text.replace(_WORD_END, " ").strip()
+        return _cleaned_up(text) if cleans_up else text
 
     def _id_of(self, token: str) -> int | None:
         id = self._cached_added_ids.get(token)

@@ -16,6 +16,7 @@ from lexel.corpus.read.inputs import Inputs, Source, find_sources
 from lexel.definition import MAX_VOCAB_SIZE, Definition
 from lexel.errors import DetailedError, InputError, UnsupportedError, located, with_option_names
 from lexel.formats.hf.folder import CONFIG, TEMPLATE, TOKEN_MAP
+from lexel.models.bpe import require_bpe
 from lexel.tokenizer import Tokenizer, from_definition, runtime_of
 from lexel.train import id_layout
 from lexel.train.counts import WINDOW, Counts, Cutter, Tally, tally
@@ -106,6 +107,7 @@ def extend(
     base = runtime_of(tokenizer).definition
     if not base.rules.byte_level:
         raise UnsupportedError("only a byte-level vocabulary can be extended, and this is not one")
+    require_bpe(base.model, "Extending")
     corpus = Corpus("new", names, field=field or "text", read_as=read_as)
     workers = open_engine(engine, threads=threads, address=address)
     folder, cutter = Path(out).expanduser(), Cutter(tokenizer)

@@ -83,7 +83,7 @@ def test_a_published_model_gives_the_librarys_ids(name):
 
 def test_markers_are_found_unless_the_text_is_plain(tmp_path):
     pieces = [("<s>", 0, CONTROL), ("<u>", 0, USER_DEFINED), *LETTERS]
-    (path := tmp_path / "any name.json").write_bytes(written("BPE", pieces, add_dummy_prefix=False))
+    (path := tmp_path / "any name.bin").write_bytes(written("BPE", pieces, add_dummy_prefix=False))
     tokenizer = lexel.load(path)
     assert tokenizer.encode("<s>a<u>") == [1, 3, 2]
     assert tokenizer.encode("<s>a<u>", plain=True) == [0, 3, 0]

@@ -14,8 +14,9 @@ SENTENCEPIECE: tuple[str, ...] = (
     "spiece.model",
     "spm.model",
     "sentencepiece.bpe.model",
+    "sentencepiece.model",
 )
-SENTENCEPIECE += ("sentencepiece.model", *(f"tokenizer.model.v{n}" for n in (7, 3, 1)))
+SENTENCEPIECE += tuple(f"tokenizer.model.v{n}" for n in ("7", "7m1", "3", "2", "1"))
 FALLBACKS = (TEKKEN, *SENTENCEPIECE, KIMI, WORDPIECE)
 
 CONFIG = "tokenizer_config.json"
