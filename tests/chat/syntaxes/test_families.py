@@ -277,3 +277,13 @@ def test_a_damaged_reply_streams_as_it_parses(family):
             parser = both.chat.parser()
             events = [event for one in whole for event in getattr(parser, method)(one)]
             assert brief(to_message(events + parser.finish())) == brief(both.chat.parse(whole))
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_arguments_as_json_text_are_written_as_the_object_is(name):
+    chat, arguments = pair(source_of(name)).chat, {"s": "x", "n": 1}
+    of_text, of_object = (
+        chat.render([user("a"), calling(given)], tools=[])
+        for given in (json.dumps(arguments), arguments)
+    )
+    assert of_text == of_object

@@ -21,6 +21,7 @@ from lexel.chat.syntaxes.call_syntax import (
 from lexel.chat.syntaxes.literals import json_text
 
 _COMPACT = f'{{"{PROBE_KEY}":"{PROBE_VALUE}"}}'  # as no template would write an object itself
+_SPELLING = re.compile(r"""[\s'"]""")  # in which two ways to print one object differ
 _ASKS_FOR_PYTHON = re.compile(r"arguments\W{0,4}\|\s*string")
 
 
@@ -29,7 +30,7 @@ class CallHandling:
     taught: Mapping[str, WrittenSyntax]  # by style, the syntaxes that its instructions show
     takes_calls: bool = False  # it writes them, or fails on them and must be left to say why
     most_calls: int = 0  # that it writes for one message, before their results
-    takes_json_text: bool = False  # arguments given as JSON text are written as they are
+    takes_json_text: bool = False  # it writes JSON text as it is, just where an object would stand
     needs_json_text: bool = False  # it fails on an object, or prints it as Python does
     no_content: Mapping[str, Any] = field(default_factory=dict)  # for a call with no text beside it
     drops_old_text: bool = False  # it takes the text beside a call for reasoning, so drops it later
@@ -82,14 +83,20 @@ def learn_calls(probe: Probe) -> CallHandling:
     ending = after(probe.text(probe.answer), ANSWER)
     if ending.strip() and ended == unended + ending:
         no_content = contents[2]  # the template ends the turn only after a content
-    takes_text = _COMPACT in probe.text(calling(_COMPACT, **no_content), tools=True)
+    of_text, of_object = (
+        probe.text(calling(one, **no_content), tools=True) for one in (_COMPACT, PROBE_ARGUMENTS)
+    )
+    takes_text = _COMPACT in of_text
     prints_object = str(PROBE_ARGUMENTS) in written and not _ASKS_FOR_PYTHON.search(probe.source)
     is_garbled = prints_object or PROBE_VALUE not in written
+    needs_text = given == _COMPACT or (takes_text and is_garbled)
+    # Some templates put text into another frame than an object, which no model was taught.
+    is_alike = _SPELLING.sub("", of_text) == _SPELLING.sub("", of_object)
     found = CallHandling(
         taught,
         takes_calls=True,
-        takes_json_text=takes_text,
-        needs_json_text=given == _COMPACT or (takes_text and is_garbled),
+        takes_json_text=takes_text and (needs_text or is_alike),
+        needs_json_text=needs_text,
         no_content=no_content,
     )
     two_calls = found.message(PROBE_ARGUMENTS, {PROBE_KEY: THOUGHT})
