@@ -213,3 +213,54 @@ def test_rewritten_text_is_forgotten():
         conversation.prompt()
     encoder = conversation._encoder
     assert sum(map(len, [*encoder, *encoder._offsets])) < 6 * 200_000
+
+
+def sampled_calls(name, *tools):
+    """A conversation that ends in sampled calls to `tools`, and the message parsed from them."""
+    both = pair(name)
+    message = calling(*({"n": n} for n in range(len(tools))))
+    for call, tool_name in zip(message["tool_calls"], tools, strict=True):
+        call["function"]["name"] = tool_name
+    written = both.chat.encode([user("a"), message], tools=[tool()])
+    ids = picked(written, written.assistant_mask)
+    conversation = both.chat.conversation([user("a")], tools=[tool()])
+    parsed = both.chat.parse(ids, prompt=conversation.prompt())
+    conversation.append_sampled(ids)
+    return conversation, parsed
+
+
+@pytest.mark.parametrize(
+    ("name", "tools", "by"),
+    [
+        ("Cohere2MoE", "ff", "id"),
+        ("Cohere2MoE", "fg", "name"),
+        ("Kimi-K3", "ffg", "id"),
+        ("Kimi-K3", "fg", "name"),
+        ("google-gemma-4-31B-it", "fg", "id"),
+        ("mistralai-Mistral-Nemo-Instruct-2407", "ff", "id"),
+        ("openai-gpt-oss-120b", "f", "id"),
+        ("openai-gpt-oss-120b", "f", "being alone"),
+    ],
+)
+def test_results_in_any_order_find_their_sampled_calls(name, tools, by):
+    both = pair(name)
+    conversation, parsed = sampled_calls(name, *tools)
+    start, results = len(conversation.prompt(add_generation_prompt=False).ids), []
+    for n, call in reversed(list(enumerate(parsed["tool_calls"]))):
+        call["id"] = call["id"] if by == "id" else f"mine{n}"
+        named = {"name": call["function"]["name"]} if by == "name" else {}
+        results.append({"role": "tool", "content": f"got{n}", "tool_call_id": call["id"], **named})
+        conversation.append(results[-1])
+        prompt = conversation.prompt()
+    whole = both.chat.render(
+        [user("a"), parsed, *results], tools=[tool()], add_generation_prompt=True
+    )
+    ending = both.tok.decode(prompt.ids[start:])
+    assert ending.count("got") == len(tools) and whole.endswith(ending)
+
+
+def test_a_name_is_not_guessed_from_the_order_of_results():
+    conversation, _ = sampled_calls("google-gemma-4-31B-it", "f", "g")
+    conversation.append({"role": "tool", "content": "wet", "tool_call_id": "mine"})
+    with pytest.raises(InputError, match='"name", or the "tool_call_id"'):
+        conversation.prompt()

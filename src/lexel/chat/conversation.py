@@ -6,8 +6,11 @@ from functools import cache, partial
 from itertools import takewhile
 from typing import Any, SupportsIndex
 
+from lexel.chat.call_pairing import paired
 from lexel.chat.fitting import fitted
-from lexel.chat.messages import Message, Sample, read_ids, read_message
+from lexel.chat.messages import Call, Message, Sample, read_ids, read_message
+from lexel.chat.parse.parser import parse_reply
+from lexel.chat.parse.reply_format import reply_format_of
 from lexel.chat.render.bound_template import TemplateOwner, template_of
 from lexel.chat.render.chat_options import Options
 from lexel.chat.render.extending import Extender, SampledFrom
@@ -127,5 +130,21 @@ class Conversation:
     def _prepare(self, message: Message, preparer: Preparer) -> Prepared:
         if message.sample:
             later = map(self._messages.__getitem__, range(message.index + 1, len(self._messages)))
-            message = preparer.stand_in(message, list(takewhile(lambda m: m.role == "tool", later)))
+            results = list(takewhile(lambda m: m.role == "tool", later))
+            sampled = self._calls_in(message.sample, preparer) if results else []
+            message = preparer.stand_in(message, paired(sampled, results))
         return preparer.prepare(message)
+
+    def _calls_in(self, sample: Sample, preparer: Preparer) -> list[Call]:
+        """The names and ids of a reply's calls, if they can be read and shown to the template."""
+        handling = preparer.behaviour.calls
+        if not handling.is_left_to_write(preparer.call_syntax):
+            return []
+        try:
+            reply_format = reply_format_of(self._chat, sample.header, self._options.tools)
+            calls = parse_reply(sample.ids, reply_format)["tool_calls"]
+        except LexelError:  # the caller may well have a parser of its own
+            return []
+        if len(calls) > handling.most_calls:
+            return []
+        return [Call(call["function"]["name"], {}, None, {"id": call["id"]}) for call in calls]

@@ -8,6 +8,7 @@ class EventWriter:
     def __init__(self) -> None:
         self.events: list[Event] = []
         self.in_reasoning = False
+        self.calls_given = 0
         self.gave_answer = self._gave_reasoning = False
         self._after_tag = False  # only whitespace has come since a tag
         self._space: list[str] = []  # held back, in case a tag follows

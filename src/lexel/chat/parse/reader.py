@@ -6,6 +6,7 @@ the last part. Some tags count only there, and so are text in the middle of an a
 
 from collections.abc import Callable
 
+from lexel.chat.call_pairing import with_place
 from lexel.chat.parse.event_writer import EventWriter
 from lexel.chat.parse.events import Event, Reasoning, ToolCall, ToolCallDelta
 from lexel.chat.parse.reply_format import ReplyFormat
@@ -230,13 +231,18 @@ class _Calls(CallSink):
         super().write(arguments)
         if self._deltas:
             draft = self.drafts[-1]
-            draft.id = draft.id or self._new_id()
+            draft.id = draft.id or self._id_for(len(self.drafts) - 1)
             self._out.events.append(ToolCallDelta(draft.name, arguments, draft.id))
 
     def accept(self) -> None:
-        ids, done = [draft.id or self._new_id() for draft in self.drafts], len(self.calls)
+        ids = [draft.id or self._id_for(n) for n, draft in enumerate(self.drafts)]
+        done = len(self.calls)
         super().accept()
+        self._out.calls_given += len(ids)
         for id, (name, arguments) in zip(ids, self.calls[done:], strict=True):
             self._out.events.append(ToolCall(name, arguments, id))
         self._out.tag()
         self._on_accept()
+
+    def _id_for(self, draft: int) -> str:
+        return with_place(self._new_id(), self._out.calls_given + draft)

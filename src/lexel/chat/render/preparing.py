@@ -16,7 +16,7 @@ from lexel.chat.syntaxes import style_of
 from lexel.errors import InputError, UnsupportedError, located
 
 _OPEN, _CLOSE, _FIRST_CALL = 0, 1, 2  # the places of a message's marks
-UNNAMED = f"unnamed{SHIELD}"  # the name of a sampled call whose result does not give it
+UNNAMED = f"unnamed{SHIELD}"  # the name of a sampled call that neither its result nor its ids give
 
 
 class _Traced(dict[str, Any]):
@@ -70,17 +70,13 @@ class Preparer:
             prepared.traced.update({name: with_tracers(fields[name]) for name in others})
         return prepared
 
-    def stand_in(self, sampled: Message, results: Sequence[Message]) -> Message:
+    def stand_in(self, sampled: Message, calls: Sequence[Call]) -> Message:
         """What the template is shown of a sampled reply, whose text the ids then replace.
 
-        Before tools' `results` it has a call for each, from which templates name or number them.
+        Before tools' results it has `calls`, from which templates name or number them.
         """
         handling = self.behaviour.calls
-        calls = []
-        for result in results[: handling.most_calls]:
-            name = result.extras.get("name")
-            id = result.extras.get("tool_call_id", "sampled00")
-            calls.append(Call(name if isinstance(name, str) else UNNAMED, {}, None, {"id": id}))
+        calls = calls[: handling.most_calls]
         if calls and handling.is_left_to_write(self.call_syntax):
             return replace(sampled, content=None, calls=tuple(calls))
         return replace(sampled, content="sampled")

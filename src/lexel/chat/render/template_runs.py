@@ -98,7 +98,10 @@ def run_template(
         spans = [(moved(start), moved(end)) for start, end in spans]
         positions = list(map(moved, positions))
     if sampled and UNNAMED in text:
-        raise InputError('the chat template names each tool result; give tool messages a "name"')
+        raise InputError(
+            "the chat template names each tool result, and the sampled reply does not show which "
+            'call one answers; give tool messages a "name", or the "tool_call_id" from parse'
+        )
     return Draft(text, spans, inferred, sampled, trace.keys, positions)
 
 
