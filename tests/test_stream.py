@@ -47,6 +47,7 @@ def test_a_stream_holds_back_and_cuts_at_a_stop_string(smollm3):
     ids = [smollm3.encode(letter)[0] for letter in "aEbENDc"]
     assert steps(smollm3, ids, stop=["END"]) == ["a", "", "Eb", "", "", "", "", ""]
     assert steps(smollm3, ids[:5], stop="END") == ["a", "", "Eb", "", "", "EN"]
+    assert steps(smollm3, ids, stop=None) == steps(smollm3, ids)
     stream = smollm3.decode_stream(prompt_ids=ids, stop="END")
     assert [(stream.step(id), stream.stopped)[1] for id in ids] == [False] * 5 + [True] * 2
     with pytest.raises(InputError, match="empty"):

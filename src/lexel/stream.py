@@ -50,9 +50,9 @@ class DecodeStream:
         _runtime: Runtime,
         _prompt_ids: Sequence[int],
         _skip_special: bool,
-        _stop: str | Iterable[str] = (),
+        _stop: str | Iterable[str] | None = (),
     ) -> None:
-        self._stops = StopFinder(_stop)
+        self._stops = StopFinder(() if _stop is None else _stop)
         self._runtime, self._skip_special = _runtime, _skip_special
         self._characters = codecs.getincrementaldecoder("utf-8")("replace")
         self._at_start = True

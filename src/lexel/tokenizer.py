@@ -188,7 +188,7 @@ class Tokenizer:
         *,
         prompt_ids: Iterable[int] = (),
         skip_special_tokens: bool = False,
-        stop: str | Iterable[str] = (),
+        stop: str | Iterable[str] | None = (),
     ) -> DecodeStream:
         """A decoder for the ids that follow `prompt_ids`, one at a time, up to a `stop` string."""
         from lexel.stream import DecodeStream

@@ -34,3 +34,11 @@ def test_the_options_count_and_the_messages_are_the_callers_own():
     assert kept == task(20) and kept[-1] is messages[-1]
     with pytest.raises(TypeError, match="messages is a list"):
         pair("reasoning").chat.fit("Hello", 100)
+
+
+def test_a_task_that_the_user_breaks_into_keeps_its_question_and_last_rounds():
+    chat, more = pair("reasoning").chat, user("Continue.")
+    assert chat.fit([*task(), more], size([*task(25), more])) == [*task(25), more]
+    assert chat.fit([*task(), more], size([*task(29), more]) - 1) == [task()[0], more]
+    answered = [*task(), TALK[1], more]
+    assert chat.fit(answered, size(answered) - 1) == [task()[0], more]

@@ -311,8 +311,9 @@ def test_a_reply_of_weight_0_is_not_learned(name):
     messages = [TALK[0], {**TALK[1], "weight": 0}, TALK[2], {**TALK[3], "weight": 1}]
     prompt = both.chat.encode(messages, tools=tools)
     assert (prompt.ids, both.runs(prompt)) == (whole.ids, both.runs(whole)[1:])
-    with pytest.raises(InputError, match="weight"):
-        both.chat.encode([TALK[0], {**TALK[1], "weight": "0"}], tools=tools)
+    for weight in ("0", 0.01, -1):
+        with pytest.raises(InputError, match="weight"):
+            both.chat.encode([TALK[0], {**TALK[1], "weight": weight}], tools=tools)
 
 
 @pytest.mark.parametrize("written", ["'(' + f.arguments", "'(' ~ f.arguments"])

@@ -22,14 +22,15 @@ def fitted(
     """The most of `messages` that fit, and their prompt. `whole` is the prompt of them all."""
     if len(whole.ids) <= operator.index(max_tokens):
         return messages, whole
-    turns = _turn_starts(messages)
-    last = turns[-1] if turns else 0
-    question = next((m.index for m in messages[last:] if m.role == "assistant"), len(messages))
-    rounds = [
-        b.index for a, b in pairwise(messages[last:]) if (a.role, b.role) == ("tool", "assistant")
-    ]
-    # Each is the first message of the oldest turn that stays, and the rounds that do not.
-    cuts = [(start, range(0)) for start in turns] + [(last, range(question, end)) for end in rounds]
+    cuts = []  # each is the first message that stays, and the later ones that do not
+    starts = _turn_starts(messages) or [0]
+    for start, end in pairwise([*starts, len(messages)]):
+        turn = messages[start:end]
+        # An answer without the calls that led to it would mislead, so a finished turn goes whole.
+        is_open = end == len(messages) or turn[-1].role == "tool"
+        cuts += [
+            (start, dropped) for dropped in [range(0), *(_old_rounds(turn) if is_open else [])]
+        ]
     best, least = None, len(whole.ids)
 
     def fits(cut: tuple[int, range]) -> bool:
@@ -48,12 +49,19 @@ def fitted(
 
     bisect_left(cuts, True, key=fits)
     if best is None:
-        part = "its last question and round of calls" if rounds else "its last turn"
+        part = "its last question and round of calls" if cuts[-1][1] else "its last turn"
         raise InputError(
             f"the conversation does not fit in {max_tokens:,} tokens: {part}, with the "
             f"system message and tools, takes {least:,}"
         )
     return best
+
+
+def _old_rounds(turn: list[Message]) -> list[range]:
+    """The messages of a turn's first round, of its first two, and so on, short of the last."""
+    first = next((m.index for m in turn if m.role == "assistant"), 0)
+    ends = [b.index for a, b in pairwise(turn) if (a.role, b.role) == ("tool", "assistant")]
+    return [range(first, end) for end in ends]
 
 
 def _turn_starts(messages: list[Message]) -> list[int]:

@@ -106,8 +106,8 @@ def read_message(given: object, index: int, roles: Collection[str]) -> Message:
         raise InputError(f"{place}: only an assistant message can hold tool calls or reasoning")
     if role != "assistant" and content is None:
         raise InputError(f'{place} ({role}) has no "content"')
-    if role == "assistant" and not isinstance(weight := fields.get("weight", 1), int | float):
-        raise MessageTypeError(f"{place}: the weight is {kind_of(weight)}, not 0 or 1")
+    if role == "assistant" and (weight := fields.get("weight", 1)) not in (0, 1):
+        raise InputError(f"{place}: the weight is {weight!r:.40}, and a mask has only 0 and 1")
     for name in ("function_call", "refusal", "audio"):
         if fields.get(name):
             raise UnsupportedError(f'{place}: "{name}" is not supported; use content or tool_calls')

@@ -120,12 +120,19 @@ def test_an_end_of_turn_in_the_middle_is_dropped_only_as_an_id(both):
     assert both.chat.parse(encode(both, "a<|end|> b"))["content"] == "a b"
 
 
-def test_tags_are_text_once_the_prompt_has_closed_the_reasoning():
-    text = "Wrap it as <think>plan</think> first."
+@pytest.mark.parametrize("text", ["Wrap it as <think>plan</think> first.", "</think> closes it."])
+def test_tags_are_text_once_the_prompt_has_closed_the_reasoning(text):
     both = pair("reasoning")
     prompt = both.chat.encode([user("a")], thinking=False, add_generation_prompt=True)
     for options in {"thinking": False}, {"prompt": prompt}:
         assert brief(both.chat.parse(encode(both, text), **options)) == (None, text, [], 0)
+
+
+@pytest.mark.parametrize(
+    "text", [CALL.replace("arguments", "args"), CALL.removeprefix("<tool_call>")]
+)
+def test_a_call_that_is_nearly_right_is_a_problem(both, text):
+    assert brief(both.chat.parse(encode(both, text))) == (None, text, [], 1)
 
 
 def test_the_same_call_gets_a_new_id_each_time(both):

@@ -217,6 +217,11 @@ def test_a_model_keeps_the_ids_that_it_writes():
     ]
 
 
+def test_an_answer_can_name_its_type():
+    reply = '<|on|>voice <|as|>json<|is|>{"a": 1}<|over|>'
+    assert brief(pair(FAMILIES["channels"]).chat.parse(reply)) == (None, '{"a": 1}', [], 0)
+
+
 def test_channels_are_read_in_the_order_that_models_write():
     reply = (
         "<|on|>mind<|is|>Hm.<|pause|><|go|>assistant<|on|>aside<|is|>Wait.<|pause|>"

@@ -43,10 +43,11 @@ class Reader:
             *grammar.reasoning_openings,
             *grammar.text_openings,
             *self._calls,
-            *grammar.other_channel,
+            *grammar.other_channels,
         )
         tagged = [one for one in self._calls if self._syntaxes[one].is_tagged]
-        self._in_text = (*grammar.header, *self._closers, *self._foreign, *grammar.strays)
+        unread = (*self._foreign, *grammar.strays, *grammar.call_markers)
+        self._in_text = (*grammar.header, *self._closers, *unread)
         if not grammar.header:
             self._in_text = (
                 *grammar.reasoning_openings,
@@ -123,13 +124,14 @@ class Reader:
             raise UnsupportedError(self._format.foreign_tags[tag.frame])
         cursor.skip(found)
         can_reason = at_start or not self._has_reasoned or self._only_strips
+        can_close = tag in grammar.reasoning_closings and not self._has_reasoned
         if tag in grammar.reasoning_openings and can_reason:
             yield from self._reasoning()
-        elif tag in grammar.text_openings or tag in grammar.other_channel:
+        elif tag in grammar.text_openings or tag in grammar.other_channels:
             out.open_text()
             return False
-        elif at_start and (tag in grammar.header or tag in grammar.reasoning_closings):
-            self._has_reasoned |= tag in grammar.reasoning_closings
+        elif at_start and (tag in grammar.header or can_close):
+            self._has_reasoned |= can_close
             out.tag()
         elif tag in grammar.header:
             return (yield from self._drop_before(found, self._openers))
@@ -146,6 +148,8 @@ class Reader:
     def _problem(self, found: Found) -> str | None:
         if found.delimiter in self._grammar.strays:
             return f"{found.text} starts something that Lexel cannot read"
+        if found.delimiter in self._grammar.call_markers:
+            return f"{found.text} is part of a call that Lexel cannot read"
         if found.delimiter in self._grammar.reasoning_closings and not self._has_reasoned:
             return f"{found.text} closes reasoning that was never opened; pass the prompt"
         return None

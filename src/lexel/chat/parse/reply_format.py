@@ -1,5 +1,6 @@
 """What to look for in the replies of one template."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -21,6 +22,8 @@ from lexel.tokenizer import Tokenizer
 
 Delimiters = tuple[Delimiter, ...]
 
+_NAMES_A_CALL = re.compile("tool.?call", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Grammar:
@@ -31,11 +34,12 @@ class Grammar:
     reasoning_closings: Delimiters
     text_openings: Delimiters
     text_closings: Delimiters
-    other_channel: Delimiters
+    other_channels: Delimiters
     header: Delimiters
     leads: Delimiters
     ends: Delimiters
     strays: Delimiters  # the template's other special tokens, which may start what is not read
+    call_markers: Delimiters  # the vocabulary's, which outside a call show one that was not read
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,8 @@ class ReplyFormat:
 
     def without_calls(self) -> "ReplyFormat":
         """A format in which all that looks like a call is only text."""
-        return replace(self, calls=(), foreign_tags={})
+        grammar = replace(self.grammar, call_markers=())
+        return replace(self, grammar=grammar, calls=(), foreign_tags={})
 
 
 def reply_format_of(
@@ -152,11 +157,12 @@ def _grammar(behaviour: Behaviour, markers: Markers, source: str) -> Grammar:
         tags.closings,
         text.openings,
         text.closings,
-        _delimiters([layout.other_channel]),
+        _delimiters(layout.other_channels),
         _delimiters([layout.header]),
         _delimiters(layout.leads),
         _delimiters(layout.end_space + end for end in ends),
         _delimiters(strays),
+        _delimiters(filter(_NAMES_A_CALL.search, markers.tokens.keys() - ends)),
     )
 
 

@@ -102,15 +102,18 @@ class ReplyLayout:
             self.header = sign if sign and self._header.endswith(sign) else ""
 
     @cached_property
-    def other_channel(self) -> str:
+    def other_channels(self) -> list[str]:
         """What opens any other part, where just one word tells reasoning from text."""
         if not self.header or not self.text_openings:
-            return ""
+            return []
         words = [re.split(r"(\w+)", one) for one in (self.reasoning.opening, self.text_openings[0])]
         if len(words[0]) != len(words[1]) or len(self._probe.units(self.reasoning.opening)) < 3:
-            return ""
+            return []
         frame = "".join(a if a == b else WORD for a, b in zip(*words, strict=True))
-        return frame if frame.count(WORD) == 1 else ""
+        # A text can name its type, as in `<|channel|>final <|constrain|>json<|message|>`.
+        *start, last = self._probe.units(self.text_openings[0])
+        typed = f"{''.join(start)}<|{WORD}|> {WORD}{last}"
+        return [frame, typed] if frame.count(WORD) == 1 else []
 
     @cached_property
     def calls(self) -> CallSyntax | None:

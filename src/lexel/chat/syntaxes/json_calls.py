@@ -117,6 +117,8 @@ class JsonCalls(WrittenSyntax):
                 raise ValueError("the call has two sets of arguments")
             sink.drafts[-1].id = sink.drafts[-1].id or self._id(fields)
         elif _is_text(name := fields.get(self.name_key)) and (given or self.head):
+            if not given and (others := fields.keys() - {self.name_key, self.id_key, "id", "type"}):
+                raise ValueError(f'the call has "{min(others):.60}" for "{self.arguments_key}"')
             arguments = read_arguments(given[0] if given else {}, "the call")
             sink.begin(str(name), self._id(fields))
             sink.write(json_text(arguments))
