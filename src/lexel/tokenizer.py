@@ -304,7 +304,7 @@ class Tokenizer:
 
 
 def load(
-    source: str | os.PathLike[str] = "lexel-52k",
+    source: str | os.PathLike[str] | object = "lexel-52k",
     *,
     revision: str | None = None,
     pattern: str | None = None,
@@ -313,12 +313,13 @@ def load(
 ) -> Tokenizer:
     """Open a built-in name, a hub id, a folder, or a tokenizer file of any format that Lexel reads.
 
-    `pattern` and `special_tokens` supply what a `.tiktoken` or GGUF file lacks. `cache_bytes`
-    bounds the cache of merged words.
+    A tokenizer object of `tokenizers`, transformers or tiktoken is copied as it is now. `pattern`
+    and `special_tokens` supply what a `.tiktoken` or GGUF file lacks. `cache_bytes` bounds the
+    cache of merged words.
     """
     if source in BUILT_IN:
         source = os.path.join(os.path.dirname(__file__), "data", f"{source}.bin")
-    path = os.fspath(source)
+    path = os.fspath(source) if isinstance(source, os.PathLike) else source
     is_plain = revision is None and pattern is None and special_tokens is None
     # A current tokenizer.bin needs none of the imports below.
     if is_plain and isinstance(path, str) and path.endswith(".bin") and os.path.isfile(path):

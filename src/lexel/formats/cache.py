@@ -2,16 +2,20 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lexel import _kernel
 from lexel.compiler.tokenizer_bin import CompiledTokenizer
 from lexel.errors import InputError, LexelError
 from lexel.formats.registry import COMPILED, recognise
 from lexel.formats.resolver import resolve
+
+if TYPE_CHECKING:
+    from lexel.definition import Definition
 
 MAX_ENTRIES = 64
 
@@ -28,13 +32,24 @@ _COMPILER = (
 
 
 def open_compiled(
-    source: str | os.PathLike[str],
+    source: object,
     revision: str | None,
     pattern: str | None,
     special_tokens: Mapping[str, int] | None,
 ) -> CompiledTokenizer:
     if not isinstance(pattern, str | None) or not isinstance(special_tokens, Mapping | None):
         raise TypeError("pattern is a str, and special_tokens maps each token's text to its id")
+    options = pattern, None if special_tokens is None else [*special_tokens.items()]
+    if not isinstance(source, str | os.PathLike):
+        from lexel.formats.live import snapshot
+
+        name = f"the {type(source).__name__} object"
+        state, read = snapshot(source, name)
+        if revision is not None or pattern is not None:
+            raise InputError(f"{name} takes neither a revision nor a pattern")
+        return compiled_once(
+            name, lambda: (state, options), lambda: read().with_special_tokens(special_tokens or {})
+        )
     format, path = recognise(resolve(source, revision=revision))
     if pattern is not None and "pattern" not in format.options:
         raise InputError(f"{source} has its own pattern; pattern is for .tiktoken and GGUF files")
@@ -42,15 +57,25 @@ def open_compiled(
         compiled = CompiledTokenizer.open(str(path))
         if compiled.tables:
             return compiled
-    name, digest = os.fspath(source), format.digest(path)
-    inputs = digest, pattern, None if special_tokens is None else [*special_tokens.items()]
-    key = hashlib.sha256(ascii((_compiler_version(), inputs)).encode())
+    return compiled_once(
+        os.fspath(source),
+        lambda: (format.digest(path), options),
+        lambda: format.read(path, pattern, special_tokens),
+    )
+
+
+def compiled_once(
+    name: str, state: Callable[[], object], read: Callable[[], "Definition"]
+) -> CompiledTokenizer:
+    """What `read` gives, compiled. The `repr` of `state()` must change whenever that does."""
+    inputs = state()
+    key = hashlib.sha256(repr((_compiler_version(), inputs)).encode())
     entry = cache_folder() / f"{key.hexdigest()[:32]}.bin"
     with suppress(LexelError):  # an entry that is missing or damaged is made anew
         return _mapped(entry, name)
-    compiled = CompiledTokenizer.compile(format.read(path, pattern, special_tokens), name)
+    compiled = CompiledTokenizer.compile(read(), name)
     # Files that changed while they were read must not be remembered under their old content.
-    if format.digest(path) == digest:
+    if state() == inputs:
         with suppress(LexelError):  # a read-only cache only costs time
             compiled.save(entry)
             _prune(entry.parent)

@@ -79,6 +79,11 @@ class Config:
     token_map: Node
     family: str  # transformers' tokenizer class in short ("gpt2"), or "" if nothing tells it
     own_names: Mapping[str, str] = field(default_factory=dict)  # those that the vocabulary gives
+    has_files: bool = True  # if not, `folder` is only a name for errors
+
+    def file(self, name: str) -> Node:
+        """Another JSON file of the folder."""
+        return optional_node(self.folder, name) if self.has_files else Node(None, self.folder)
 
     def entry(self, key: str) -> Node:
         """A key of either file. As in transformers, the map leads only in older folders."""
@@ -130,9 +135,7 @@ def read_settings(config: Config, definition: Definition) -> Settings:
             named[name] = id
     size = definition.vocab_size
     named = {name: id for name, id in named.items() if id < size}
-    stops = _ids(own["stop_ids"]) + _ids(
-        optional_node(config.folder, files.GENERATION)["eos_token_id"]
-    )
+    stops = _ids(own["stop_ids"]) + _ids(config.file(files.GENERATION)["eos_token_id"])
     rest = {k: config.main[k].checked() for k in config.main.names() if k not in _NOT_KEPT}
     rest |= {key: value for key in TOKEN_LISTS if (value := config.entry(key).checked())}
     return Settings(
@@ -166,15 +169,15 @@ def _domains(node: Node) -> tuple[tuple[int, str], ...]:
 
 def _chat_templates(config: Config) -> Mapping[str, str]:
     """Template files replace what the JSON files hold, as in transformers."""
-    paths = {path.stem: path for path in more_templates(config.folder)}
-    if default := find(config.folder, files.TEMPLATE):
+    paths = {path.stem: path for path in more_templates(config.folder)} if config.has_files else {}
+    if config.has_files and (default := find(config.folder, files.TEMPLATE)):
         paths["default"] = default
     if paths:
         texts = {name: read_text(paths[name], MAX_CONFIG_BYTES) for name in sorted(paths)}
         return {name: text.replace("\r\n", "\n") for name, text in texts.items()}
     node = config.main["chat_template"]
     if node.value is None:
-        node = optional_node(config.folder, files.TEMPLATE_JSON)["chat_template"]
+        node = config.file(files.TEMPLATE_JSON)["chat_template"]
     if isinstance(node.value, list):
         return {item["name"].get(str): item["template"].get(str) for item in node.items()}
     if isinstance(node.value, dict):

@@ -92,7 +92,10 @@ class Node:
 
 def read_node(path: Path, limit: int, parse_float: Callable[[str], float] | None = None) -> Node:
     """The object that a JSON file of at most `limit` bytes holds."""
-    text = read_text(path, limit)
+    return parse_node(read_text(path, limit), path, parse_float)
+
+
+def parse_node(text: str, path: Path, parse_float: Callable[[str], float] | None = None) -> Node:
     # Once parsed, "[],[],…" takes twenty times the room of its text.
     if len(text) > MAX_JSON_VALUES and sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
         raise FormatError(f"{path}: over the limit of {MAX_JSON_VALUES:,} JSON values")

@@ -12,7 +12,7 @@ from lexel._support.files import MAX_FILE_BYTES, read_text
 from lexel.definition import MAX_VOCAB_SIZE, AddedToken, Definition, PostProcessor, Rules
 from lexel.errors import FormatError, UnsupportedError
 from lexel.formats.hf.bpe import read_merges
-from lexel.formats.hf.config import TOKEN_LISTS, Config, content_of, optional_node, read_config
+from lexel.formats.hf.config import TOKEN_LISTS, Config, content_of, read_config
 from lexel.formats.hf.folder import ADDED, MERGES, VOCAB
 from lexel.formats.hf.json_node import MAX_JSON_VALUES, Node, read_node, shown
 from lexel.formats.hf.post_processor import bert_post_processor, roberta_post_processor
@@ -85,7 +85,7 @@ def added_tokens(
         if isinstance(config.entry(key).value, list):
             specials += config.entry(key).items()
     by_content = {content_of(node): node for node in reversed(specials)}
-    older = optional_node(config.folder, ADDED)
+    older = config.file(ADDED)
     for text in older.names():
         node = by_content.get(text, Node(text, older.file))
         found.setdefault(text, _token(node, older[text].id(), special=text in by_content))

@@ -53,7 +53,7 @@ def read(path: Path) -> Definition:
         if merges := merges_beside(path):
             definition, config = read_legacy(path, merges)
         else:
-            definition = _read_tokenizer(read_node(path, MAX_FILE_BYTES, unigram.rough_float))
+            definition = read_parts(read_node(path, MAX_FILE_BYTES, unigram.rough_float))
             config = read_config(path.parent, family_matters=False)
         return replace(definition, settings=read_settings(config, definition))
     raise FormatError(f"{path}: too large for the memory that is free")
@@ -80,7 +80,7 @@ def write(definition: Definition, folder: Path) -> None:
     write_bytes(folder / TOKENIZER, data + b"\n")
 
 
-def _read_tokenizer(file: Node) -> Definition:
+def read_parts(file: Node) -> Definition:
     if not isinstance(file["model"].value, dict):
         raise file.error(f'is not that of a {TOKENIZER}: it has no "model" object')
     kind = file["model"]["type"].get(str, _unnamed_kind(file["model"].value))
