@@ -7,6 +7,7 @@ from functools import cache
 import transformers
 
 from lexel.compat import AutoTokenizer
+from lexel.compat.transformers import from_pretrained
 from tests.material import SMOLLM2, SMOLLM3, hub_folder
 
 GPT2 = "openai-community/gpt2"
@@ -50,6 +51,17 @@ def both(model, **attributes):
         setattr(ours, name, value)
         setattr(theirs, name, value)
     return ours, theirs
+
+
+@cache
+def _on_lexel(model):
+    loaders = (from_pretrained, transformers.AutoTokenizer.from_pretrained)
+    return [load(hub_folder(model)) for load in loaders]
+
+
+def on_lexel(model):
+    """transformers' class on Lexel and on its own back end. They too must not get new tokens."""
+    return tuple(map(copy.copy, _on_lexel(model)))
 
 
 def comparable(value):

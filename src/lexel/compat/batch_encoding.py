@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 from lexel._support.extras import require
 from lexel.compat.input_rows import Row
 from lexel.errors import InputError
+from lexel.tokenizer import Tokenizer
 
 
 class CharSpan(NamedTuple):
@@ -23,7 +24,7 @@ class Origin(NamedTuple):
     """How to find, if anyone asks, which text each token came from."""
 
     rows: Callable[[], list[Row]]
-    tokens: Callable[[Row], list[str]]
+    tokenizer: Tokenizer
 
 
 class BatchEncoding(UserDict[str, Any]):
@@ -78,7 +79,7 @@ class BatchEncoding(UserDict[str, Any]):
         return self
 
     def tokens(self, batch_index: int = 0) -> list[str]:
-        return self._known_origin().tokens(self._row(batch_index))
+        return self._row(batch_index).tokens(self._known_origin().tokenizer)
 
     def word_ids(self, batch_index: int = 0) -> list[int | None]:
         return self._row(batch_index).word_ids

@@ -1,18 +1,23 @@
 """The part of `AutoTokenizer` that encodes and pads, with transformers' arguments and results."""
 
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from lexel._support.arguments import whole_number
 from lexel.compat import result_columns
 from lexel.compat.batch_encoding import BatchEncoding, Origin
 from lexel.compat.editable_vocabulary import NO_MAX_LENGTH, EditableVocabulary, as_lists, warn_once
-from lexel.compat.input_rows import Padding, Request, Row, Sample, Side, Truncation, rows_of
+from lexel.compat.input_rows import (
+    Padding,
+    Request,
+    Side,
+    Truncation,
+    rows_of,
+    without_specials,
+    wrong_text,
+)
 from lexel.errors import InputError
-from lexel.tokenizer import Tokenizer
 
 _PADDINGS = {False: None, "do_not_pad": None, True: "longest"}
 _PADDINGS |= {name: name for name in ("longest", "max_length")}
@@ -68,7 +73,7 @@ class EncodingMethods(EditableVocabulary):
             "overflow_to_sample_mapping": return_overflowing_tokens,
         }
         request = Request(
-            self._cached_without_specials if split_special_tokens else self.tokenizer,
+            without_specials(self.tokenizer) if split_special_tokens else self.tokenizer,
             self._rules.post_processor,
             add_special_tokens,
             cut,
@@ -177,7 +182,7 @@ class EncodingMethods(EditableVocabulary):
     def _encode(self, request: Request, text: Any, pair: Any, warn: bool) -> BatchEncoding:
         is_batch = not isinstance(text, str)
         if is_batch and not isinstance(text, list | tuple):
-            raise _wrong_text(text)
+            raise wrong_text(text)
         if request.split_into_words:
             is_batch = is_batch and bool(text) and not isinstance(text[0], str)
         items = list(text) if is_batch else [text]
@@ -187,13 +192,12 @@ class EncodingMethods(EditableVocabulary):
             items = list(zip(text, pair, strict=True))
         elif pair:
             items = [(text, pair)]
-        if {*map(type, items)} <= {str} and result_columns.is_simple(request):
-            found = result_columns.from_texts(request, items)
-            origin = Origin(partial(_rows, request, items), self._tokens)
+        if found := result_columns.from_texts(request, items):
+            origin = Origin(partial(rows_of, request, items), self.tokenizer)
         else:
-            rows = _rows(request, items)
+            rows = rows_of(request, items)
             found = result_columns.from_rows(rows, request.columns)
-            origin = Origin(rows.copy, self._tokens)
+            origin = Origin(rows.copy, self.tokenizer)
         if warn and max(map(len, found["input_ids"]), default=0) > self.model_max_length:
             self._warn_of_length()
         if not is_batch and request.tensors is None and not request.overflow:
@@ -232,54 +236,8 @@ class EncodingMethods(EditableVocabulary):
     def _wants(self, column: str, choice: bool | None) -> bool:
         return column in self.model_input_names if choice is None else choice
 
-    def _tokens(self, row: Row) -> list[str]:
-        tokens: list[str] = self.convert_ids_to_tokens(row.ids)
-        varying = {t.id for t in self._rules.added if t.lstrip or t.rstrip or t.normalized}
-        at = 0
-        for part in row.parts:
-            if part.text and (self._model.unk_id in part.ids or varying.intersection(part.ids)):
-                for place, index in enumerate(part.window, at):
-                    tokens[place] = part.text.as_found.get(index, tokens[place])
-            at += len(part.ids)
-        return tokens
-
     def _warn_of_length(self) -> None:
         warn_once(f"a text has more tokens than the {self.model_max_length} that the model takes")
-
-    @cached_property
-    def _cached_without_specials(self) -> Tokenizer:
-        """A tokenizer that reads special tokens as text. `plain=True` would do so for all tags."""
-        # Each keeps its id, which the post-processor may need, under a text that no input holds.
-        added = tuple(
-            replace(token, content=f"\0{os.urandom(16).hex()}") if token.special else token
-            for token in self._rules.added
-        )
-        return self._compile(replace(self._rules, added=added))
-
-
-def _rows(request: Request, items: Sequence[Any]) -> list[Row]:
-    return rows_of(request, [_sample(item, request.split_into_words) for item in items])
-
-
-def _sample(item: Any, split_into_words: bool) -> Sample:
-    is_list = isinstance(item, list | tuple)
-    is_pair = is_list and len(item) == 2 and isinstance(item[0], str) != split_into_words
-    texts = [text if split_into_words else [text] for text in (item if is_pair else [item])]
-    for words in texts:
-        if not isinstance(words, list | tuple) or not all(isinstance(w, str) for w in words):
-            raise _wrong_text(item)
-    return [list(words) for words in texts]
-
-
-class _TextTypeError(InputError, TypeError):
-    """transformers raises either, depending on where in a batch the fault is."""
-
-
-def _wrong_text(item: Any) -> Exception:
-    return _TextTypeError(
-        "text must be a str, a list of str or a list of pairs (with is_split_into_words, "
-        f"lists of words in place of each str), not {repr(item)[:60]}"
-    )
 
 
 def _chosen(name: str, choice: Any, choices: Mapping[Any, str | None]) -> str | None:

@@ -1,17 +1,18 @@
 """Texts and pairs of texts as rows of model input: cut, given special tokens, and padded."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from itertools import chain, pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from lexel.definition import PostProcessor
 from lexel.errors import InputError
 from lexel.models.model import Span
 from lexel.models.unigram import Unigram
-from lexel.tokenizer import Tokenizer, runtime_of
+from lexel.tokenizer import Tokenizer, from_definition, runtime_of
 
 Side = Literal["left", "right"]
 Words = Sequence[str]  # a text that is not split into words is its only word
@@ -23,6 +24,7 @@ class Padding(NamedTuple):
     length: int | None  # None for that of the longest row
     multiple: int | None
     side: Side
+    type_id: int = 0
 
     def width(self, longest: int) -> int:
         length = longest if self.length is None else self.length
@@ -48,6 +50,13 @@ class Request(NamedTuple):
     overflow: bool
     columns: list[str]
     tensors: str | None
+
+    def layout(self, text_count: int) -> Sequence[tuple[int | str, int]]:
+        """The parts of a row, each with its type id. "A" and "B" stand for the texts."""
+        around = self.post_processor
+        single: list[int | str] = [*around.prefix, "A", *around.suffix]
+        layout = around.pair if text_count == 2 else [(item, 0) for item in single]
+        return [part for part in layout if self.add_special_tokens or isinstance(part[0], str)]
 
 
 @dataclass
@@ -167,6 +176,20 @@ class Row:
             found += text.word_ids[window.start : window.stop] if text else [None] * len(ids)
         return found
 
+    def tokens(self, tokenizer: Tokenizer) -> list[str]:
+        """As `tokenizer.json` spells them, or as the reference shows those that vary."""
+        definition = runtime_of(tokenizer).definition
+        spellings = definition.spellings
+        tokens = [spellings[id] or "" for id in self.ids]
+        varying = {t.id for t in definition.rules.added if t.lstrip or t.rstrip or t.normalized}
+        at = 0
+        for part in self.parts:
+            if part.text and (definition.model.unk_id in part.ids or varying & {*part.ids}):
+                for place, index in enumerate(part.window, at):
+                    tokens[place] = part.text.as_found.get(index, tokens[place])
+            at += len(part.ids)
+        return tokens
+
     def _spread(self, values: list[int]) -> list[int]:
         found: list[int] = []
         for part, value in zip(self.parts, values, strict=True):
@@ -174,7 +197,32 @@ class Row:
         return found
 
 
-def rows_of(request: Request, samples: Sequence[Sample]) -> list[Row]:
+class _TextTypeError(InputError, TypeError):
+    """transformers raises either, depending on where in a batch the fault is."""
+
+
+def wrong_text(item: Any) -> Exception:
+    return _TextTypeError(
+        "text must be a str, a list of str or a list of pairs (with is_split_into_words, "
+        f"lists of words in place of each str), not {repr(item)[:60]}"
+    )
+
+
+@lru_cache(maxsize=4)
+def without_specials(tokenizer: Tokenizer) -> Tokenizer:
+    """A tokenizer that reads special tokens as text. `plain=True` would do so for all tags."""
+    definition = runtime_of(tokenizer).definition
+    # Each keeps its id, which the post-processor may need, under a text that no input holds.
+    added = tuple(
+        replace(token, content=f"\0{os.urandom(16).hex()}") if token.special else token
+        for token in definition.rules.added
+    )
+    return from_definition(replace(definition, rules=replace(definition.rules, added=added)))
+
+
+def rows_of(request: Request, items: Sequence[Any]) -> list[Row]:
+    """Each item is a text or a pair of them. A text is a list if it is split into words."""
+    samples = [_sample(item, request.split_into_words) for item in items]
     words = [word for sample in samples for text in sample for word in text]
     batch = request.tokenizer.encode_batch(words, add_special_tokens=False)
     edges = batch.row_offsets.tolist()
@@ -203,13 +251,19 @@ def room_for_text(truncation: Truncation, special_count: int) -> int:
     return room
 
 
+def _sample(item: Any, split_into_words: bool) -> Sample:
+    is_list = isinstance(item, list | tuple)
+    is_pair = is_list and len(item) == 2 and isinstance(item[0], str) != split_into_words
+    texts = [text if split_into_words else [text] for text in (item if is_pair else [item])]
+    for words in texts:
+        if not isinstance(words, list | tuple) or not all(isinstance(w, str) for w in words):
+            raise wrong_text(item)
+    return [list(words) for words in texts]
+
+
 def _layouts(request: Request, texts: list[Text]) -> Iterator[list[Part]]:
-    """The parts of each row. In the post-processor's layout, "A" and "B" stand for the texts."""
-    post_processor = request.post_processor
-    single: list[int | str] = [*post_processor.prefix, "A", *post_processor.suffix]
-    layout = post_processor.pair if len(texts) == 2 else [(item, 0) for item in single]
-    if not request.add_special_tokens:
-        layout = [(item, type_id) for item, type_id in layout if isinstance(item, str)]
+    """The parts of each row."""
+    layout = request.layout(len(texts))
     for windows in _choices(request, [len(text.ids) for text in texts], len(layout) - len(texts)):
         parts = []
         for item, type_id in layout:
@@ -227,7 +281,7 @@ def _choices(request: Request, lengths: list[int], special_count: int) -> list[t
     truncation = request.truncation
     if truncation is None:
         return [tuple(map(range, lengths))]
-    kept = _kept_lengths(lengths, room_for_text(truncation, special_count), truncation.strategy)
+    kept = kept_lengths(lengths, room_for_text(truncation, special_count), truncation.strategy)
     windows = [_windows(n, keep, truncation) for n, keep in zip(lengths, kept, strict=True)]
     first = tuple(map(next, windows))
     if not request.overflow:
@@ -239,7 +293,7 @@ def _choices(request: Request, lengths: list[int], special_count: int) -> list[t
     return [first, *later, *((first[0], b) for b in more_b)]
 
 
-def _kept_lengths(lengths: list[int], room: int, strategy: str) -> list[int]:
+def kept_lengths(lengths: Sequence[int], room: int, strategy: str) -> list[int]:
     excess = sum(lengths) - room
     if excess <= 0 or room == 0:
         return [min(length, room) for length in lengths]
@@ -273,6 +327,6 @@ def _windows(length: int, keep: int, truncation: Truncation) -> Iterator[range]:
 
 
 def _padded(row: Row, padding: Padding, width: int) -> Row:
-    filler = Part([padding.id] * (width - len(row)), is_padding=True)
+    filler = Part([padding.id] * (width - len(row)), padding.type_id, is_padding=True)
     parts = [*row.parts, filler] if padding.side == "right" else [filler, *row.parts]
     return Row(parts, row.sample)

@@ -10,7 +10,7 @@ from typing import Any
 
 from lexel.definition import Definition
 from lexel.errors import UnsupportedError, first_line
-from lexel.formats.hf import tokenizer_json, unigram
+from lexel.formats.hf import tokenizer_json
 from lexel.formats.hf.config import Config, read_settings
 from lexel.formats.hf.json_node import Node, parse_node
 from lexel.formats.tiktoken.reader import from_ranks
@@ -47,7 +47,7 @@ def snapshot(source: Any, name: str) -> tuple[bytes, Callable[[], Definition]]:
 
     def read() -> Definition:
         place = Path(name)
-        definition = tokenizer_json.read_parts(parse_node(text, place, unigram.rough_float))
+        definition = tokenizer_json.read_parts(parse_node(text, place))
         stated = Config(
             place, parse_node(config, place), Node(None, place), family="", has_files=False
         )
