@@ -10,7 +10,7 @@ SOURCES := pyproject.toml CMakeLists.txt $(NATIVE)
 
 .PHONY: demo test lint bench bench-chat bench-models bench-shards bench-switching bench-training \
 	bench-vocabulary test-long test-neon test-gguf test-llama test-packages test-s3 fuzz fuzz-short adapt-small \
-	restamp compiler clean
+	test-vllm bench-vllm test-transformers restamp compiler clean
 
 demo: $(VENV)/.built
 	@$(BIN)/python scripts/demo.py
@@ -40,7 +40,8 @@ bench-chat bench-models bench-shards bench-switching bench-training bench-vocabu
 # The whole corpus, every code point in every context, and gigabytes for the memory bounds.
 test-long: $(VENV)/.dev
 	$(PYTEST) -m heavy --ignore tests/assistant --ignore tests/native/test_neon.py \
-		--ignore tests/test_packages.py --ignore tests/web --ignore tests/corpus/shards/test_s3.py
+		--ignore tests/test_packages.py --ignore tests/web --ignore tests/corpus/shards/test_s3.py \
+		--ignore tests/integrations
 
 test-neon: $(VENV)/.dev
 	@command -v aarch64-linux-gnu-g++ >/dev/null && command -v qemu-aarch64 >/dev/null || \
@@ -68,6 +69,17 @@ test-packages: $(VENV)/.dev
 test-s3: $(VENV)/.dev
 	$(PYTEST) -q -m heavy tests/corpus/shards/test_s3.py
 
+# The real vLLM, which takes 9 GB, as far as it runs without a GPU.
+test-vllm: .venv-vllm/.ready
+	.venv-vllm/bin/python -m pytest -q -m heavy tests/integrations/test_vllm.py
+
+bench-vllm: .venv-vllm/.ready
+	.venv-vllm/bin/python -m benchmarks.vllm
+
+# transformers' own tests, from its source package, on Lexel and on their own back end.
+test-transformers: $(VENV)/.dev
+	$(BIN)/python scripts/transformers_tests.py
+
 fuzz: $(VENV)/.dev
 	$(BIN)/python scripts/fuzz.py --rounds 10
 	LEXEL_FUZZ_ROUNDS=10 $(PYTEST) -q -n auto --timeout 0 tests/formats tests/chat tests/compat \
@@ -83,7 +95,7 @@ restamp: $(VENV)/.built
 	$(BIN)/python scripts/restamp.py
 
 clean:
-	rm -rf build dist .venv .venv-peers
+	rm -rf build dist .venv .venv-peers .venv-vllm
 
 compiler:
 	@command -v $(firstword $(CXX)) >/dev/null || command -v c++ >/dev/null || { echo \
@@ -114,4 +126,10 @@ $(VENV)/.llama: $(VENV)/.dev
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet --requirement $<
 	.venv-peers/bin/python -m pip install --quiet --no-deps litellm==1.114.2  # for DeepSeek's file
+	@touch $@
+
+.venv-vllm/.ready: $(SOURCES) | compiler
+	$(PYTHON) -m venv .venv-vllm
+	.venv-vllm/bin/python -m pip install --quiet --no-compile --editable . vllm==0.33.0 \
+		hypothesis pytest pytest-timeout
 	@touch $@

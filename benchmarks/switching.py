@@ -1,4 +1,4 @@
-"""The drop-in classes beside the classes that they replace, on SmolLM3's vocabulary.
+"""The drop-in classes beside the classes that they replace.
 
 python -m benchmarks.switching
 """
@@ -17,7 +17,8 @@ from lexel import compat
 from lexel.pipeline import patterns
 
 ROUNDS = 3
-TEXTS = 200
+TEXTS = 1000
+OTHERS = {"BERT": "google-bert/bert-base-uncased", "XLM-R": "FacebookAI/xlm-roberta-base"}
 
 TENSORS = {"padding": True, "truncation": True, "max_length": 256, "return_tensors": "pt"}
 TRANSFORMERS = {
@@ -26,6 +27,9 @@ TRANSFORMERS = {
     "padded and truncated tensors": lambda tok, texts: tok(texts, **TENSORS),
     "the same, of pairs": lambda tok, texts: tok(texts[::2], texts[1::2], **TENSORS),
     "with offsets": lambda tok, texts: tok(texts, return_offsets_mapping=True),
+    "100 characters of each": lambda tok, texts: tok([text[:100] for text in texts]),
+}
+CHAT = {
     "`apply_chat_template`, one at a time": lambda tok, texts: [
         tok.apply_chat_template([{"role": "user", "content": text}]).input_ids for text in texts
     ],
@@ -45,26 +49,37 @@ def comparable(result: Any) -> Any:
 
 def main() -> int:
     text = library_text()
-    unseen = (text[start : start + 800] for start in range(0, len(text), 800))
     folder = smollm3_folder()
     ids = {token: id for id, token in enumerate(lexel.load(folder).vocabulary()[:128_000])}
     ranks = {
         "mergeable_ranks": ids,
         "special_tokens": {"<|end|>": 128_000},
     }
+    original = transformers.AutoTokenizer.from_pretrained
+    swapped = compat.transformers.from_pretrained
+    encodings = [
+        m.Encoding("", pat_str=patterns.LLAMA3, **ranks) for m in (compat.tiktoken, tiktoken)
+    ]
     races = [
-        (TRANSFORMERS, [m.AutoTokenizer.from_pretrained(folder) for m in (compat, transformers)]),
-        (
-            TIKTOKEN,
-            [m.Encoding("", pat_str=patterns.LLAMA3, **ranks) for m in (compat.tiktoken, tiktoken)],
+        ("SmolLM3", TRANSFORMERS | CHAT, [swapped(folder), original(folder)]),
+        *(
+            (name, TRANSFORMERS, [swapped(model), original(model)])
+            for name, model in OTHERS.items()
         ),
+        (
+            "stand-alone",
+            TRANSFORMERS | CHAT,
+            [compat.AutoTokenizer.from_pretrained(folder), original(folder)],
+        ),
+        ("tiktoken", TIKTOKEN, encodings),
     ]
     print(f"{TEXTS} new texts of 800 characters a round, median of {ROUNDS} rounds\n")
-    print("| call | Lexel (ms) | the original (ms) | ratio |\n|---|---|---|---|")
-    for calls, sides in races:
+    print("| tokenizer | call | Lexel (ms) | the original (ms) | ratio |\n|---|---|---|---|---|")
+    for title, calls, sides in races:
+        unseen = (text[start : start + 800] for start in range(0, len(text), 800))
         for name, call in calls.items():
             for side in sides:
-                call(side, ["Import and set up", "what the call needs."])
+                call(side, ["Import and set up", "what the call needs."] * 2)
             seconds = []
             for _ in range(ROUNDS):
                 texts = [next(unseen) for _ in range(TEXTS)]
@@ -74,7 +89,7 @@ def main() -> int:
                     return 1
                 seconds.append((ours[0], theirs[0]))
             mine, other = (1000 * median(column) for column in zip(*seconds, strict=True))
-            print(f"| {name} | {mine:.1f} | {other:.0f} | {other / mine:.0f}× |")
+            print(f"| {title} | {name} | {mine:.1f} | {other:.0f} | {other / mine:.0f}× |")
     return 0
 
 
