@@ -17,7 +17,7 @@ from lexel import compat
 from lexel.pipeline import patterns
 
 ROUNDS = 3
-TEXTS = 1000
+TEXTS = 256
 OTHERS = {"BERT": "google-bert/bert-base-uncased", "XLM-R": "FacebookAI/xlm-roberta-base"}
 
 TENSORS = {"padding": True, "truncation": True, "max_length": 256, "return_tensors": "pt"}

@@ -178,13 +178,11 @@ class Row:
 
     def tokens(self, tokenizer: Tokenizer) -> list[str]:
         """As `tokenizer.json` spells them, or as the reference shows those that vary."""
-        definition = runtime_of(tokenizer).definition
-        spellings = definition.spellings
+        spellings, varying = _spellings(tokenizer)
         tokens = [spellings[id] or "" for id in self.ids]
-        varying = {t.id for t in definition.rules.added if t.lstrip or t.rstrip or t.normalized}
         at = 0
         for part in self.parts:
-            if part.text and (definition.model.unk_id in part.ids or varying & {*part.ids}):
+            if part.text and not varying.isdisjoint(part.ids):
                 for place, index in enumerate(part.window, at):
                     tokens[place] = part.text.as_found.get(index, tokens[place])
             at += len(part.ids)
@@ -195,6 +193,14 @@ class Row:
         for part, value in zip(self.parts, values, strict=True):
             found += [value] * len(part.ids)
         return found
+
+
+@lru_cache(maxsize=4)
+def _spellings(tokenizer: Tokenizer) -> tuple[Sequence[str | None], set[int | None]]:
+    """Each id's token, and the ids that can be shown as something else."""
+    definition = runtime_of(tokenizer).definition
+    varying = {t.id for t in definition.rules.added if t.lstrip or t.rstrip or t.normalized}
+    return definition.spellings, {definition.model.unk_id, *varying}
 
 
 class _TextTypeError(InputError, TypeError):
@@ -224,15 +230,19 @@ def rows_of(request: Request, items: Sequence[Any]) -> list[Row]:
     """Each item is a text or a pair of them. A text is a list if it is split into words."""
     samples = [_sample(item, request.split_into_words) for item in items]
     words = [word for sample in samples for text in sample for word in text]
-    batch = request.tokenizer.encode_batch(words, add_special_tokens=False)
-    edges = batch.row_offsets.tolist()
+    if len(words) == 1:  # spares a short call the fixed cost of arrays
+        ids = request.tokenizer.encode(words[0], add_special_tokens=False)
+        edges = [0, len(ids)]
+    else:
+        batch = request.tokenizer.encode_batch(words, add_special_tokens=False)
+        ids, edges = batch.ids.tolist(), batch.row_offsets.tolist()
     first = 0
     rows = []
     for number, sample in enumerate(samples):
         texts = []
         for text in sample:
             own = edges[first : first + len(text) + 1]
-            texts.append(Text(request, text, batch.ids[own[0] : own[-1]].tolist(), own))
+            texts.append(Text(request, text, ids[own[0] : own[-1]], own))
             first += len(text)
         rows += [Row(parts, number) for parts in _layouts(request, texts)]
     if request.padding is None:

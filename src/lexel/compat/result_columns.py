@@ -93,9 +93,9 @@ def _from_batches(request: Request, sequences: Sequence[Sequence[str]]) -> Colum
     sizes[:, 0 if padding.side == "left" else -1] = gaps
     lengths += gaps
     is_array = request.tensors and lengths.min() == lengths.max()
-    is_used = sizes.any(axis=0).tolist()
+    is_used = sizes.max(axis=0).tolist()
 
-    columns = {}
+    columns: Columns = {}
     for name in request.columns:
         values = _part_values(name, layout, padding)
         used = {*compress(values, is_used)}

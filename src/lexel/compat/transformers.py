@@ -10,7 +10,7 @@ from typing import Any
 from lexel._support.extras import require
 from lexel.compat.backend import Backend, warn_of_fallback
 from lexel.compat.backend_encodings import LateEncodings
-from lexel.compat.input_rows import Padding, Truncation
+from lexel.compat.input_rows import Padding, Side, Truncation
 from lexel.compat.result_columns import from_texts
 from lexel.errors import InputError
 
@@ -51,7 +51,8 @@ def patch() -> None:
         original(self, *arguments, **options)
         swap_backend(self)
 
-    if original.__code__ is not __init__.__code__:
+    if not hasattr(original, "swaps_backend"):
+        vars(__init__)["swaps_backend"] = True
         TokenizersBackend.__init__ = __init__
 
 
@@ -67,7 +68,7 @@ def swap_backend(tokenizer: Any) -> Any:
             if backend.compiled():
                 vars(tokenizer)["_tokenizer"] = backend
             else:
-                original.is_left_by_lexel = True
+                vars(original)["is_left_by_lexel"] = True
     elif not isinstance(original, Backend):
         warn_of_fallback(f"{type(tokenizer).__name__} is not built on `tokenizers`")
     return tokenizer
@@ -119,7 +120,7 @@ def _in_columns(
     truncation_strategy: Any = None,
     max_length: int | None = None,
     pad_to_multiple_of: int | None = None,
-    padding_side: str | None = None,
+    padding_side: Side | None = None,
     split_special_tokens: bool | None = None,
     return_tensors: Any = None,
     **options: Any,
