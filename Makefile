@@ -48,10 +48,11 @@ test-neon: $(VENV)/.dev
 		{ echo "This needs Debian's g++-aarch64-linux-gnu and qemu-user."; exit 1; }
 	$(PYTEST) -q -m heavy tests/native/test_neon.py
 
-# Compiles llama.cpp, and compares every GGUF family with its tokenizer.
+# Compiles llama.cpp, compares every GGUF family with its tokenizer, and runs tiny converted models.
 test-gguf: $(VENV)/.llama
 	$(BIN)/python -c 'import llama_cpp'
-	$(PYTEST) -q tests/formats/gguf/test_llama_cpp.py
+	$(PYTEST) -q tests/formats/gguf/test_llama_cpp.py tests/assistant/conversion
+	$(PYTEST) -q tests/assistant/backends/test_backends.py -k "llama and not smollm2"
 
 # Compiles llama.cpp, and converts and runs the real SmolLM3.
 SMOLLM3_GGUF ?= out/SmolLM3-3B-Q4_K_M.gguf

@@ -51,3 +51,32 @@ def user(text):
 
 def said(text, **more):
     return {"role": "assistant", "content": text, **more}
+
+
+class WishfulBackend(ScriptedBackend):
+    """Writes as much of its wish as it is let, and otherwise anything at all."""
+
+    def __init__(self, tokenizer, wish, seed):
+        super().__init__(tokenizer, "", 4096)
+        self._wish, self._random = wish.encode(), np.random.default_rng(seed)
+        self._tokens = tokenizer.vocabulary()
+        self._ids = {token: id for id, token in enumerate(self._tokens)}
+        self._closers = [id for id, token in enumerate(self._tokens) if token in (b'"', b"}", b"]")]
+
+    def read(self, ids):
+        self.held += ids
+        logits = self._random.random(self.vocab_size, np.float32)
+        logits[[*self._closers, *self._tokenizer.stop_ids]] += 0.3
+        written = b"".join(self._tokens[id] for id in self.held[-200:])
+        done = next(n for n in range(len(self._wish), -1, -1) if written.endswith(self._wish[:n]))
+        for end in range(done + 1, len(self._wish) + 1):
+            if (id := self._ids.get(self._wish[done:end])) is not None:
+                logits[id] = 10 + end
+        rest = self._tokenizer.encode(self._wish[done:], add_special_tokens=False, max_tokens=1)
+        logits[rest or list(self._tokenizer.stop_ids)] = 1000
+        return logits
+
+
+def wishful(tokenizer, wish="", seed=0, template=None):
+    backend = WishfulBackend(tokenizer, wish, seed)
+    return Model("wishful", backend, tokenizer, Chat(tokenizer, template)), backend

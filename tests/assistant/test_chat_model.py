@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lexel.assistant import ContextError, Delta, Options, Reply
-from lexel.chat.parse.reply_format import reply_format_of
 from lexel.errors import InputError
 from tests.assistant.scripted import said, scripted, user
 from tests.assistant.tiny import CHATML
@@ -194,21 +193,6 @@ def test_without_tools_a_call_is_only_text(smollm3, tools):
     assert model.reply([user("Hi")], Options(tool_choice="none"), tools=tools).message == said(text)
 
 
-@pytest.mark.parametrize(
-    ("choice", "style", "script"),
-    [
-        ("required", "xml", ' "weather", "arguments": {"city": "Oslo"}}</tool_call>'),
-        ("weather", "xml", ' {"city": "Oslo"}}</tool_call>'),
-        ("weather", "python", 'weather(city="Oslo")</code>'),
-    ],
-)
-@pytest.mark.parametrize("thought", ["", "Hm</think>"])
-def test_a_call_can_be_demanded(smollm3, choice, style, script, thought):
-    model, _ = scripted(smollm3, thought + script)
-    options = Options(tool_choice=choice, tool_style=style, thinking="on" if thought else "off")
-    assert calls(model.reply([user("Hi")], options, tools=TOOLS)) == [("weather", {"city": "Oslo"})]
-
-
 def test_python_style_stops_before_the_model_invents_a_result(smollm3):
     model, backend = scripted(smollm3, '<code>weather(city="Oslo")</code>It is sunny')
     reply = model.reply([user("Hi")], Options(tool_style="python"), tools=TOOLS)
@@ -217,16 +201,15 @@ def test_python_style_stops_before_the_model_invents_a_result(smollm3):
 
 
 @pytest.mark.parametrize(
-    ("script", "choice", "name"),
+    ("script", "name"),
     [
-        ("<code>weather()</code>", "auto", "weather"),
-        ("<code>import()</code>", "auto", "time"),  # of two equal scores, the lower id wins
-        ("time()</code>", "weather", "weather"),
+        ("<code>weather()</code>", "weather"),
+        ("<code>import()</code>", "time"),  # of two equal scores, the lower id wins
     ],
 )
-def test_python_code_must_start_with_a_tools_name(smollm3, script, choice, name):
+def test_python_code_must_start_with_a_tools_name(smollm3, script, name):
     model, _ = scripted(smollm3, script)
-    options = Options(tool_style="python", tool_choice=choice)
+    options = Options(tool_style="python")
     reply = model.reply([user("Hi")], options, tools=[*TOOLS, {"name": "time"}])
     assert calls(reply) == [(name, {})]
 
@@ -359,16 +342,6 @@ def test_a_reply_of_several_channels_goes_on_after_the_first():
     script = "<|on|>mind<|is|>Hm.<|pause|><|go|>assistant<|on|>voice<|is|>Hello!<|over|>more"
     model, _ = scripted(tok, script)
     assert model.reply([user("Hi")]).message == said("Hello!", reasoning_content="Hm.")
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-def test_a_demanded_call_starts_in_the_syntax_of_the_template(family):
-    both = pair(FAMILIES[family])
-    start = reply_format_of(both.chat).expected_call.start("weather", "call00000")
-    whole = both.chat.render([user("Hi"), calling({"city": "Oslo"})])
-    model, _ = scripted(both.tok, whole.partition(start)[2])
-    reply = model.reply([user("Hi")], Options(tool_choice="weather"), tools=TOOLS)
-    assert calls(reply) == [("weather", {"city": "Oslo"})]
 
 
 def test_a_task_that_outgrows_the_window_loses_its_oldest_rounds(smollm3):

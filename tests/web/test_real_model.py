@@ -1,12 +1,18 @@
 """The API and the chat page with a real model and a real voice, in one file to load them once."""
 
 import io
+import math
 import wave
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Literal
 
 import av
 import openai
+import pydantic
 import pytest
+from openai.types import Completion
+from openai.types.audio import TranscriptionVerbose
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from playwright.sync_api import expect
 
@@ -78,9 +84,72 @@ def test_clients_of_a_real_model_do_not_mix(smol):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_prompt_past_the_window_is_refused(smol, stream):
-    with pytest.raises(openai.BadRequestError, match="1,024") as refused:
+    with pytest.raises(openai.BadRequestError, match="maximum context length is 1024") as refused:
         complete(smol, "word " * 2000, stream=stream)
     assert refused.value.code == "context_length_exceeded"
+
+
+class Capital(pydantic.BaseModel):
+    city: Literal["Oslo", "Paris"]
+    is_large: bool
+
+
+def test_the_client_parses_a_structured_answer(smol):
+    options = {"model": "any", "messages": said(FRANCE), "response_format": Capital}
+    assert smol.client().chat.completions.parse(**options).choices[0].message.parsed.city == "Paris"
+
+
+def test_several_choices_with_their_logprobs(smol):
+    options = {"n": 2, "max_tokens": 4, "temperature": 1.5, "seed": 1}
+    whole = complete(smol, FRANCE, logprobs=True, top_logprobs=3, **options)
+    ChatCompletion.model_validate(whole.to_dict())
+    texts = [choice.message.content for choice in whole.choices]
+    assert texts[0] != texts[1] and whole.usage.completion_tokens == 8
+    for text, choice in zip(texts, whole.choices, strict=True):
+        assert "".join(one.token for one in choice.logprobs.content) == text
+        top = [one.logprob for one in choice.logprobs.content[0].top_logprobs]
+        assert top == sorted(top, reverse=True) and 0.5 < sum(map(math.exp, top)) <= 1
+    chunks = [chunk.choices[0] for chunk in complete(smol, FRANCE, stream=True, **options)]
+    assert ["".join(c.delta.content or "" for c in chunks if c.index == n) for n in (0, 1)] == texts
+
+
+def test_a_text_is_continued_from_inside_a_word(smol):
+    create = partial(smol.client().completions.create, model="any", temperature=0, max_tokens=1)
+    prompts = ["The capital of France is Par", "The capital of Italy is "]
+    whole = create(prompt=prompts, logprobs=1)
+    Completion.model_validate(whole.to_dict())
+    assert [choice.text for choice in whole.choices] == ["is", "Rome"]
+    scores = whole.choices[0].logprobs
+    assert (scores.tokens, scores.text_offset) == (["is"], [len(prompts[0])])
+    chunks = create(prompt=prompts[0], stream=True, echo=True)
+    assert "".join(chunk.choices[0].text for chunk in chunks) == "The capital of France is Paris"
+    ids = smol.call("/tokenize", {"prompt": "The capital of France is"}).json()["tokens"]
+    assert create(prompt=ids).choices[0].text == " Paris"
+    for prompt in ("", [], [10**6], ["a", 1]):
+        with pytest.raises(openai.BadRequestError):
+            create(prompt=prompt)
+
+
+def test_litellm_works_unchanged(smol, monkeypatch):
+    monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    import litellm
+
+    where = {"model": "openai/any", "api_base": f"{smol.url}/v1", "api_key": "unused"}
+    options = {**where, "temperature": 0, "messages": said(FRANCE)}
+    found = litellm.completion(response_format=Capital, logprobs=True, **options).choices[0]
+    assert Capital.model_validate_json(found.message.content).city == "Paris"
+    assert "".join(one.token for one in found.logprobs.content) == found.message.content
+    options["messages"] = [*said(FRANCE), {"role": "assistant", "content": "It is Par"}]
+    more = {"extra_body": {"continue_final_message": True, "add_generation_prompt": False}}
+    chunks = litellm.completion(stream=True, max_tokens=3, **options, **more)
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks).startswith("is")
+    text = litellm.text_completion(prompt="One, two, thr", temperature=0, max_tokens=1, **where)
+    assert text.choices[0].text == "ee"
+    with pytest.raises(litellm.ContextWindowExceededError):
+        litellm.completion(messages=said("word " * 2000), **where)
+    sound = io.BytesIO(speak(smol, FRANCE).content)
+    heard = litellm.transcription(file=sound, **where | {"model": "openai/whisper-1"})
+    assert "capital of france" in heard.text.lower()
 
 
 def test_a_real_reply_is_shown_and_counted(smol, page):
@@ -108,6 +177,10 @@ def test_speech_is_transcribed_back(smol):
     assert "capital of france" in transcribe(smol, response.content, language="en").text.lower()
     text = transcribe(smol, response.content, language="en", response_format="text")
     assert isinstance(text, str) and "capital of france" in text.lower()
+    verbose = transcribe(smol, response.content, response_format="verbose_json")
+    TranscriptionVerbose.model_validate(verbose.to_dict())
+    assert (verbose.language, verbose.segments[0].text.strip()) == ("en", verbose.text)
+    assert 0 <= verbose.segments[0].start < verbose.segments[-1].end <= verbose.duration < 5
 
 
 def test_speed_and_format_are_obeyed(smol):

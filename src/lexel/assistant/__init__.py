@@ -12,7 +12,7 @@ from lexel.assistant.chat_model import Model
 from lexel.assistant.conversion.to_gguf import convert
 from lexel.assistant.model_loader import open_model
 from lexel.assistant.options import Options
-from lexel.assistant.outputs import ContextError, Delta, Reply
+from lexel.assistant.outputs import ContextError, Delta, Logprob, Reply
 from lexel.assistant.tool_loop import Assistant, ToolResult
 from lexel.assistant.voice.sentences import Sentences
 from lexel.assistant.voice.speech import Listener, Speaker
@@ -22,6 +22,7 @@ __all__ = [
     "ContextError",
     "Delta",
     "Listener",
+    "Logprob",
     "Model",
     "Options",
     "Reply",

@@ -1,26 +1,38 @@
 """A model with its tokenizer: conversations in, replies out."""
 
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import lexel
 from lexel.assistant.backends.backend import Backend, Predictor
 from lexel.assistant.generate import prompting, suggestions
+from lexel.assistant.generate.completion import TextPlan, complete, plan_text
 from lexel.assistant.generate.loop import generate
 from lexel.assistant.generate.prompting import Messages, Prompter, ReplyPlan
 from lexel.assistant.generate.sampling import Sampler
 from lexel.assistant.options import Options
 from lexel.assistant.outputs import ContextError, Delta, Reply
 from lexel.assistant.request_queue import Ticket, queue_of
-from lexel.chat import Chat
+from lexel.chat import Chat, ToolCallDelta
 from lexel.chat.messages import read_history
+
+P = TypeVar("P", ReplyPlan, TextPlan)
+T = TypeVar("T")
 
 
 class Model:
     """Made by `open_model`. It keeps no history, and threads that share it take turns."""
 
-    def __init__(self, name: str, backend: Backend, tokenizer: "lexel.Tokenizer", chat: Chat):
+    def __init__(
+        self,
+        name: str,
+        backend: Backend,
+        tokenizer: "lexel.Tokenizer",
+        chat: Chat,
+        suppressed_ids: Iterable[int] = (),
+    ) -> None:
         self.name = name  # short, such as "SmolLM3-3B-Q4_K_M"
         self.tokenizer = tokenizer
         self.chat = chat
@@ -30,8 +42,9 @@ class Model:
         self.can_think = self._prompter.can_think  # if not, `Options.thinking` changes nothing
         self._predictor = Predictor(backend)
         tokens = tokenizer.vocabulary()
-        self._unused_ids = [id for id, token in enumerate(tokens) if not token]
-        self._unused_ids += range(len(tokens), backend.vocab_size)
+        self._barred_ids = [id for id, token in enumerate(tokens) if not token]
+        self._barred_ids += range(len(tokens), backend.vocab_size)
+        self._barred_ids += (id for id in suppressed_ids if 0 <= id < len(tokens))
 
     def stream(
         self,
@@ -41,7 +54,7 @@ class Model:
         tools: Messages | None = None,
         fit: bool = False,
         cancel: threading.Event | None = None,
-    ) -> Generator[Delta | Reply, None, None]:
+    ) -> Generator[Delta | ToolCallDelta | Reply, None, None]:
         """The reply to OpenAI-style `messages`: any number of `Delta`, then one `Reply`.
 
         Bad input raises at once, before the first event is asked for. A prompt that is too long
@@ -49,7 +62,7 @@ class Model:
         the stream with what there is so far; closing the generator just stops it.
         """
         plan = self._prompter.plan(read_history(messages), _or_default(options), tools, fit)
-        return self._run(plan, cancel, optional=False)
+        return self._run(plan, generate, cancel)
 
     def reply(
         self,
@@ -64,6 +77,20 @@ class Model:
         *_, reply = self.stream(messages, options, tools=tools, fit=fit, cancel=cancel)
         assert isinstance(reply, Reply)
         return reply
+
+    def complete(
+        self,
+        prompt: str | Sequence[int],
+        options: Options | None = None,
+        *,
+        cancel: threading.Event | None = None,
+    ) -> Generator[Delta | Reply, None, None]:
+        """What follows a text or ids, with no template: any number of `Delta`, then one `Reply`.
+
+        A text is healed, so it can end anywhere, even inside a word.
+        """
+        plan = plan_text(self.tokenizer, prompt, _or_default(options), self.context)
+        return self._run(plan, complete, cancel)
 
     def suggest(
         self,
@@ -87,6 +114,8 @@ class Model:
             options,
             thinking="on" if prompting.wants_thought(history, options) else "off",
             thinking_budget=0,
+            continue_final_message=False,
+            response_format=None,
             stop=(f"\n{suggestions.COUNT + 1}.",),
             tool_choice="none" if options.tool_choice == "none" else "auto",
         )
@@ -98,18 +127,28 @@ class Model:
         # Set only now, so that the history is cut where it was cut for the answer.
         brief = replace(plan.options, max_tokens=suggestions.MAX_TOKENS)
         plan = replace(plan, options=brief, answer_start=suggestions.ANSWER_START)
-        events = self._run(plan, cancel, optional=True)
+        events = self._run(plan, generate, cancel, optional=True)
         text = "".join(e.text for e in events if isinstance(e, Delta) and e.kind == "text")
         return suggestions.questions(text, asked)
 
     def _run(
-        self, plan: ReplyPlan, cancel: threading.Event | None, *, optional: bool
-    ) -> Generator[Delta | Reply, None, None]:
-        sampler = Sampler(plan.options, self.sampling, plan.ids, self._unused_ids)
+        self,
+        plan: P,
+        generate: Callable[[P, Predictor, Sampler, Callable[[], bool]], Generator[T, None, Reply]],
+        cancel: threading.Event | None,
+        *,
+        optional: bool = False,
+    ) -> Generator[T | Reply, None, None]:
+        sampler = Sampler(plan.options, self.sampling, plan.ids, self._barred_ids)
         ticket = Ticket((cancel or threading.Event()).is_set, optional)
         with queue_of(self).turn(ticket) as cancelled:
             reply = yield from generate(plan, self._predictor, sampler, cancelled)
         yield reply  # outside the turn, because many callers never resume the stream after it
+
+
+def prompter_of(model: Model) -> Prompter:
+    """The way in for the server, which keeps `Model`'s public names few."""
+    return model._prompter  # noqa: SLF001
 
 
 def _or_default(options: Options | None) -> Options:

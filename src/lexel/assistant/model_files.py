@@ -28,6 +28,7 @@ GGUF_KEYS = {
     "min_p": "general.sampling.min_p",
     "repetition_penalty": "general.sampling.penalty_repeat",
 }
+GGUF_SUPPRESSED = "tokenizer.ggml.suppress_tokens"
 # SmolLM3 was published before GGUF had these keys; the figures are its generation_config.json's.
 _BY_ARCHITECTURE = {"smollm3": {"temperature": 0.6, "top_p": 0.95}}
 _LLAMA_CPP = {"temperature": 0.8, "top_p": 0.95, "top_k": 40, "min_p": 0.05}
@@ -99,6 +100,13 @@ def folder_sampling(folder: Path) -> Mapping[str, float]:
     if not config.get("do_sample"):
         found["temperature"] = 0
     return _checked_sampling(found, path)
+
+
+def folder_suppressed_ids(folder: Path) -> list[int]:
+    """The ids that the model must never write, such as those that stand for images."""
+    path = find(folder, "generation_config.json")
+    found = read_object(path).get("suppress_tokens") if path else None
+    return validated(found or [], list[int], path)
 
 
 def gguf_sampling(metadata: Mapping[str, Any], path: Path) -> Mapping[str, float]:

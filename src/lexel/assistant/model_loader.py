@@ -6,16 +6,26 @@ from pathlib import Path
 
 import lexel
 from lexel._support.extras import require
+from lexel._support.validation import validated
 from lexel.assistant.backends.backend import Backend, default_threads
 from lexel.assistant.chat_model import Model
-from lexel.assistant.model_files import DEFAULT_MODEL, find_folder, find_gguf, is_gguf, model_name
+from lexel.assistant.model_files import (
+    DEFAULT_MODEL,
+    GGUF_SUPPRESSED,
+    find_folder,
+    find_gguf,
+    folder_suppressed_ids,
+    is_gguf,
+    model_name,
+)
 from lexel.assistant.options import check_number
 from lexel.chat import Chat
 from lexel.errors import InputError, LexelError
 from lexel.tokenizer import runtime_of
 
-# The name, the tokenizer, the model's own chat template, and a function that loads the weights.
-_Opened = tuple[str, "lexel.Tokenizer", str | None, Callable[[], Backend]]
+# The name, the tokenizer, the model's own chat template, the ids that it suppresses, and a
+# function that loads the weights.
+_Opened = tuple[str, "lexel.Tokenizer", str | None, Sequence[int], Callable[[], Backend]]
 
 MAX_PADDING = 1024  # embeddings are often rounded up to a multiple of 128 or 1,024 rows
 
@@ -37,7 +47,7 @@ def open_model(
     if not isinstance(tokenizer, lexel.Tokenizer | None):
         tokenizer = lexel.load(tokenizer)
     prepare = _gguf if is_gguf(source) else _safetensors
-    name, tokenizer, template, load = prepare(source, tokenizer, context, threads)
+    name, tokenizer, template, suppressed, load = prepare(source, tokenizer, context, threads)
     if runtime_of(tokenizer).settings.chat_templates:
         template = None
     elif template is None:
@@ -45,7 +55,7 @@ def open_model(
     chat = Chat(tokenizer, template)
     backend = load()  # last, since it is slow
     check_size(tokenizer, backend.vocab_size, source)
-    return Model(name, backend, tokenizer, chat)
+    return Model(name, backend, tokenizer, chat, suppressed)
 
 
 def _gguf(
@@ -65,7 +75,9 @@ def _gguf(
         check_size(given, len(theirs), source)
         _check_tokens(runtime_of(given).definition.spellings, theirs, source)
     load = partial(LlamaBackend, path, metadata, context, threads or default_threads())
-    return path.stem, given or lexel.load(path), chat_templates(metadata).get("default"), load
+    template = chat_templates(metadata).get("default")
+    suppressed = validated(metadata.get(GGUF_SUPPRESSED, []), list[int], path)
+    return path.stem, given or lexel.load(path), template, suppressed, load
 
 
 def _safetensors(
@@ -88,7 +100,7 @@ def _safetensors(
         return TorchBackend(find_folder(source), context, threads)
 
     template = runtime_of(own).settings.chat_templates.get("default")
-    return model_name(source), given or own, template, load
+    return model_name(source), given or own, template, folder_suppressed_ids(folder), load
 
 
 def check_size(tokenizer: "lexel.Tokenizer", rows: int, model: object) -> None:

@@ -1,6 +1,6 @@
 """The settings of one reply."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Any, Literal, get_origin, get_type_hints
@@ -27,6 +27,11 @@ class Options:
     stop: Annotated[Sequence[_StopString], Meta(max_length=32)] = ()  # left out of the answer
     tool_style: Literal["xml", "python"] = "xml"
     tool_choice: str = "auto"  # or "none", "required", or the name of the tool to call
+    parallel_tool_calls: bool = True  # if not, the reply ends with its first call
+    stream_arguments: bool = False  # adds a `ToolCallDelta` for each piece of a call's arguments
+    response_format: Mapping[str, Any] | None = None  # in OpenAI's shape
+    logprobs: Annotated[int, Meta(ge=0, le=20)] | None = None  # how many rivals each token lists
+    continue_final_message: bool = False  # the reply is the rest of the assistant's last message
     seed: Annotated[int, Meta(ge=-(2**63))] | None = None
     temperature: Annotated[float, Meta(ge=0, le=100)] | None = None  # 0 takes the likeliest token
     top_p: _Probability | None = None

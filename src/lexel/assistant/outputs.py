@@ -13,12 +13,33 @@ class ContextError(InputError):
     """A prompt leaves no room for a reply in the model's context window."""
 
 
+def check_room(prompt_tokens: int, context: int) -> int:
+    """How many ids the window has left. Clients know the error by OpenAI's first words."""
+    if prompt_tokens >= context:
+        raise ContextError(
+            f"This model's maximum context length is {context} tokens. The prompt has "
+            f"{prompt_tokens} tokens, which leaves no room for a reply in a context window of "
+            f"{context:,}"
+        )
+    return context - prompt_tokens
+
+
+@dataclass(frozen=True)
+class Logprob:
+    """A token, and the log of the probability that the model gave it, before any setting."""
+
+    token: bytes
+    logprob: float
+    top: tuple["Logprob", ...] = ()  # the likeliest tokens in its place
+
+
 @dataclass(frozen=True)
 class Delta:
     """The next piece of the answer ("text") or of the reasoning."""
 
     kind: Literal["text", "reasoning"]
     text: str
+    logprobs: tuple[Logprob, ...] = ()  # of the answer's tokens, if `Options.logprobs` is set
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +56,7 @@ class Reply:
     completion_tokens: int
     reasoning_tokens: int  # of the completion
     dropped_tokens: int  # of the oldest turns, left out to fit the window
+    logprobs: tuple[Logprob, ...] = ()  # those of all its deltas
 
     @property
     def text(self) -> str:

@@ -76,7 +76,7 @@ class Assistant:
                 for event in events:
                     if isinstance(event, Reply):
                         reply = event
-                    else:
+                    elif isinstance(event, Delta):
                         yield event
             if reply.finish_reason != "tool_calls":
                 break

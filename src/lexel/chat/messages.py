@@ -17,7 +17,7 @@ ROLES = (*INSTRUCTION_ROLES, "user", "assistant", "tool")
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 
 _READ_KEYS = frozenset(["tool_calls", *REASONING_KEYS])
-_TEXT_PARTS = ("text", "input_text", "output_text")
+TEXT_PARTS = ("text", "input_text", "output_text")
 
 Ids = Iterable[SupportsIndex]
 Content = str | dict[str, Any] | list[Any] | float | None  # a tool's result can be any data
@@ -140,7 +140,7 @@ def _is_part(item: object) -> bool:
 
 def _part(part: Any, place: str) -> str:
     if isinstance(part, dict):
-        if (kind := part.get("type", "text")) not in _TEXT_PARTS:
+        if (kind := part.get("type", "text")) not in TEXT_PARTS:
             raise UnsupportedError(f"{place} is of type {kind!r:.40}; only text can be encoded")
         part = part.get("text")
     if not isinstance(part, str):

@@ -8,3 +8,4 @@ MAX_TOOLS = 128
 MAX_SPEECH_CHARACTERS = 4096
 MAX_WAITING = 16  # requests queued behind the one that is running
 MAX_SHOWN_TOKENS = 5000  # the playground counts every token, but draws only these
+MAX_CHOICES = 16  # of one request, over all its prompts

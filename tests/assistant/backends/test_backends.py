@@ -39,6 +39,23 @@ def test_the_cache_never_changes_the_scores(prepare, tiny):
         assert logits_of(model, ids) == pytest.approx(reference_logits(tiny, ids), abs=0.05)
 
 
+def test_a_tiny_model_keeps_to_a_format(prepare, tiny):
+    schema = {"type": "array", "items": {"enum": ["é", 7]}, "minItems": 2, "maxItems": 3}
+    options = Options(response_format={"type": "json_object", "schema": schema}, temperature=1)
+    found = json.loads(open_model(prepare(tiny), threads=1).reply([user("Hi")], options).text)
+    assert len(found) in (2, 3) and set(found) <= {"é", 7}
+
+
+def test_a_tiny_model_never_writes_what_it_suppresses(prepare, tiny, tmp_path):
+    folder, tok = shutil.copytree(tiny, tmp_path / "copy"), lexel.load(tiny)
+    barred = sorted({*range(tok.vocab_size)} - {*tok.encode("xy")})
+    (folder / "generation_config.json").write_text(json.dumps({"suppress_tokens": barred}))
+    model = open_model(prepare(folder), threads=1)
+    assert set(model.reply([user("Hi")], Options(max_tokens=40, temperature=9)).text) == {*"xy"}
+    with pytest.raises(InputError, match="never writes"):
+        model.reply([user("Hi")], Options(response_format={"type": "regex", "regex": "[ab]"}))
+
+
 def test_llama_cpp_can_score_after_every_id(llama_cpp, tiny, tmp_path):
     backend = open_model(convert(tiny, tmp_path / "tiny.gguf"), threads=1)._predictor._backend
     rows = backend.read_each(IDS)

@@ -36,9 +36,15 @@ def call(city):
         ({"max_tokens": "5"}, "max_tokens"),
         ({"stop": 5}, "stop"),
         ({"stop": [5]}, "stop"),
-        ({"n": 2}, "n is not supported"),
-        ({"logprobs": True}, "logprobs"),
-        ({"response_format": {"type": "json_object"}}, "response_format"),
+        ({"n": 17}, "n: "),
+        ({"top_logprobs": 2}, "logprobs"),
+        ({"logprobs": True, "top_logprobs": 21}, "logprobs"),
+        ({"response_format": {"type": "yaml"}}, "response_format"),
+        ({"guided_grammar": "root ::= 'a'"}, "guided_grammar is not supported"),
+        ({"structured_outputs": {"grammar": "x"}}, "structured_outputs.grammar is not supported"),
+        ({"guided_json": "{"}, "guided_json"),
+        ({"guided_regex": "a", "guided_choice": ["a"]}, "only one of"),
+        ({"add_generation_prompt": False}, "add_generation_prompt"),
         ({"tools": [{"type": "function"}]}, "tool"),
         ({"tool_choice": "sometimes"}, "tool_choice"),
         ({"chat_template_kwargs": {"colour": 1}}, "colour"),
@@ -68,6 +74,46 @@ def test_tokenize_gives_the_ids_that_the_model_reads_for_a_developer(parrot):
     read = json.loads(answer["choices"][0]["message"]["content"])
     assert (ids[: len(read)], len(ids)) == (read, answer["usage"]["prompt_tokens"])
     assert "Be brief." in parrot.call("/detokenize", {"tokens": read}).json()["prompt"]
+
+
+@pytest.mark.parametrize(
+    "fields", [{}, {"reasoning_effort": "low"}, {"tools": [WEATHER], "tool_choice": "none"}]
+)
+def test_tokenize_counts_what_a_completion_is_given(parrot, fields):
+    old = {"role": "assistant", "content": "<think>Hm.</think>Yes.", "reasoning_content": "So."}
+    rules = [{"role": role, "content": "Be kind."} for role in ("system", "developer")]
+    parts = [{"type": "text", "text": text} for text in ("Add 12", "34 is next")]
+    body = {"messages": [*rules, *said("Hi"), old, *said(parts)], **fields}
+    counted, answer = parrot.call("/tokenize", body).json(), parrot.call(PATH, body).json()
+    assert counted["count"] == answer["usage"]["prompt_tokens"]
+    assert answer["choices"][0]["message"]["content"] == "Add 12\n34 is next"
+    assert "12\n34" in parrot.call("/detokenize", counted).json()["prompt"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"guided_choice": ["Oslo", "Rome"]}, "Rome"),
+        ({"guided_regex": "R[x-z]"}, "Rx"),
+        ({"guided_json": '{"const": 7}'}, "7"),
+        ({"structured_outputs": {"json": {"const": [1]}, "json_object": False}}, "[1]"),
+    ],
+)
+def test_the_constraints_of_vllm_are_enforced(parrot, fields, expected):
+    answer = complete(parrot, "R" + "ome" * (expected == "Rome"), extra_body=fields)
+    assert answer.choices[0].message.content == expected
+
+
+def test_arguments_come_in_pieces(parrot):
+    chunks = complete(parrot, call("Oslo"), tools=[WEATHER], stream=True, reasoning_effort="none")
+    first, *rest = (one for chunk in chunks for one in chunk.choices[0].delta.tool_calls or ())
+    assert (first.function.name, first.type, first.function.arguments) == (
+        "weather",
+        "function",
+        "",
+    )
+    assert len(rest) > 2 and {(one.index, one.id) for one in rest} == {(0, None)}
+    assert "".join(one.function.arguments for one in rest) == '{"city": "Oslo"}'
 
 
 def test_a_stream_is_events_that_end_with_done(parrot):
@@ -211,6 +257,7 @@ def places_in(value):
 def test_a_wrong_value_anywhere_is_served_or_refused(parrot, data):
     called = {"id": "1", "type": "function", "function": {"name": "weather", "arguments": "{}"}}
     unset = ["model", "stop", "seed", "temperature", "top_k", "tool_choice", "n", "stream"]
+    unset += ["response_format", "guided_json", "guided_choice", "structured_outputs", "prompt"]
     body = dict.fromkeys(
         [*unset, "stream_options", "reasoning_effort", "thinking_token_budget"]
     ) | {
@@ -226,5 +273,5 @@ def test_a_wrong_value_anywhere_is_served_or_refused(parrot, data):
     places = list(places_in(body))
     holder, key = places[data.draw(st.integers(0, len(places) - 1))]
     holder[key] = data.draw(JSON)
-    response = parrot.call(data.draw(st.sampled_from([PATH, "/tokenize"])), body)
+    response = parrot.call(data.draw(st.sampled_from([PATH, "/tokenize", "/v1/completions"])), body)
     assert response.status == 200 or response.refusal()[0] in (400, 404)

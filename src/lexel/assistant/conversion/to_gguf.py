@@ -13,7 +13,15 @@ from lexel._support.files import find, writing
 from lexel.assistant.backends.backend import default_threads
 from lexel.assistant.conversion import quantizer
 from lexel.assistant.conversion.architecture import Architecture, read_architecture
-from lexel.assistant.model_files import GGUF_KEYS, find_folder, folder_sampling, is_gguf, model_name
+from lexel.assistant.model_files import (
+    GGUF_KEYS,
+    GGUF_SUPPRESSED,
+    find_folder,
+    folder_sampling,
+    folder_suppressed_ids,
+    is_gguf,
+    model_name,
+)
 from lexel.assistant.model_loader import check_size
 from lexel.assistant.options import check_number
 from lexel.errors import InputError
@@ -82,9 +90,11 @@ def _metadata(
         GGUF_KEYS[setting]: int(value) if setting == "top_k" else float(value)
         for setting, value in folder_sampling(folder).items()
     }
+    suppressed = folder_suppressed_ids(folder)
     return {
         "general.name": name,
         **sampling,
+        **({GGUF_SUPPRESSED: suppressed} if suppressed else {}),
         **{f"{architecture.name}.{key}": value for key, value in network.items()},
         **tokenizer_metadata(runtime_of(tokenizer).definition),
     }

@@ -1,85 +1,143 @@
 """The loop that makes one reply, id by id."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import replace
 
 from lexel.assistant.backends.backend import Predictor
+from lexel.assistant.generate.draft import Draft
 from lexel.assistant.generate.prompting import ReplyPlan
 from lexel.assistant.generate.sampling import Sampler
 from lexel.assistant.generate.steering import Steering
-from lexel.assistant.outputs import Delta, FinishReason, Message, Reply
-from lexel.chat import Event, Parser, Reasoning, Text, ToolCall
+from lexel.assistant.outputs import Delta, FinishReason, Reply
+from lexel.chat import Event, Parser, Reasoning, Text, ToolCall, ToolCallDelta
 from lexel.stream import StopFinder
+
+Piece = Delta | ToolCallDelta
+
+_LETTER = "x"
 
 
 def generate(
     plan: ReplyPlan, predictor: Predictor, sampler: Sampler, cancelled: Callable[[], bool]
-) -> Generator[Delta, None, Reply]:
+) -> Generator[Piece, None, Reply]:
     """Yield the text as it comes, and return the reply."""
-    ids, cached = list(plan.ids), predictor.cached(plan.ids)
-    steering = Steering(plan)
-    parser = Parser(plan.format)
-    draft = _Draft(plan)
-    reason: FinishReason = "length"
-    while len(ids) - len(plan.ids) < plan.limit:
-        if not steering.forced:
-            if (logits := predictor.logits(ids, cancelled)) is None:
-                reason = "cancelled"
+    return _Generation(plan, predictor, sampler, cancelled).run()
+
+
+class _Generation:
+    def __init__(
+        self, plan: ReplyPlan, predictor: Predictor, sampler: Sampler, cancelled: Callable[[], bool]
+    ) -> None:
+        self._plan, self._predictor = plan, predictor
+        self._sampler, self._cancelled = sampler, cancelled
+        self._ids = list(plan.ids)
+        self._written = 0  # ids, with those of the calls that were written again
+        self._settled = len(plan.ids)  # ids; a call that is being read began after these
+        self._streamed: set[str] = set()  # the ids of the calls that have had a delta
+        self._reason: FinishReason | None = None
+        known = 0 if plan.respelled is None else len(_LETTER + plan.respelled)
+        self._draft = Draft(StopFinder(plan.options.stop), known)
+
+    def run(self) -> Generator[Piece, None, Reply]:
+        plan, draft = self._plan, self._draft
+        cached, steering = self._predictor.cached(plan.ids), Steering(plan)
+        parser = Parser(plan.format, plan.options.stream_arguments)
+        if plan.respelled is not None:
+            # The parser would trim the whitespace that a reply starts with, so it gets a letter.
+            for id in plan.format.tokenizer.encode(_LETTER, add_special_tokens=False):
+                yield from self._pass_on(parser.step(id))
+        while not self._reason and self._written < plan.limit:
+            if not steering.forced and not self._sample(steering):
+                self._reason = "cancelled"
                 break
-            steering.propose(sampler.choose(logits, steering.allowed))
-        ids.append(id := steering.take())
-        yield from draft.add(parser.step(id))
-        if steering.ends_with(id) or draft.is_over:
-            reason = "stop"
-            break
-    yield from draft.add(parser.finish())
-    yield from draft.finish()
-    return Reply(
-        message=draft.message(),
-        finish_reason="tool_calls" if reason == "stop" and draft.calls else reason,
-        thinking=plan.thinking,
-        prompt_tokens=len(plan.ids),
-        cached_tokens=cached,
-        completion_tokens=len(ids) - len(plan.ids),
-        reasoning_tokens=steering.reasoning_tokens,
-        dropped_tokens=plan.dropped_tokens,
-    )
+            was_reasoning = steering.in_reasoning
+            self._ids.append(id := steering.take())
+            self._written += 1
+            if was_reasoning:
+                self._settled = len(self._ids)
+            yield from self._pass_on(parser.step(id))
+            if steering.ends_with(id) or draft.is_stopped:
+                self._reason = self._reason or "stop"
+        yield from self._pass_on(parser.finish())
+        yield from draft.finish()
+        reason = self._reason or "length"
+        return Reply(
+            message=draft.message(),
+            finish_reason="tool_calls" if reason == "stop" and draft.calls else reason,
+            thinking=plan.thinking,
+            prompt_tokens=len(plan.ids),
+            cached_tokens=cached,
+            completion_tokens=self._written,
+            reasoning_tokens=steering.reasoning_tokens,
+            dropped_tokens=plan.dropped_tokens,
+            logprobs=tuple(draft.logprobs),
+        )
 
+    def _sample(self, steering: Steering) -> bool:
+        if (logits := self._predictor.logits(self._ids, self._cancelled)) is None:
+            return False
+        format, rivals = self._plan.format, self._plan.options.logprobs
+        id = self._sampler.choose(logits, steering.allowed)
+        is_text = not (steering.in_reasoning or id in format.end_ids or id in format.markers.by_id)
+        if rivals is not None and is_text:
+            self._draft.unsent += steering.respelling.scored(id, logits, rivals)
+        steering.propose(id)
+        return True
 
-class _Draft:
-    """Gathers the parser's events into a message, up to the first stop string."""
-
-    def __init__(self, plan: ReplyPlan) -> None:
-        self._stops = StopFinder(plan.options.stop)
-        self._ends_at_call = plan.format.expected_call.is_code
-        self._parts: dict[str, list[str]] = {"text": [], "reasoning": []}
-        self.calls: list[dict[str, Any]] = []
-
-    @property
-    def is_over(self) -> bool:
-        return self._stops.found or (self._ends_at_call and bool(self.calls))
-
-    def add(self, events: Iterable[Event]) -> Iterator[Delta]:
+    def _pass_on(self, events: Iterable[Event]) -> Generator[Piece, None, None]:
+        plan, draft = self._plan, self._draft
+        is_one_call = plan.format.expected_call.is_code or not plan.options.parallel_tool_calls
         for event in events:
-            if self._stops.found:
+            if draft.is_stopped or (is_one_call and draft.calls):
+                break
+            if isinstance(event, ToolCallDelta):
+                # A strict call that no grammar holds is sent only once it has been checked.
+                if plan.grammar or not plan.constraints.is_strict(event.name):
+                    self._streamed.add(event.id)
+                    yield event
+                continue
+            if isinstance(event, Reasoning):
+                yield from draft.add("reasoning", event.text)
+            elif not isinstance(event, Text):
+                yield from self._call(event)
+            elif not (plan.grammar and plan.format.calls and event.problem):  # a call, cut off
+                yield from draft.add("text", event.text)
+            self._settled = len(self._ids)
+        if is_one_call and draft.calls:
+            self._reason = self._reason or "stop"
+
+    def _call(self, call: ToolCall) -> Generator[Piece, None, None]:
+        entry, plan = call.to_dict(), self._plan
+        self._draft.unsent = []
+        if not (plan.grammar or plan.constraints.admits(call)):
+            reply = self._write_again(call.name)
+            self._written += reply.completion_tokens
+            if "tool_calls" not in reply.message:
+                self._reason = reply.finish_reason
                 return
-            if isinstance(event, ToolCall):
-                self.calls.append(event.to_dict())
-            elif isinstance(event, Reasoning):
-                yield from self._kept(Delta("reasoning", event.text))
-            elif isinstance(event, Text):
-                yield from self._kept(Delta("text", self._stops.feed(event.text)))
+            entry["function"] = reply.message["tool_calls"][0]["function"]
+        self._draft.calls.append(entry)
+        if plan.options.stream_arguments and call.id not in self._streamed:
+            yield ToolCallDelta(call.name, entry["function"]["arguments"], call.id)
 
-    def finish(self) -> Iterator[Delta]:
-        return self._kept(Delta("text", self._stops.finish()))
-
-    def message(self) -> Message:
-        text, reasoning = "".join(self._parts["text"]), "".join(self._parts["reasoning"])
-        extras = {"reasoning_content": reasoning, "tool_calls": self.calls}
-        content = None if self.calls and not text else text
-        return {"role": "assistant", "content": content} | {k: v for k, v in extras.items() if v}
-
-    def _kept(self, delta: Delta) -> Iterator[Delta]:
-        if delta.text:
-            self._parts[delta.kind].append(delta.text)
-            yield delta
+    def _write_again(self, name: str) -> Reply:
+        """Go back to where a call began that breaks its schema, and hold the model to that."""
+        plan = self._plan
+        grammar, format = plan.constraints.of_call(name)
+        again = replace(
+            plan,
+            ids=self._ids[: self._settled],
+            options=replace(plan.options, stop=(), logprobs=None, max_tokens=None),
+            format=replace(format, starts_in_reasoning=False, reasoning_is_closed=True),
+            thinking=False,
+            room=plan.limit - self._written,
+            respelled=None,
+            grammar=grammar,
+        )
+        pieces = generate(again, self._predictor, self._sampler, self._cancelled)
+        while True:
+            try:
+                next(pieces)
+            except StopIteration as stop:
+                reply: Reply = stop.value
+                return reply

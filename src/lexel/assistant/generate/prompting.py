@@ -9,8 +9,10 @@ from typing import Any
 
 import lexel
 from lexel.assistant.generate.auto_thinking import deserves_thought
+from lexel.assistant.generate.constraints import Constraints, Grammar
+from lexel.assistant.generate.healing import healed
 from lexel.assistant.options import Options
-from lexel.assistant.outputs import ContextError, Message
+from lexel.assistant.outputs import Message, check_room
 from lexel.chat import Chat, Conversation
 from lexel.chat.messages import INSTRUCTION_ROLES, REASONING_KEYS
 from lexel.chat.parse.reply_format import ReplyFormat, reply_format_of
@@ -40,6 +42,10 @@ class ReplyPlan:
     answer_start: str  # text that the answer is forced to begin with
     dropped_tokens: int
     room: int  # how many ids the window has left
+    # For a message that is continued: its last characters, which `ids` lack and the reply spells.
+    respelled: str | None
+    constraints: Constraints
+    grammar: Grammar | None  # of all that follows the reasoning
 
     @property
     def limit(self) -> int:
@@ -72,10 +78,62 @@ class Prompter:
     def plan(
         self, history: Messages, options: Options, tools: Messages | None, fit: bool
     ) -> ReplyPlan:
-        tools = tools if tools and options.tool_choice != "none" else None
-        style = options.tool_style if tools else None
         wanted = wants_thought(history, options)
+        history, settings = self._prepared(history, options, tools)
+        tools = settings["tools"]
+        converse: Callable[..., Conversation] = partial(self._chat.conversation, **settings)
+        respelled = None
+        if options.continue_final_message:
+            ids, dropped, respelled = self._continued(history, settings, options, fit)
+        elif fit:
+            ids, dropped = self._fitted(history, converse, options)
+        else:
+            ids, dropped = converse(history).prompt().ids, 0
+        room = check_room(len(ids), self._context)
+        style = options.tool_style if tools else None
+        format = reply_format_of(
+            self._chat, prompt=ids, tools=tools, tool_style=style, thinking=wanted
+        )
+        if not tools:
+            format = format.without_calls()
+        # Read the mode from the prompt, because /think in a system message outranks `wanted`.
+        tail = self._tokenizer.decode(ids[-_TAIL:])
+        thinking = self.can_think and self._last_tag(tail) != self._tags.closing
+        if respelled is not None:  # the message has begun, so it decides
+            thinking = bool(format.starts_in_reasoning)
+        elif format.starts_in_reasoning and not wanted:  # a template that always opens it
+            thinking, options = False, replace(options, thinking_budget=0)
+        constraints = Constraints(format, options, tools or ())
+        if respelled is not None and constraints.grammar:
+            raise InputError("a message that is continued cannot be held to a format or a call")
+        return ReplyPlan(
+            ids=ids,
+            options=options,
+            format=constraints.format,
+            thinking=thinking,
+            spaced_think_tags=self._spaced_tags,
+            answer_start="",
+            dropped_tokens=dropped,
+            room=room,
+            respelled=respelled,
+            constraints=constraints,
+            grammar=constraints.grammar,
+        )
 
+    def encode(
+        self, history: Messages, options: Options, tools: Messages | None, **more: Any
+    ) -> list[int]:
+        """The ids of the prompt that `plan` makes, however long. `more` are `Chat.encode`'s."""
+        history, settings = self._prepared(history, options, tools)
+        return self._chat.encode(history, **settings, **more).ids
+
+    def _prepared(
+        self, history: Messages, options: Options, tools: Messages | None
+    ) -> tuple[Messages, dict[str, Any]]:
+        """The messages as the model is shown them, and the options to render them with."""
+        tools = tools if tools and options.tool_choice != "none" else None
+        style = options.tool_style if tools else "xml"
+        wanted = wants_thought(history, options)
         history = _without_old_reasoning(history, self._chat, self._tags.opening)
         # The hint's tags must become real markers, so its whole system message is trusted. That is
         # safe only if the caller's own instructions spell no marker.
@@ -85,34 +143,28 @@ class Prompter:
             history = [*history, {"role": "system", "content": _PYTHON_HINT}]
         if is_hinted or not self._takes_later_system_messages:
             history = _with_one_system_message(history)
-        converse = partial(
-            self._chat.conversation,
-            tools=tools,
-            tool_style=style or "xml",
-            thinking=wanted,
-            trusted=["system"] if is_hinted else [],
-        )
-        if fit:
-            ids, dropped = self._fitted(history, converse, options)
-        else:
-            ids, dropped = converse(history).prompt().ids, 0
-        if (room := self._context - len(ids)) <= 0:
-            raise ContextError(
-                f"the prompt has {len(ids):,} tokens, which leaves no room for a reply "
-                f"in a context window of {self._context:,}"
-            )
-        format = reply_format_of(
-            self._chat, prompt=ids, tools=tools, tool_style=style, thinking=wanted
-        )
-        if not tools:
-            format = format.without_calls()
-        # Read the mode from the prompt, because /think in a system message outranks `wanted`.
-        tail = self._tokenizer.decode(ids[-_TAIL:])
-        thinking = self.can_think and self._last_tag(tail) != self._tags.closing
-        if format.starts_in_reasoning and not wanted:  # a template that always opens the reasoning
-            thinking, options = False, replace(options, thinking_budget=0)
-        start = _forced_call(options.tool_choice, format)
-        return ReplyPlan(ids, options, format, thinking, self._spaced_tags, start, dropped, room)
+        settings = {"tools": tools, "tool_style": style, "thinking": wanted}
+        return history, settings | {"trusted": ["system"] if is_hinted else []}
+
+    def _continued(
+        self, history: Messages, settings: dict[str, Any], options: Options, fit: bool
+    ) -> tuple[list[int], int, str]:
+        """The healed prompt, how many ids were left out to fit it, and the text healed away."""
+        if history[-1]["role"] != "assistant":
+            raise InputError("continue_final_message needs the assistant's message to be the last")
+        settings = settings | {"continue_final_message": True}
+        ids = whole = self._chat.encode(history, **settings).ids
+        if fit and len(whole) > (room := self._room_for_prompt(options)):
+            with suppress(InputError):  # the last turn stays whole while it fits the window
+                history = self._chat.fit(history, room, **settings)
+                ids = self._chat.encode(history, **settings).ids
+        del settings["trusted"]
+        kept, rest = healed(self._tokenizer, ids, self._chat.render(history, **settings))
+        return kept, len(whole) - len(ids), rest
+
+    def _room_for_prompt(self, options: Options) -> int:
+        quarter = max(self._context // 4, 1)
+        return self._context - min(options.max_tokens or quarter, 2 * quarter)
 
     def _last_tag(self, prompt: str) -> str | None:
         return next((tag for tag in self._tags if prompt.rstrip().endswith(tag)), None)
@@ -121,8 +173,7 @@ class Prompter:
         self, history: Messages, converse: Callable[[Messages], Conversation], options: Options
     ) -> tuple[list[int], int]:
         """The prompt without its oldest turns, and how many ids that leaves out."""
-        quarter = max(self._context // 4, 1)
-        room = self._context - min(options.max_tokens or quarter, 2 * quarter)
+        quarter, room = max(self._context // 4, 1), self._room_for_prompt(options)
         conversation = converse(history)
         whole = conversation.prompt().ids
         if len(whole) <= room:
@@ -189,15 +240,3 @@ def _takes_later_system_messages(chat: Chat) -> bool:
     except LexelError:
         return False
     return True
-
-
-def _forced_call(choice: str, reply_format: ReplyFormat) -> str:
-    """The start of the call that a `tool_choice` demands, if it demands one."""
-    if choice in ("auto", "none"):
-        return ""
-    names = reply_format.parameters
-    if not names or choice not in (*names, "required"):
-        known = f"the tools are {', '.join(names)}" if names else "there are no tools"
-        raise InputError(f"tool_choice is {choice!r}, but {known}")
-    name = None if choice == "required" else choice
-    return reply_format.expected_call.start(name, reply_format.new_id())

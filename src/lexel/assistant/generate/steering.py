@@ -1,8 +1,11 @@
 """Steering a reply, by writing some of its ids instead of sampling them."""
 
 from collections import deque
+from collections.abc import Sequence
 from functools import partial
 
+from lexel.assistant.generate.constraints import Matcher
+from lexel.assistant.generate.healing import Respelling
 from lexel.assistant.generate.prompting import ReplyPlan
 from lexel.tokenizer import runtime_of
 
@@ -10,7 +13,7 @@ _ANSWER_TOKENS = 512  # the reasoning must leave this many for the answer, or ha
 
 
 class Steering:
-    """Opens and closes the reasoning, and starts a tool call that is demanded.
+    """Opens and closes the reasoning, holds the answer to its grammar, and heals a prompt.
 
     Every id of the reply passes through the queue `forced`. The model samples only if it is empty.
     """
@@ -32,18 +35,29 @@ class Steering:
         # a block must start with a tool's name, and ends the reply.
         code_tags = tokenizer.markers if call.is_code else {}
         self._code_start, self._code_end = map(code_tags.get, (call.opening, call.tail))
-        names, choice = plan.format.parameters, plan.options.tool_choice
-        self._names = [
-            encode(name, plain=True) for name in ([choice] if choice in names else names)
-        ]
+        self._names = [encode(name, plain=True) for name in plan.format.parameters]
         self._rest_of_names: list[list[int]] = []  # of each name that could still be written
         budget = plan.options.thinking_budget
         most = max(plan.limit - _ANSWER_TOKENS, plan.limit // 2)
         self._budget = plan.limit if budget is None else min(budget, most)
         self._in_reasoning = bool(plan.format.starts_in_reasoning)
+        self.respelling = Respelling(tokenizer, plan.respelled or "")
+        self._grammar = plan.grammar
+        self._matcher: Matcher | None = None
+        self._before_grammar = 0  # how many of the ids in `forced`
+        self._skips_ahead = plan.options.logprobs is None
+        # Under a grammar, the model cannot write what stands between reasoning and answer.
+        header = "".join(one.frame for one in plan.format.grammar.header)
+        space = closing[len(closing.rstrip()) :]
+        self._has_header = bool(header)
+        self._to_answer = encode(header or space) if plan.grammar else []
         self.reasoning_tokens = 0
         self.forced: deque[int] = deque()
-        if self._in_reasoning:
+        if self._in_reasoning and plan.grammar and not self._close_ids:
+            self.forced += self._closing  # its end would be missed, and the grammar with it
+            self._in_reasoning = False
+            self._start_answer()
+        elif self._in_reasoning:
             self._check_budget()
         elif plan.thinking and self._open_ids:
             # Earlier turns are shown without their reasoning, so the model would often skip it.
@@ -52,8 +66,16 @@ class Steering:
             self._start_answer()
 
     @property
-    def allowed(self) -> list[int]:
+    def in_reasoning(self) -> bool:
+        return self._in_reasoning
+
+    @property
+    def allowed(self) -> Sequence[int]:
         """The only ids that may be sampled now; none means any."""
+        if self._matcher:
+            return self._matcher.allowed()
+        if self.respelling.rest:
+            return self.respelling.allowed()
         return [rest[0] for rest in self._rest_of_names] if all(self._rest_of_names) else []
 
     def propose(self, id: int) -> None:
@@ -67,6 +89,9 @@ class Steering:
     def take(self) -> int:
         """The reply's next id."""
         self._taken.append(id := self.forced.popleft())
+        self.respelling.consume(id)
+        if self._matcher:
+            return self._matched(id, self._matcher)
         self._rest_of_names = [rest[1:] for rest in self._rest_of_names if rest[:1] == [id]]
         if not self._in_reasoning:
             self._in_reasoning = self._ends_in(self._open_ids)
@@ -74,11 +99,15 @@ class Steering:
                 self._rest_of_names = self._names
         elif self._ends_in(self._close_ids):
             self._in_reasoning = False
+            if self._has_header or not self.forced:
+                self.forced += self._to_answer
             self._start_answer()
         self._check_budget()
         return id
 
     def ends_with(self, id: int) -> bool:
+        if self._matcher:
+            return not self._before_grammar and self._matcher.is_done
         return id in self._end_ids or (id == self._code_end and not self._in_reasoning)
 
     def _ends_in(self, tag: list[int]) -> bool:
@@ -87,8 +116,19 @@ class Steering:
     def _start_answer(self) -> None:
         self.forced += self._answer_start
         self._answer_start = []
+        if self._grammar:
+            self._matcher, self._before_grammar = Matcher(self._grammar), len(self.forced)
+
+    def _matched(self, id: int, matcher: Matcher) -> int:
+        if self._before_grammar:
+            self._before_grammar -= 1
+        else:
+            matcher.consume(id)
+        if self._skips_ahead and not self.forced:
+            self.forced += matcher.forced()
+        return id
 
     def _check_budget(self) -> None:
         is_spent = self._in_reasoning and self.reasoning_tokens >= self._budget
-        if is_spent and not self.forced and self._close_ids:
+        if is_spent and not (self.forced or self.respelling.rest) and self._close_ids:
             self.forced += self._closing

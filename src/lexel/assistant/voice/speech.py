@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ DEFAULT_VOICE = "en_US-john-medium"
 MAX_SPOKEN_CHARACTERS = 100_000
 
 _WHISPER_RATE = 16_000
+_MARGIN_SECONDS = 0.25  # of silence, since a word at the very edge is often misheard
 _WHISPER_FILES = ["*config.json", "tokenizer.json", "vocabulary.*"]
 _VOICES = "rhasspy/piper-voices"
 _VOICE_NAME = re.compile(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)")
@@ -62,17 +64,45 @@ class Listener:
         self, audio: bytes, *, language: str | None = None, cancel: threading.Event | None = None
     ) -> str:
         """The words in a file's bytes (WAV, WebM, Ogg, MP3, ...); "" if nobody speaks."""
-        from lexel.assistant.voice.sound_files import read_samples
+        return transcript_of(self, audio, language, cancel).text
 
-        if language is not None and language not in self._model.supported_languages:
-            raise InputError(f'the speech model has no language {language!r}; use a code like "en"')
-        samples = read_samples(audio, _WHISPER_RATE)
-        if not samples.any():
-            return ""
-        samples = np.pad(samples, _WHISPER_RATE // 4)  # a word at the very edge is often misheard
-        # Without the voice detector, Whisper hears words in silence.
-        segments, _ = self._model.transcribe(samples, language=language, vad_filter=True)
-        return "".join(segment.text for segment in _until(cancel, segments)).strip()
+
+@dataclass(frozen=True)
+class Transcript:
+    language: str
+    duration: float  # in seconds, as are the times of the segments
+    segments: list[Any]  # faster-whisper's
+
+    @property
+    def text(self) -> str:
+        return "".join(segment.text for segment in self.segments).strip()
+
+
+def transcript_of(
+    listener: Listener,
+    audio: bytes,
+    language: str | None,
+    cancel: threading.Event | None,
+) -> Transcript:
+    """All that was heard. This is a function so that it is no part of `Listener`'s public names."""
+    from lexel.assistant.voice.sound_files import read_samples
+
+    model = listener._model  # noqa: SLF001
+    if language is not None and language not in model.supported_languages:
+        raise InputError(f'the speech model has no language {language!r}; use a code like "en"')
+    samples = read_samples(audio, _WHISPER_RATE)
+    duration = len(samples) / _WHISPER_RATE
+    if not samples.any():
+        return Transcript(language or "", duration, [])
+    samples = np.pad(samples, int(_MARGIN_SECONDS * _WHISPER_RATE))
+    # Without the voice detector, Whisper hears words in silence.
+    segments, found = model.transcribe(samples, language=language, vad_filter=True)
+
+    def moved(seconds: float) -> float:
+        return round(min(max(seconds - _MARGIN_SECONDS, 0), duration), 3)
+
+    heard = [replace(s, start=moved(s.start), end=moved(s.end)) for s in _until(cancel, segments)]
+    return Transcript(found.language, duration, heard)
 
 
 class Speaker:

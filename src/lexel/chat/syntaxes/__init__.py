@@ -5,9 +5,12 @@ one, write it in a new file and list it in `FAMILIES`.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lexel.chat.syntaxes.call_syntax import CallSyntax, WrittenSyntax
+from lexel.chat.syntaxes.delimiters import NAME
 from lexel.chat.syntaxes.json_calls import USUAL_JSON, JsonCalls
+from lexel.chat.syntaxes.literals import JSON
 from lexel.chat.syntaxes.named_calls import ChannelCalls, NamedCalls
 from lexel.chat.syntaxes.parameter_calls import ParameterCalls
 from lexel.chat.syntaxes.python_calls import PythonCalls
@@ -34,6 +37,21 @@ def style_of(tool_variables: Sequence[str], style: str) -> str:
         if syntax.is_code and [*tool_variables] == [syntax.tools_variable]:
             return syntax.style
     return style
+
+
+def with_json_arguments(syntax: CallSyntax) -> tuple[CallSyntax, str]:
+    """The syntax most like `syntax` that has its arguments last and in JSON, and what follows them.
+
+    A grammar can then hold a call to its schema, whatever the family.
+    """
+    if isinstance(syntax, JsonCalls) and NAME in syntax.lead:
+        return replace(syntax, notation=JSON, lead=syntax.lead.rstrip("\"' ")), "}" + syntax.tail
+    if isinstance(syntax, NamedCalls):
+        return replace(syntax, notation=JSON), syntax.tail
+    if NAME in syntax.head:
+        return NamedCalls(syntax.head, syntax.tail, syntax.between, lead=syntax.lead), syntax.tail
+    head, tail = f"{syntax.head}{NAME}(**", f"){syntax.tail}"
+    return NamedCalls(head, tail, lead=head), tail
 
 
 def unreadable(what: str, tag: str) -> str:

@@ -7,12 +7,12 @@ from django.http import HttpRequest
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
-from lexel.web.api import audio_routes, completion_routes, token_routes
+from lexel.web.api import audio_routes, completion_routes, text_completion_routes, token_routes
 from lexel.web.refusals import Refusal
 from lexel.web.site import current_site
 
 api = NinjaAPI(openapi_url=None, docs_url=None)  # its page of docs would load from a CDN
-for module in (completion_routes, audio_routes, token_routes):
+for module in (completion_routes, text_completion_routes, audio_routes, token_routes):
     api.add_router("", module.router)
 
 

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja import File, Form, Router, UploadedFile
 from pydantic import Field
 
+from lexel.assistant.voice.speech import transcript_of
 from lexel.web.api.request_bodies import Body, unsupported
 from lexel.web.refusals import Refusal
 from lexel.web.request_limits import MAX_SPEECH_CHARACTERS
@@ -17,6 +18,8 @@ T = TypeVar("T")
 
 router = Router()
 
+_SEGMENT_FIELDS = ["seek", "start", "end", "text", "tokens", "temperature", "avg_logprob"]
+_SEGMENT_FIELDS += ["compression_ratio", "no_speech_prob"]
 _MEDIA_TYPES = {"mp3": "audio/mpeg", "opus": "audio/ogg"}
 
 
@@ -31,20 +34,27 @@ async def transcribe(
     request: HttpRequest,
     file: File[UploadedFile],
     language: Form[str] = "",
-    response_format: Form[Literal["json", "text"]] = "json",
+    response_format: Form[Literal["json", "text", "verbose_json"]] = "json",
     stream: Form[bool] = False,
 ) -> Any:
     if stream:
         raise unsupported("stream")
-    text = await _in_turn(
+    if "word" in request.POST.getlist("timestamp_granularities[]"):
+        raise unsupported("timestamp_granularities", 'ask only for "segment"')
+    heard = await _in_turn(
         request,
-        lambda voice, cancel: voice.listener.transcribe(
-            file.read(), language=language or None, cancel=cancel
-        ),
+        lambda voice, cancel: transcript_of(voice.listener, file.read(), language or None, cancel),
     )
     if response_format == "text":
-        return HttpResponse(text + "\n", content_type="text/plain; charset=utf-8")
-    return {"text": text}
+        return HttpResponse(heard.text + "\n", content_type="text/plain; charset=utf-8")
+    if response_format == "json":
+        return {"text": heard.text}
+    segments = [
+        {"id": n, **{name: getattr(segment, name) for name in _SEGMENT_FIELDS}}
+        for n, segment in enumerate(heard.segments)
+    ]
+    facts = {"task": "transcribe", "language": heard.language, "duration": heard.duration}
+    return facts | {"text": heard.text, "segments": segments}
 
 
 @router.post("/v1/audio/speech")

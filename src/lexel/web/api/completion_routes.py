@@ -1,25 +1,23 @@
 """/v1/chat/completions and /v1/models, in OpenAI's shapes."""
 
-import asyncio
-import json
 import threading
 import time
-from collections.abc import AsyncIterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
-from uuid import uuid4
 
-from django.http import HttpRequest, StreamingHttpResponse
+from django.http import HttpRequest
 from ninja import Router
-from pydantic import BaseModel, StrictBool, StrictFloat, StrictInt
+from pydantic import BaseModel, StrictBool, StrictInt
 
-from lexel.assistant import Delta, Options, Reply
+from lexel.assistant import Delta, Logprob, Options, Reply
 from lexel.assistant.options import Thinking
-from lexel.chat.request import read_request
+from lexel.chat import ToolCallDelta
 from lexel.errors import InputError
+from lexel.web.api import generation_requests as shared
+from lexel.web.api.generation_requests import GenerationRequest, Json, Step
 from lexel.web.api.request_bodies import Body, Messages, Tools, unsupported
-from lexel.web.model_thread import Job
-from lexel.web.refusals import Refusal, clients_json, refusal_for
-from lexel.web.server_sent_events import event, event_stream
+from lexel.web.refusals import Refusal
 from lexel.web.site import current_site
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -28,86 +26,28 @@ router = Router()
 
 _STARTED = int(time.time())
 _DELTA_FIELDS = {"text": "content", "reasoning": "reasoning_content"}
-# Fields that are not supported, each with the value that asks for nothing and so is accepted.
-_NEUTRAL: dict[str, object] = {
-    "n": 1,
-    "logprobs": False,
-    "top_logprobs": 0,
-    "logit_bias": {},
-    "response_format": {"type": "text"},
-    "modalities": ["text"],
-    "functions": [],
-    "audio": None,
-    "web_search_options": None,
-    "chat_template": None,
-    "add_generation_prompt": True,
-    "continue_final_message": False,
-    "structured_outputs": None,
-    "stop_token_ids": [],
-    "ignore_eos": False,
-    "min_tokens": 0,
-}
-
-
-class StreamOptions(BaseModel):
-    include_usage: StrictBool | None = False
 
 
 class TemplateOptions(BaseModel, extra="forbid"):
     enable_thinking: StrictBool | None = None
 
 
-class Sampling(BaseModel):
-    """The fields that `Options` takes as they are."""
+class PromptFields(Body):
+    """The fields besides the messages that decide a prompt, here and in /tokenize."""
 
-    seed: StrictInt | None = None
-    temperature: StrictFloat | None = None
-    top_p: StrictFloat | None = None
-    min_p: StrictFloat | None = None
-    repetition_penalty: StrictFloat | None = None
-    presence_penalty: StrictFloat | None = None
-    frequency_penalty: StrictFloat | None = None
-
-
-class Completion(Body, Sampling):
-    messages: Messages
     tools: Tools | None = None
     tool_choice: Any = None
-    parallel_tool_calls: StrictBool | None = True
-    max_tokens: StrictInt | None = None
-    max_completion_tokens: StrictInt | None = None
-    top_k: StrictInt | None = None
-    stop: Any = None
-    stream: StrictBool | None = False
-    stream_options: StreamOptions | None = None
     reasoning_effort: Effort | None = None
-    thinking_token_budget: StrictInt | None = Options.thinking_budget
-    chat_template_kwargs: TemplateOptions | None = None
+    continue_final_message: StrictBool | None = False
+    add_generation_prompt: StrictBool | None = None
 
-    def options(self) -> Options:
-        limit = self.max_completion_tokens
-        return Options(
-            thinking=self._thinking(),
-            thinking_budget=self.thinking_token_budget,
-            max_tokens=self.max_tokens if limit is None else limit,
-            stop=self._stop(),
-            tool_choice=self._tool_choice(),
-            top_k=0 if self.top_k == -1 else self.top_k,  # vLLM's other way to say "no limit"
-            **self.model_dump(include=set(Sampling.model_fields)),
-        )
-
-    def _thinking(self) -> Thinking:
-        enabled = self.chat_template_kwargs and self.chat_template_kwargs.enable_thinking
-        if enabled is not None:
-            return "on" if enabled else "off"
-        if self.reasoning_effort is not None:
-            return "off" if self.reasoning_effort == "none" else "on"
-        return "auto"
-
-    def _stop(self) -> list[str]:
-        if not isinstance(self.stop, str | list | None):
-            raise InputError("stop must be a text or a list of texts")
-        return [self.stop] if self.stop and isinstance(self.stop, str) else self.stop or []
+    def prompt_options(self, enable_thinking: bool | None) -> Json:
+        thinking: Thinking = "auto"
+        if enable_thinking is not None:
+            thinking = "on" if enable_thinking else "off"
+        elif self.reasoning_effort is not None:
+            thinking = "off" if self.reasoning_effort == "none" else "on"
+        return {"thinking": thinking, "tool_choice": self._tool_choice()}
 
     def _tool_choice(self) -> str:
         match self.tool_choice:
@@ -116,6 +56,34 @@ class Completion(Body, Sampling):
             case {"type": "function", "function": {"name": str(name)}}:
                 return name
         raise unsupported("this tool_choice", 'give "auto", "none", "required" or one function')
+
+
+class Completion(GenerationRequest, PromptFields):
+    messages: Messages
+    parallel_tool_calls: StrictBool | None = True
+    max_tokens: StrictInt | None = None
+    max_completion_tokens: StrictInt | None = None
+    logprobs: StrictBool | None = False
+    top_logprobs: StrictInt | None = None
+    thinking_token_budget: StrictInt | None = Options.thinking_budget
+    chat_template_kwargs: TemplateOptions | None = None
+
+    def options(self) -> list[Options]:
+        self.refuse_unless_neutral({"echo": False, "best_of": 1})
+        if self.top_logprobs and not self.logprobs:
+            raise InputError("top_logprobs needs logprobs to be true")
+        if self.add_generation_prompt == (is_continued := bool(self.continue_final_message)):
+            raise unsupported("add_generation_prompt", "leave it out, or continue_final_message")
+        limit, template = self.max_completion_tokens, self.chat_template_kwargs
+        return self.choices_options(
+            **self.prompt_options(template.enable_thinking if template else None),
+            thinking_budget=self.thinking_token_budget,
+            max_tokens=self.max_tokens if limit is None else limit,
+            parallel_tool_calls=self.parallel_tool_calls is not False,
+            stream_arguments=bool(self.stream),
+            logprobs=(self.top_logprobs or 0) if self.logprobs else None,
+            continue_final_message=is_continued,
+        )
 
 
 @router.get("/v1/models")
@@ -134,84 +102,71 @@ async def model(request: HttpRequest, name: str) -> dict[str, Any]:
 
 @router.post("/v1/chat/completions")
 async def complete(request: HttpRequest, body: Completion) -> Any:
-    site = current_site()
-    model = site.require_model()
-    body.refuse_unless_neutral(_NEUTRAL)
-    site.model_thread.check_room()
-    cancel = threading.Event()
-    # The prompt is built and checked before it queues, so that a bad one is refused at once.
-    with clients_json():
-        asked = read_request({"messages": body.messages, "tools": body.tools})
-        steps = await asyncio.to_thread(
-            model.stream, asked.messages, body.options(), tools=asked.tools, cancel=cancel
-        )
-    job = site.model_thread.start(request, lambda _: steps, cancel)
-    head = {"id": f"chatcmpl-{uuid4().hex}", "created": int(time.time()), "model": model.name}
+    model, count = current_site().require_model(), body.n or 1
+
+    def prepare(cancel: threading.Event) -> shared.Streams:
+        tools = body.tools or None
+        return [model.stream(body.messages, o, tools=tools, cancel=cancel) for o in body.options()]
+
+    job = await shared.start_choices(request, prepare)
     if body.stream:
-        return _streamed(job, body, head | {"object": "chat.completion.chunk"})
-    reply = _finished(await job.results())
-    choice = _choice(reply.finish_reason, message=_message(reply, body))
-    return head | {"object": "chat.completion", "choices": [choice], "usage": _usage(reply)}
+        head, opening = shared.head_of("chatcmpl", "chat.completion.chunk"), {"role": "assistant"}
+        openings: list[Json | None] = [
+            _choice(index, delta=opening | {"content": ""}) for index in range(count)
+        ]
+        return shared.streamed(job, body, head, openings, _Chunks().choices_of)
+    replies = await shared.replies_of(job, count)
+    choices = [
+        _choice(
+            index,
+            reply.finish_reason,
+            reply.logprobs if body.logprobs else None,
+            message={"refusal": None, "reasoning_content": None} | reply.message,
+        )
+        for index, reply in enumerate(replies)
+    ]
+    head = shared.head_of("chatcmpl", "chat.completion")
+    return head | {"choices": choices, "usage": shared.usage_of(replies, body)}
 
 
-def _streamed(
-    job: Job[Delta | Reply], body: Completion, head: dict[str, Any]
-) -> StreamingHttpResponse:
-    with_usage = body.stream_options and body.stream_options.include_usage
+class _Chunks:
+    """Numbers the calls of each choice as they come."""
 
-    def chunk(delta: dict[str, Any], finish_reason: str | None = None) -> str:
-        choices = [_choice(finish_reason, delta=delta)]
-        usage = {"usage": None} if with_usage else {}
-        return event(json.dumps(head | {"choices": choices} | usage))
+    def __init__(self) -> None:
+        self._places: dict[int, dict[str, int]] = defaultdict(dict)
 
-    async def chunks() -> AsyncIterator[str]:
-        yield chunk({"role": "assistant", "content": ""})
-        batch: list[Delta | Reply] = []
-        try:
-            async for batch in job.batches():
-                deltas = (step for step in batch if isinstance(step, Delta))
-                yield "".join(chunk({_DELTA_FIELDS[delta.kind]: delta.text}) for delta in deltas)
-            reply = _finished(batch)
-        except Exception as error:  # the status has been sent, so this is the only way to tell
-            yield event(json.dumps(refusal_for(error).body()))
-        else:
-            for index, call in enumerate(_message(reply, body).get("tool_calls", ())):
-                yield chunk({"tool_calls": [{"index": index, **call}]})
-            yield chunk({}, reply.finish_reason)
-            if with_usage:
-                yield event(json.dumps(head | {"choices": [], "usage": _usage(reply)}))
-        yield event("[DONE]")
-
-    return event_stream(chunks())
+    def choices_of(self, index: int, step: Step) -> Iterator[Json]:
+        match step:
+            case Delta(kind, text, logprobs):
+                yield _choice(index, None, logprobs or None, delta={_DELTA_FIELDS[kind]: text})
+            case ToolCallDelta(name, text, id):
+                if id not in (places := self._places[index]):
+                    places[id] = len(places)
+                    function = {"name": name, "arguments": ""}
+                    call = {"index": places[id], "id": id, "type": "function", "function": function}
+                    yield _choice(index, delta={"tool_calls": [call]})
+                more = {"index": places[id], "function": {"arguments": text}}
+                yield _choice(index, delta={"tool_calls": [more]})
+            case Reply():
+                yield _choice(index, step.finish_reason, delta={})
 
 
-def _finished(steps: list[Delta | Reply]) -> Reply:
-    # If the client is still there to be told, only a shutdown can have cancelled its reply.
-    match steps:
-        case [*_, Reply() as reply] if reply.finish_reason != "cancelled":
-            return reply
-    raise Refusal(503, "the server is stopping")
+def _choice(
+    index: int,
+    reason: str | None = None,
+    logprobs: Sequence[Logprob] | None = None,
+    **content: Json,
+) -> Json:
+    scores = None
+    if logprobs is not None:
+        entries = [_entry(one) | {"top_logprobs": list(map(_entry, one.top))} for one in logprobs]
+        scores = {"content": entries, "refusal": None}
+    return {"index": index, **content, "logprobs": scores, "finish_reason": reason}
 
 
-def _message(reply: Reply, body: Completion) -> dict[str, Any]:
-    message = {"refusal": None, "reasoning_content": None} | reply.message
-    if body.parallel_tool_calls is False and "tool_calls" in reply.message:
-        return message | {"tool_calls": reply.message["tool_calls"][:1]}
-    return message
-
-
-def _choice(finish_reason: str | None, **content: dict[str, Any]) -> dict[str, Any]:
-    return {"index": 0, **content, "logprobs": None, "finish_reason": finish_reason}
-
-
-def _usage(reply: Reply) -> dict[str, Any]:
-    return {
-        "prompt_tokens": reply.prompt_tokens,
-        "completion_tokens": reply.completion_tokens,
-        "total_tokens": reply.prompt_tokens + reply.completion_tokens,
-        "prompt_tokens_details": {"cached_tokens": reply.cached_tokens},
-        "completion_tokens_details": {"reasoning_tokens": reply.reasoning_tokens},
-    }
+def _entry(one: Logprob) -> Json:
+    token = one.token.decode(errors="backslashreplace")
+    return {"token": token, "logprob": one.logprob, "bytes": list(one.token)}
 
 
 def _model_card() -> dict[str, Any]:

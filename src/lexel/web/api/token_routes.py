@@ -8,10 +8,14 @@ from ninja import Router
 from pydantic import Field, StrictBool, StrictInt
 
 import lexel
+from lexel.assistant import Options
+from lexel.assistant.chat_model import prompter_of
+from lexel.chat.messages import read_history
 from lexel.chat.request import read_request
 from lexel.errors import InputError
 from lexel.tokenizer import runtime_of
-from lexel.web.api.request_bodies import Body, Messages, Tools
+from lexel.web.api.completion_routes import PromptFields
+from lexel.web.api.request_bodies import Body, Messages
 from lexel.web.refusals import Refusal, clients_json
 from lexel.web.request_limits import MAX_DECODED_BYTES
 from lexel.web.site import current_site
@@ -19,13 +23,10 @@ from lexel.web.site import current_site
 router = Router()
 
 
-class Tokenize(Body):
+class Tokenize(PromptFields):
     prompt: str | None = None
     messages: Messages | None = None
-    tools: Tools | None = None
     add_special_tokens: StrictBool | None = None  # by default, for a prompt but not for messages
-    add_generation_prompt: StrictBool | None = None
-    continue_final_message: StrictBool = False
     chat_template_kwargs: dict[str, Any] | None = None
     return_token_strs: StrictBool | None = False
 
@@ -70,11 +71,25 @@ def _tokenizer(body: Body) -> lexel.Tokenizer:
 def _encode_chat(tok: lexel.Tokenizer, body: Tokenize) -> list[int]:
     variables = dict(body.chat_template_kwargs or {})
     thinking = variables.pop("enable_thinking", None)  # null leaves the template's own mode
+    if not isinstance(thinking, bool | None):
+        raise InputError("enable_thinking must be true or false")
     record = vars(body) | {"chat_template_kwargs": variables}
     if body.add_generation_prompt is None:  # vLLM's default, unlike that of a record in a file
         record["add_generation_prompt"] = not body.continue_final_message
-    chat = current_site().chat_of(tok)
+    site = current_site()
     with clients_json():
-        ids = read_request(record).encode(chat, thinking=thinking).ids
+        asked = read_request(record)
+        if site.model and tok is site.tokenizer:
+            options = Options(**body.prompt_options(thinking))
+            ids = prompter_of(site.model).encode(
+                read_history(asked.messages),
+                options,
+                asked.tools,
+                add_generation_prompt=asked.add_generation_prompt,
+                continue_final_message=asked.continue_final_message,
+                variables=variables,
+            )
+        else:
+            ids = asked.encode(site.chat_of(tok), thinking=thinking).ids
     special = runtime_of(tok).rules.post_processor
     return [*special.prefix, *ids, *special.suffix] if body.add_special_tokens else ids
