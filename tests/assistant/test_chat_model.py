@@ -274,7 +274,16 @@ def test_history_is_fitted_only_on_request_and_seldom_cut_anew(smollm3, role):
     with pytest.raises(ContextError):
         model.stream([user("word " * 600)], fit=True)
     assert model.reply([*messages, user("word " * 480)], fit=True).dropped_tokens
-    assert "KEEP" in backend.text and "Question" not in backend.text
+    assert "KEEP" in backend.text and "Question 58" not in backend.text
+
+
+def test_the_turn_before_the_question_stays_while_a_short_reply_fits(smollm3):
+    model, backend = scripted(smollm3, context=256, template=CHATML)
+    old = [user("Old"), said("one " * 50)]
+    reply = model.reply([*old, user("Tell"), said("word " * 200), user("Continue.")], fit=True)
+    assert reply.dropped_messages == 2 and "Tell" in backend.text
+    reply = model.reply([*old, user("Tell"), said("word " * 230), user("Continue.")], fit=True)
+    assert reply.dropped_messages == 4
 
 
 def test_cancelling_keeps_what_was_written(smollm3):

@@ -152,6 +152,25 @@ def test_a_browser_signs_in_with_the_key(keyed, page):
     assert KEY not in str(page.context.cookies())
 
 
+def test_each_server_has_its_own_sign_in_and_a_lost_one_keeps_the_text(keyed, page, tmp_path):
+    def sign_in(key):
+        page.get_by_label("API key").fill(key)
+        page.keyboard.press("Enter")
+        expect(page.locator(".token").first).to_be_visible()
+
+    with running(tmp_path, "--api-key", "other", "-t", "lexel-52k") as other:
+        for server, key in ((keyed, KEY), (other, "other")):
+            page.goto(f"{server.url}/login?next=//{other.url.partition('//')[2]}/health")
+            sign_in(key)
+    page.goto(f"{keyed.url}/playground/conversation")
+    expect(page.locator(".token").first).to_be_visible()
+    page.context.clear_cookies(name=f"lexel_pass_{keyed.port}")
+    page.get_by_role("textbox").fill('[{"role": "user", "content": "Mine"}]')
+    page.get_by_text("Sign in again").click()
+    sign_in(KEY)
+    expect(page.locator(".tokens")).to_contain_text("Mine")
+
+
 @pytest.mark.parametrize("host", ["0.0.0.0", ""])
 def test_another_address_needs_a_key(tmp_path, host):
     assert "--api-key" in refusal_to_start(tmp_path, "--host", host)

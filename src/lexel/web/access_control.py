@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Any
+from urllib.parse import quote
 
 from django.http import HttpResponse, HttpResponseRedirect, parse_cookie
 from django.http.request import split_domain_port
@@ -22,7 +23,6 @@ Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
 Application = Callable[[Message, Receive, Send], Awaitable[None]]
 
-PASS_COOKIE = "lexel_pass"
 ON_END = "lexel.on_end"  # the scope's ExitStack, closed when the request ends or its client leaves
 
 _NEEDS_NO_KEY = ("/health", "/login")
@@ -49,9 +49,14 @@ def same_secret(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
 
 
+def pass_cookie(host: str) -> str:
+    """Its name has the port, since a browser shares its cookies among all the ports of a host."""
+    return f"lexel_pass_{split_domain_port(host)[1]}"
+
+
 def browser_pass(api_key: str) -> str:
     """The cookie that a browser keeps, so that it never stores the key itself."""
-    return hmac.new(api_key.encode(), PASS_COOKIE.encode(), "sha256").hexdigest()
+    return hmac.new(api_key.encode(), b"lexel_pass", "sha256").hexdigest()
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,11 @@ class AccessControl:
                 await self.application(scope, _bounded(receive, limit), send_with_headers)
         except Refusal as refusal:
             sign_in = refusal.status == 401 and wants_page(headers.get("accept", ""))
-            response = HttpResponseRedirect("/login") if sign_in else refusal.response()
+            response = (
+                HttpResponseRedirect(f"/login?next={quote(path)}")
+                if sign_in
+                else refusal.response()
+            )
             await _send_whole(response, send_with_headers)
 
     def _check_host(self, headers: Mapping[str, str]) -> None:
@@ -93,7 +102,9 @@ class AccessControl:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and same_secret(token.strip(), self.api_key):
             return
-        cookie = parse_cookie(headers.get("cookie", "")).get(PASS_COOKIE, "")
+        cookie = parse_cookie(headers.get("cookie", "")).get(
+            pass_cookie(headers.get("host", "")), ""
+        )
         if not same_secret(cookie, browser_pass(self.api_key)):
             message = 'the API key is missing or wrong; send "Authorization: Bearer KEY"'
             raise Refusal(401, message, code="invalid_api_key")

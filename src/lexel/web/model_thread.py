@@ -27,17 +27,17 @@ class Job(Generic[T]):
     ) -> None:
         self.stop = stop
         self._queue, self._ticket = queue, Ticket(stop.is_set)
-        self._loop = asyncio.get_running_loop()
+        self._loop: asyncio.AbstractEventLoop | None = None  # of its reader, once it has one
         self._results: list[T] = []
         self._news = asyncio.Event()
         self._abandoned = False
         queue.join(self._ticket)
-        self._future = thread.submit(self._run, work)
-        self._future.add_done_callback(lambda _: self._wake())
+        self.future = thread.submit(self._run, work)
+        self.future.add_done_callback(lambda _: self._wake())
 
     def cancel(self) -> None:
         self.stop.set()
-        if self._future.cancel():  # it had not started
+        if self.future.cancel():  # it had not started
             self._queue.leave(self._ticket)
 
     def abandon(self) -> None:
@@ -48,16 +48,17 @@ class Job(Generic[T]):
 
     async def batches(self) -> AsyncIterator[list[T]]:
         """Each batch is all that has come since the last. The work's exception is raised here."""
-        read, done = 0, False
+        read, done, self._loop = 0, False, asyncio.get_running_loop()
+        self._news.set()
         while not done:
             await self._news.wait()
             self._news.clear()
-            done = self._abandoned or self._future.done()
+            done = self._abandoned or self.future.done()
             if batch := self._results[read:]:
                 read += len(batch)
                 yield batch
-        if not self._abandoned and not self._future.cancelled():
-            self._future.result()
+        if not self._abandoned and not self.future.cancelled():
+            self.future.result()
 
     async def results(self) -> list[T]:
         return [result async for batch in self.batches() for result in batch]
@@ -70,17 +71,19 @@ class Job(Generic[T]):
 
     def _wake(self) -> None:
         with suppress(RuntimeError):  # the loop has closed, since the server is stopping
-            self._loop.call_soon_threadsafe(self._news.set)
+            if self._loop:
+                self._loop.call_soon_threadsafe(self._news.set)
 
 
 class ModelThread:
-    """Runs the jobs in a model's queue. Start them from the event loop only."""
+    """Runs the jobs in a model's queue."""
 
     def __init__(self, queue: RequestQueue) -> None:
         self.queue = queue
         # Always the same thread, because a model library starts a pool for each one that calls it.
         self._thread = ThreadPoolExecutor(1)
         self._jobs: WeakSet[Job[Any]] = WeakSet()
+        self._starting = threading.Lock()  # the queue and the thread must agree on the order
 
     def check_room(self) -> None:
         if self.queue.load > MAX_WAITING:
@@ -88,15 +91,19 @@ class ModelThread:
             raise Refusal(429, message, code="server_busy")
 
     def start(
-        self, request: HttpRequest, work: Work[T], stop: threading.Event | None = None
+        self, request: HttpRequest | None, work: Work[T], stop: threading.Event | None = None
     ) -> Job[T]:
-        """Queue `work`. It is cancelled when `request` ends or its client leaves."""
-        self.check_room()
-        job = Job(work, self.queue, self._thread, stop or threading.Event())
-        self._jobs.add(job)
-        request.scope[ON_END].callback(job.cancel)
+        """Queue `work`. It is cancelled when `request`, if any, ends or its client leaves."""
+        with self._starting:
+            self.check_room()
+            job = Job(work, self.queue, self._thread, stop or threading.Event())
+            self._jobs.add(job)
+        if request:
+            request.scope[ON_END].callback(job.cancel)
         return job
 
     def abandon_all(self) -> None:
-        for job in self._jobs:
+        with self._starting:
+            jobs = list(self._jobs)
+        for job in jobs:
             job.abandon()

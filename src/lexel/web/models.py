@@ -12,7 +12,7 @@ class Mode(models.TextChoices):
 
 
 class Status(models.TextChoices):
-    WAITING = "waiting"  # no page has asked for this reply yet
+    WAITING = "waiting"  # only in old databases, where it means the same as the next
     UNFINISHED = "unfinished"  # set while it is written, so it stays if the server crashes
     DONE = "done"
     STOPPED = "stopped"
@@ -29,14 +29,6 @@ class Conversation(models.Model):
     class Meta:
         ordering = ("-updated",)
 
-    def history(self) -> list[dict[str, str]]:
-        """The messages, OpenAI-style, without reasoning or questions that got no answer."""
-        return [
-            {"role": role, "content": text}
-            for exchange in self.exchanges.exclude(answer="")
-            for role, text in (("user", exchange.question), ("assistant", exchange.answer))
-        ]
-
 
 class Exchange(models.Model):
     """What the user said, and the reply to it."""
@@ -52,6 +44,7 @@ class Exchange(models.Model):
     reply_tokens = models.PositiveIntegerField(default=0)  # the reasoning's included
     reasoning_tokens = models.PositiveIntegerField(default=0)
     dropped_tokens = models.PositiveIntegerField(default=0)
+    seen_from = models.PositiveBigIntegerField(default=0)  # the first exchange that the model saw
     suggestions = models.JSONField(default=list)
 
     class Meta:

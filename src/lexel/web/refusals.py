@@ -38,7 +38,7 @@ class Refusal(LexelError):
         return JsonResponse(self.body(), status=self.status, headers=_HEADERS.get(self.status))
 
 
-def refusal_for(error: Exception) -> Refusal:
+def refusal_for(error: BaseException) -> Refusal:
     """What to tell the client. A fault of the server's own goes to the log instead."""
     match error:
         case Refusal():
@@ -50,7 +50,7 @@ def refusal_for(error: Exception) -> Refusal:
         case LexelError():
             return Refusal(503 if isinstance(error, OSError) else 400, str(error))
         case Http404():
-            return Refusal(404, "there is no such conversation")
+            return Refusal(404, "this conversation is gone: it has been deleted", code="gone")
         case BadRequest() | MultiPartParserError() | SuspiciousOperation():
             return Refusal(400, f"the form cannot be read: {error}")
         case DatabaseError():

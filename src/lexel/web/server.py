@@ -143,8 +143,11 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Let each request end and save what it has, but wait for no model and no slow client."""
+        from lexel.web.pages import replies  # its models need Django to be set up
+
         for server in self.servers:
             server.close()
+        await asyncio.to_thread(replies.save_all)
         for thread in self._threads:
             thread.abandon_all()
         if requests := self.server_state.tasks:

@@ -1,5 +1,6 @@
 """What one server offers: its tokenizers, its model and its voice."""
 
+import threading
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.util import find_spec
@@ -18,6 +19,7 @@ _ALWAYS_OFFERED = ("lexel-52k", "HuggingFaceTB/SmolLM3-3B")
 
 _chat = cache(Chat)
 _load_offered = cache(lexel.load)
+_loading = {name: threading.Lock() for name in _ALWAYS_OFFERED}  # so each is downloaded once
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ class Site:
         if self.model and name == self.model.name:
             return self.tokenizer
         if name in _ALWAYS_OFFERED:
-            return _load_offered(name)
+            with _loading[name]:
+                return _load_offered(name)
         message = f"{name[:200]!r} is not served here; there is {', '.join(self.tokenizer_names)}"
         raise Refusal(404, message, code="model_not_found", param="model")
 

@@ -1,13 +1,17 @@
 """The chat page in Chromium."""
 
 import io
+import json
+import re
 import wave
+from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.web.parrot import CONTEXT, ENDLESS, FAULT, SUGGESTIONS
+from tests.web.parrot import CONTEXT, ENDLESS, FAULT, PROMPT_IDS, SUGGESTIONS
 from tests.web.servers import wait_for
-from tests.web.users import said, send, spoken_by
+from tests.web.users import complete, said, send, spoken_by
 
 
 def ask(page, text):
@@ -39,8 +43,9 @@ def test_markdown_is_drawn_and_markup_stays_text(parrot, page):
         assert page.locator(".chat :is(img, script, b, [href^=javascript])").count() == 0
         assert page.evaluate("window.ran") is None
         page.reload()
-    page.set_viewport_size({"width": 360, "height": 700})
-    assert page.locator(".scroller").evaluate("box => box.scrollWidth") == 360
+    page.set_viewport_size({"width": 320, "height": 700})
+    for box in ("html", ".scroller"):
+        assert page.locator(box).evaluate("box => box.scrollWidth") == 320
 
 
 def test_the_mode_switch_folded_reasoning_and_suggestions(parrot, page):
@@ -89,22 +94,153 @@ def test_a_stopped_reply_is_counted_and_saved(parrot, page):
     expect(page.locator(".masked").first).to_have_text("A")
 
 
-def test_leaving_the_page_stops_the_reply_and_keeps_it(parrot, page):
+def grows(page):
+    size = len(page.locator(".answer").last.inner_text())
+    wait_for(
+        lambda: page.wait_for_timeout(50) or len(page.locator(".answer").last.inner_text()) > size
+    )
+
+
+def test_a_reply_goes_on_through_a_reload_and_in_every_tab(parrot, page):
     page.goto(f"{parrot.url}/chat")
+    ask(page, "Hello")
+    early = page.context.new_page()
+    early.goto(page.url)
     send(page, ENDLESS)
-    expect(page.locator(".answer")).to_contain_text("and on and on")
-    address = page.url
-    page.goto(f"{parrot.url}/health")
-    parrot.wait_for_requests(0)
-    page.goto(address)
-    expect(page.locator(".answer")).to_contain_text("and on and on")
-    expect(page.locator(".outcome")).to_have_text("Stopped")
+    expect(page.locator(".answer").last).to_contain_text("and on and on")
+    read = page.locator(".answer").last.inner_text()
+    page.reload()
+    assert page.locator(".answer").last.inner_text().startswith(read)
+    late = page.context.new_page()
+    late.goto(page.url)
+    for tab in (page, early, late):
+        expect(tab.locator(".writing")).to_be_visible()
+        grows(tab)
+    late.get_by_label("Stop").click()
+    for tab in (page, early, late):
+        expect(tab.locator(".outcome")).to_have_text("Stopped")
+        assert tab.locator(".answer").last.inner_text() == late.locator(".answer").last.inner_text()
+        assert int(tab.locator("meter").get_attribute("value")) > 0
+
+
+@contextmanager
+def busy(server):
+    """Whatever is asked meanwhile waits in the queue."""
+    with complete(server, ENDLESS, stream=True):
+        yield
+
+
+def test_a_question_without_an_answer_stays_in_the_prompt(parrot, page, smollm3):
+    page.goto(f"{parrot.url}/chat")
+    with busy(parrot):
+        send(page, "Quagga?")
+        page.get_by_label("Stop").click()
+        expect(page.locator(".outcome")).to_have_text("Stopped")
+    ids = json.loads(ask(page, PROMPT_IDS).locator(".answer").inner_text())
+    assert "Quagga?" in smollm3.decode(ids)
+
+
+def test_another_try_keeps_the_old_answer_until_it_has_one(parrot, page):
+    page.goto(f"{parrot.url}/chat")
+    ask(page, "Hello")
+    with busy(parrot):
+        page.get_by_text("Try again").click()
+        expect(page.locator(".writing")).to_be_visible()
+        expect(page.locator(".answer")).to_have_text("Hello")
+        page.get_by_label("Stop").click()
+        expect(page.get_by_text("Try again")).to_be_visible()
+    for _ in ("at once", "after a reload"):
+        expect(page.locator(".answer")).to_have_text("Hello")
+        expect(page.locator(".outcome")).to_have_count(0)
+        page.reload()
+
+
+@pytest.mark.parametrize("pause", [0, 300])
+def test_two_clicks_on_send_give_one_answer(parrot, page, pause):
+    page.goto(f"{parrot.url}/chat")
+    page.get_by_label("Message").fill("Hello")
+    page.get_by_label("Send").hover()
+    with busy(parrot):
+        for _ in range(2):
+            page.mouse.down(), page.mouse.up(), page.wait_for_timeout(pause)
+        parrot.wait_for_requests(2)
+    expect(page.locator(".answer")).to_have_text("Hello")
+
+
+def test_sending_again_after_a_lost_response_saves_the_question_once(parrot, page):
+    page.goto(f"{parrot.url}/chat")
+    for count in (1, 2):  # the same words may well be asked twice
+        page.route("**/ask", lambda route: (route.fetch(), route.abort()), times=1)
+        send(page, "Again")
+        expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+        page.get_by_label("Send").click()
+        expect(page.locator(".answer")).to_have_text(["Again"] * count)
+        expect(page.locator(".again").last).to_be_visible()
+
+
+def test_drafts_the_mode_and_the_loudspeaker_are_kept(parrot, page):
+    page.goto(f"{parrot.url}/chat")
+    ask(page, "Wombat")
+    box, think = page.get_by_label("Message"), page.get_by_label("Think", exact=True)
+    box.fill("One draft")
+    page.get_by_text("Think", exact=True).click()
+    page.get_by_label("Read replies aloud").click()
+    page.get_by_text("New chat").click()
+    expect(box).to_be_empty()
+    expect(think).to_be_checked()
+    box.fill("Another")
+    page.reload()
+    expect(box).to_have_value("Another")
+    page.get_by_role("link", name="Wombat").click()
+    expect(box).to_have_value("One draft")
+    expect(think).to_be_checked()
+    expect(page.get_by_label("Read replies aloud")).to_have_attribute("aria-pressed", "true")
+
+
+def test_a_conversation_that_was_deleted_elsewhere_does_not_come_back(parrot, page):
+    page.goto(f"{parrot.url}/chat")
+    ask(page, "Numbat")
+    other = page.context.new_page()
+    other.goto(page.url)
+    other.on("dialog", lambda dialog: dialog.accept())
+    other.get_by_label("Delete Numbat").click()
+    expect(other).to_have_url(f"{parrot.url}/chat")
+    send(page, "A draft")
+    expect(page.get_by_role("alert")).to_contain_text("is gone")
+    expect(page.get_by_label("Message")).to_have_value("A draft")
+    page.get_by_text("Go on in a new chat").click()
+    expect(page).to_have_url(f"{parrot.url}/chat")
+    expect(page.get_by_label("Message")).to_have_value("A draft")
+    expect(page.locator("#history")).not_to_contain_text(re.compile("Numbat|A draft"))
+
+
+def test_what_the_model_no_longer_sees_is_marked(parrot, page):
+    page.goto(f"{parrot.url}/chat")
+    ask(page, "First")
+    with busy(parrot):
+        for question in ("a " * 4000, "b " * 3000, "c " * 3000):
+            send(page, question)
+            page.get_by_label("Stop").click()
+            expect(page.locator(".writing")).to_have_count(0)
+    ask(page, "Last")
+    for _ in ("at once", "after a reload"):
+        marks = page.locator(".left-out")
+        expect(marks.first).to_be_visible()
+        assert [mark.is_visible() for mark in marks.all()][1::2] == [True, False]
+        page.reload()
+
+
+def test_signs_that_are_not_markup_stay(parrot, page):
+    text = r"2*3*4, a*b*c, 2**3**4, (a)*(b)*(c), __init__, \(x\)"
+    page.goto(f"{parrot.url}/chat")
+    answer = ask(page, f"{text} *so* **it**(s)这是**粗**吗\n\n[1]: a.txt").locator(".answer")
+    expect(answer).to_have_text(f"{text} so it(s)这是粗吗 [1]: a.txt")
+    expect(answer.locator("em, strong")).to_have_text(["so", "it", "粗"])
 
 
 def test_a_queued_reply_can_be_stopped_and_tried_again(parrot, page):
     page.goto(f"{parrot.url}/chat")
-    hog = {"model": "any", "messages": [{"role": "user", "content": ENDLESS}], "stream": True}
-    with parrot.client().chat.completions.create(**hog):
+    with busy(parrot):
         send(page, "Hello")
         parrot.wait_for_requests(2)
         page.get_by_label("Stop").click()
@@ -145,7 +281,7 @@ def test_deleting_a_conversation_stops_it_and_leaves_no_trace(parrot, page):
 
 def test_without_a_model_the_page_says_how_to_get_one(bare, page):
     page.goto(f"{bare.url}/chat")
-    expect(page.get_by_text("lexel serve --model MODEL")).to_be_visible()
+    expect(page.get_by_text("lexel serve --model ggml-org/SmolLM3-3B-GGUF")).to_be_visible()
 
 
 def test_sentences_are_spoken_as_they_come_and_reasoning_is_not(parrot, page):
@@ -163,4 +299,15 @@ def test_sentences_are_spoken_as_they_come_and_reasoning_is_not(parrot, page):
     wait_for(lambda: page.wait_for_timeout(50) or len(sentences) >= 2)
     assert sentences[:2] == ["First one.", "Then two!"]
     expect(page.locator(".reasoning")).to_contain_text("They want")
-    expect(page.get_by_label("Stop")).to_be_visible()
+
+    held = []
+    page.route("**/transcriptions", lambda route: held.append(route))
+    page.get_by_label("Speak a question").click()
+    expect(page.get_by_role("status")).to_have_text("Listening…")
+    count = len(sentences)
+    expect(page.locator(".answer")).to_contain_text(re.compile("( and on){62}"))  # a long sentence
+    page.get_by_label("Speak a question").click()
+    expect(page.get_by_role("status")).to_have_text("Transcribing…")
+    assert len(sentences) == count
+    page.get_by_label("Stop").click()
+    expect(page.locator(".outcome")).to_have_text("Stopped")

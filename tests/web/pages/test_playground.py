@@ -19,7 +19,7 @@ def ids_in(tokens):
 
 def type_in(page, text):
     """Returns once the tokens of `text` have replaced the last."""
-    page.locator(".pane").first.evaluate("pane => pane.classList.add('old')")
+    page.locator(".result > *").first.evaluate("part => part.classList.add('old')")
     page.get_by_role("textbox").fill(text)
     expect(page.locator(".old")).to_have_count(0)
 
@@ -60,9 +60,66 @@ def test_two_tokenizers_side_by_side_with_their_domains(bare, page, smollm3):
     colours = "tokens => new Set(tokens.map(t => getComputedStyle(t).backgroundColor)).size"
     assert right.locator(".token").evaluate_all(colours) == right.locator(".domains li").count() > 1
 
-    page.set_viewport_size({"width": 360, "height": 700})
-    assert left.bounding_box()["y"] < right.bounding_box()["y"]
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.set_viewport_size({"width": 320, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    totals = page.locator("#totals b")
+    expect(totals).to_have_text(page.locator(".count").all_inner_texts())
+    assert totals.first.bounding_box()["y"] == totals.last.bounding_box()["y"] < 100
+    right.locator(".token.integer").click()
+    expect(right.locator("output")).to_have_text(f"{lexel.load().token_to_id('2048')} · integer")
+    page.keyboard.press("ArrowRight")
+    expect(right.locator("output")).not_to_contain_text("integer")
+
+
+def test_the_text_and_the_choices_outlive_the_page(bare, page):
+    page.goto(f"{bare.url}/playground")
+    type_in(page, "Mine")
+    page.get_by_label("Second tokenizer").select_option("lexel-52k")
+    page.get_by_label("Markers as text").check()
+    page.get_by_role("link", name="Conversation").click()
+    expect(page.get_by_role("region", name="lexel-52k")).to_be_visible()
+    for go in (page.go_back, page.reload):
+        go()
+        expect(page.get_by_role("textbox")).to_have_value("Mine")
+        expect(page.get_by_label("Markers as text")).to_be_checked()
+        expect(page.locator(".tokens")).to_have_text(["Mine", "Mine"])
+
+
+def test_a_slow_tokenizer_is_asked_once_and_holds_up_only_its_pane(bare, page):
+    held = []
+    page.route("**/*tokenizer=lexel-52k*", lambda route: held.append(route), times=1)
+    page.goto(bare.url)
+    page.get_by_label("Second tokenizer").select_option("lexel-52k")
+    right = page.get_by_role("region", name="lexel-52k")
+    for text in ("One", "Two"):
+        type_in(page, text)
+        expect(page.locator(".tokens")).to_have_text([text])
+        expect(right).to_contain_text("Loading")
+    held.pop().continue_()
+    expect(right.locator(".tokens")).to_have_text("Two")
+
+
+def test_a_count_that_is_not_current_is_dimmed(bare, page):
+    page.goto(bare.url)
+    type_in(page, "One")
+    page.route("**/playground?*", lambda route: route.abort(), times=1)
+    page.get_by_role("textbox").fill("One two")
+    expect(page.locator(".status")).to_have_text("Not counted: the server cannot be reached")
+    expect(page.locator(".result")).to_have_css("opacity", "0.35")
+    type_in(page, "One two three")
+    expect(page.locator(".result")).to_have_css("opacity", "1")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_is_counted_as_on_the_command_line(bare, page, tmp_path, encoding):
+    (path := tmp_path / "a.txt").write_bytes("é {\r\n\r\n  x;\r\n".encode(encoding))
+    expected = json.loads(output("encode", "-t", hub_folder(SMOLLM3), "--json", path))["ids"]
+    page.goto(bare.url)
+    page.get_by_label("Open a file").set_input_files(path)
+    for _ in ("at once", "after a reload"):
+        expect(page.locator(".tokens")).to_contain_text("\\r")
+        assert ids_in(page.locator(".token")) == expected
+        page.reload()
 
 
 def test_a_conversation_shows_its_mask(bare, page):
@@ -115,11 +172,14 @@ def test_long_text_is_counted_whole_but_drawn_in_part(bare, page):
     type_in(page, " a" * 6000)
     expect(page.locator(".count")).to_have_text("6,000 tokens")
     expect(page.locator(".token")).to_have_count(MAX_SHOWN_TOKENS)
-    page.get_by_role("textbox").evaluate(
-        f"""box => {{
-          box.hidden = true;  // laying it out would take seconds
-          box.value = "a".repeat({MAX_BODY_BYTES});
-          box.dispatchEvent(new Event("input", {{ bubbles: true }}));
-        }}"""
-    )
-    expect(page.get_by_role("alert")).to_contain_text("larger than the limit")
+    for text in ("汉" * (MAX_BODY_BYTES // 8), "a" * (MAX_BODY_BYTES + 1)):
+        page.get_by_role("textbox", include_hidden=True).evaluate(
+            """(box, text) => {
+              box.hidden = true;  // laying it out would take seconds
+              box.value = text;
+              box.dispatchEvent(new Event("input", { bubbles: true }));
+            }""",
+            text,
+        )
+        expect(page.locator(".count")).to_have_text(f"{MAX_BODY_BYTES // 8:,} tokens")
+    expect(page.locator(".failed .status")).to_contain_text(f"{MAX_BODY_BYTES + 1:,} bytes")

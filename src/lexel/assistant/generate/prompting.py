@@ -1,10 +1,9 @@
 """Turning messages into a prompt: choosing the think mode, and fitting the context window."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import lexel
@@ -13,7 +12,7 @@ from lexel.assistant.generate.constraints import Constraints, Grammar
 from lexel.assistant.generate.healing import healed
 from lexel.assistant.options import Options
 from lexel.assistant.outputs import Message, check_room
-from lexel.chat import Chat, Conversation
+from lexel.chat import Chat
 from lexel.chat.messages import INSTRUCTION_ROLES, REASONING_KEYS
 from lexel.chat.parse.reply_format import ReplyFormat, reply_format_of
 from lexel.errors import InputError, LexelError
@@ -41,6 +40,7 @@ class ReplyPlan:
     spaced_think_tags: tuple[str, str]  # with the whitespace that the template puts around them
     answer_start: str  # text that the answer is forced to begin with
     dropped_tokens: int
+    dropped_messages: int
     room: int  # how many ids the window has left
     # For a message that is continued: its last characters, which `ids` lack and the reply spells.
     respelled: str | None
@@ -79,16 +79,15 @@ class Prompter:
         self, history: Messages, options: Options, tools: Messages | None, fit: bool
     ) -> ReplyPlan:
         wanted = wants_thought(history, options)
-        history, settings = self._prepared(history, options, tools)
-        tools = settings["tools"]
-        converse: Callable[..., Conversation] = partial(self._chat.conversation, **settings)
-        respelled = None
-        if options.continue_final_message:
-            ids, dropped, respelled = self._continued(history, settings, options, fit)
-        elif fit:
-            ids, dropped = self._fitted(history, converse, options)
-        else:
-            ids, dropped = converse(history).prompt().ids, 0
+        history, how = self._prepared(history, options, tools)
+        tools, is_continued = how["tools"], options.continue_final_message
+        how |= {"continue_final_message": is_continued, "add_generation_prompt": not is_continued}
+        ids = whole = self._chat.encode(history, **how).ids
+        kept = self._fitted(history, len(whole), options, **how) if fit else history
+        if len(kept) < len(history):
+            ids = self._chat.encode(kept, **how).ids
+        dropped = len(whole) - len(ids)
+        ids, respelled = self._healed(ids, kept, **how) if is_continued else (ids, None)
         room = check_room(len(ids), self._context)
         style = options.tool_style if tools else None
         format = reply_format_of(
@@ -114,6 +113,7 @@ class Prompter:
             spaced_think_tags=self._spaced_tags,
             answer_start="",
             dropped_tokens=dropped,
+            dropped_messages=len(history) - len(kept),
             room=room,
             respelled=respelled,
             constraints=constraints,
@@ -124,8 +124,8 @@ class Prompter:
         self, history: Messages, options: Options, tools: Messages | None, **more: Any
     ) -> list[int]:
         """The ids of the prompt that `plan` makes, however long. `more` are `Chat.encode`'s."""
-        history, settings = self._prepared(history, options, tools)
-        return self._chat.encode(history, **settings, **more).ids
+        history, how = self._prepared(history, options, tools)
+        return self._chat.encode(history, **how, **more).ids
 
     def _prepared(
         self, history: Messages, options: Options, tools: Messages | None
@@ -146,48 +146,37 @@ class Prompter:
         settings = {"tools": tools, "tool_style": style, "thinking": wanted}
         return history, settings | {"trusted": ["system"] if is_hinted else []}
 
-    def _continued(
-        self, history: Messages, settings: dict[str, Any], options: Options, fit: bool
-    ) -> tuple[list[int], int, str]:
-        """The healed prompt, how many ids were left out to fit it, and the text healed away."""
+    def _healed(self, ids: list[int], history: Messages, **how: Any) -> tuple[list[int], str]:
         if history[-1]["role"] != "assistant":
             raise InputError("continue_final_message needs the assistant's message to be the last")
-        settings = settings | {"continue_final_message": True}
-        ids = whole = self._chat.encode(history, **settings).ids
-        if fit and len(whole) > (room := self._room_for_prompt(options)):
-            with suppress(InputError):  # the last turn stays whole while it fits the window
-                history = self._chat.fit(history, room, **settings)
-                ids = self._chat.encode(history, **settings).ids
-        del settings["trusted"]
-        kept, rest = healed(self._tokenizer, ids, self._chat.render(history, **settings))
-        return kept, len(whole) - len(ids), rest
-
-    def _room_for_prompt(self, options: Options) -> int:
-        quarter = max(self._context // 4, 1)
-        return self._context - min(options.max_tokens or quarter, 2 * quarter)
+        del how["trusted"]
+        return healed(self._tokenizer, ids, self._chat.render(history, **how))
 
     def _last_tag(self, prompt: str) -> str | None:
         return next((tag for tag in self._tags if prompt.rstrip().endswith(tag)), None)
 
-    def _fitted(
-        self, history: Messages, converse: Callable[[Messages], Conversation], options: Options
-    ) -> tuple[list[int], int]:
-        """The prompt without its oldest turns, and how many ids that leaves out."""
-        quarter, room = max(self._context // 4, 1), self._room_for_prompt(options)
-        conversation = converse(history)
-        whole = conversation.prompt().ids
-        if len(whole) <= room:
-            return whole, 0
+    def _fitted(self, history: Messages, size: int, options: Options, **how: Any) -> Messages:
+        """`history`, which takes `size` ids, without its oldest turns."""
+        quarter = max(self._context // 4, 1)
+        room = self._context - min(options.max_tokens or quarter, 2 * quarter)
+        if size <= room:
+            return history
         # Moving the cut empties the KV cache, so it moves a quarter of the window at a time.
-        room -= (room - len(whole)) % quarter
-        start = _last_start(history)
-        instructions = [one for one in history[:start] if one["role"] in INSTRUCTION_ROLES]
-        ids = converse([*instructions, *history[start:]]).prompt().ids
-        # The last turn stays whole while it fits the window, even if it is longer than `room`.
-        if not room < len(ids) < self._context:
-            with suppress(InputError):
-                ids = conversation.prompt(room).ids
-        return ids, len(whole) - len(ids)
+        room -= (room - size) % quarter
+        last = _last_start(history)
+        # A question such as "Go on" needs the turn before it, so that stays while a short reply
+        # fits. The last turn stays whole while it fits at all.
+        least = max(self._context // 16, 16)
+        for start, spare in ((_last_start(history[:last]), least), (last, 1)):
+            instructions = [one for one in history[:start] if one["role"] in INSTRUCTION_ROLES]
+            kept = [*instructions, *history[start:]]
+            if (size := len(self._chat.encode(kept, **how).ids)) <= room:
+                break
+            if size <= self._context - spare:
+                return kept
+        with suppress(InputError):
+            return self._chat.fit(history, room, **how)
+        return kept
 
 
 def last_question(history: Messages) -> str:

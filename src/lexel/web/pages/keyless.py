@@ -4,11 +4,12 @@ from functools import cache
 from pathlib import Path
 
 from django.apps import apps
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_safe
 
-from lexel.web.access_control import PASS_COOKIE, browser_pass, same_secret
+from lexel.web.access_control import browser_pass, pass_cookie, same_secret
 from lexel.web.site import current_site
 
 # Python's own table of types comes from the system, and is often wrong on Windows.
@@ -17,14 +18,15 @@ _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 def login(request: HttpRequest) -> HttpResponse:
     api_key = current_site().api_key
+    place = request.GET.get("next", "")
+    response = HttpResponseRedirect(place if url_has_allowed_host_and_scheme(place, None) else "/")
     if api_key is None:
-        return redirect("home")
+        return response
     tried = request.method == "POST"
     if not (tried and same_secret(request.POST.get("key", "").strip(), api_key)):
         return render(request, "login.html", {"wrong": tried})
-    response = redirect("home")
     flags = {"httponly": True, "samesite": "Lax", "secure": request.is_secure()}
-    response.set_cookie(PASS_COOKIE, browser_pass(api_key), **flags)
+    response.set_cookie(pass_cookie(request.get_host()), browser_pass(api_key), **flags)
     return response
 
 

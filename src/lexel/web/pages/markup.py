@@ -1,6 +1,7 @@
 """Rendering the pages' templates and Markdown. HTML in a message is shown as text."""
 
 import json
+import re
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from django_htmx.jinja import htmx_script
 from jinja2 import Environment, StrictUndefined
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
+from markdown_it.rules_inline import StateInline
 from markupsafe import Markup
 
 
@@ -25,8 +27,23 @@ def _restyle(state: StateCore) -> None:
                 token.attrs["class"] = str(style).removeprefix("text-align:")
 
 
+def _literal(state: StateInline, silent: bool) -> bool:
+    if found := _LITERAL.match(state.src, state.pos, state.posMax):
+        state.pending += "" if silent else found[0]
+        state.pos = found.end()
+    return bool(found)
+
+
+# Signs that Markdown would swallow: in products and powers, in `__init__`, and in LaTeX.
+_LITERAL = re.compile(
+    r"(?a)(?<=[^\W_])\*\*?(?=[^\W_])|(?<=[\w)\]])\*(?=[(\[]|-\d)|(?<=[)\]])\*\*?(?=\w)"
+    r"|__[a-z_]+__|\\[()\[\]{},;\\]"
+)
+
 # No images: the browser would fetch one at once, from an address that the model chose.
 _MARKDOWN = MarkdownIt("js-default", {"html": False, "breaks": True}).disable("image")
+_MARKDOWN.disable("reference")  # a line such as "[1]: a.txt" would vanish
+_MARKDOWN.inline.ruler.after("text", "literal", _literal)
 _MARKDOWN.core.ruler.push("restyle", _restyle)
 
 

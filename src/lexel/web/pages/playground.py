@@ -1,6 +1,7 @@
 """The playground: a text or a conversation as the tokens of one or two tokenizers."""
 
 import re
+import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,11 +14,13 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_http_methods
 
 import lexel
+from lexel._support.text_decoding import decode_record
 from lexel.corpus.read.conversations import conversations_in
 from lexel.errors import InputError, LexelError
 from lexel.web.models import Conversation
+from lexel.web.pages.replies import history
 from lexel.web.refusals import clients_json
-from lexel.web.request_limits import MAX_SHOWN_TOKENS
+from lexel.web.request_limits import MAX_BODY_BYTES, MAX_SHOWN_TOKENS
 from lexel.web.site import current_site
 
 _TEXT = """\
@@ -44,11 +47,10 @@ Encoded = tuple[Sequence[int], Sequence[int] | None]  # ids, and their mask if t
 def text(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         return _page(request, "text", _TEXT)
-    # A form sends every line end as CRLF, whatever was typed.
-    typed = request.POST.get("text", "").replace("\r\n", "\n")
-    plain, special = "plain" in request.POST, "special" in request.POST
-    return _panes(
-        request, lambda tok: (tok.encode(typed, plain=plain, add_special_tokens=special), None)
+    plain, special = "plain" in request.GET, "special" in request.GET
+    return _pane(
+        request,
+        lambda tok, typed: (tok.encode(typed, plain=plain, add_special_tokens=special), None),
     )
 
 
@@ -58,41 +60,46 @@ def conversation(request: HttpRequest, id: UUID | None = None) -> HttpResponse:
         if id is None:
             return _page(request, "conversation", _MESSAGES)
         saved = get_object_or_404(Conversation, id=id)
-        return _page(request, "conversation", saved.history(), thinking=saved.mode)
+        model = current_site().model
+        messages = [one for _, one in history(saved.exchanges.all(), model.chat if model else None)]
+        return _page(request, "conversation", messages, saved.mode, is_saved=True)
 
-    def encode(tok: lexel.Tokenizer) -> Encoded:
-        (_, record), *others = conversations_in(request.POST.get("text", ""), "conversation")
+    def encode(tok: lexel.Tokenizer, typed: str) -> Encoded:
+        (_, record), *others = conversations_in(typed, "conversation")
         if others:
             raise InputError(f"there are {len(others) + 1:,} conversations here; write only one")
         # The form's switches apply only where the conversation's own options leave room.
-        if "opened" in request.POST and not record.continue_final_message:
+        if "opened" in request.GET and not record.continue_final_message:
             record = replace(record, add_generation_prompt=True)
-        chat, thinking = current_site().chat_of(tok), _THINKING.get(request.POST.get("thinking"))
+        chat, thinking = current_site().chat_of(tok), _THINKING.get(request.GET.get("thinking"))
         with clients_json():
             prompt = record.encode(chat, thinking=thinking)
         return prompt.ids, prompt.assistant_mask
 
-    return _panes(request, encode)
+    return _pane(request, encode)
 
 
-def _page(request: HttpRequest, view: str, sample: object, thinking: str = "") -> HttpResponse:
+def _page(
+    request: HttpRequest, view: str, sample: object, thinking: str = "", is_saved: bool = False
+) -> HttpResponse:
     context = {"view": view, "sample": sample, "thinking": thinking, "site": current_site()}
-    return render(request, "playground.html", context)
+    # A saved conversation may have gone on, so what was typed over it is kept by its content.
+    key = f"{request.path} {zlib.crc32(ascii(sample).encode())}" if is_saved else request.path
+    return render(request, "playground.html", context | {"key": key, "limit": MAX_BODY_BYTES})
 
 
-def _panes(request: HttpRequest, encode: Callable[[lexel.Tokenizer], Encoded]) -> HttpResponse:
-    panes: list[tuple[str, object]] = []  # by tokenizer: a pane, or the text of an error
-    for name in filter(None, request.POST.getlist("tokenizer")[:2]):
-        try:
-            tok = current_site().tokenizer_named(name)
-            panes.append((name, _pane(tok, *encode(tok))))
-        except LexelError as error:
-            panes.append((name, str(error)))
-    return render(request, "panes.html", {"panes": panes})
+def _pane(request: HttpRequest, encode: Callable[[lexel.Tokenizer, str], Encoded]) -> HttpResponse:
+    """The body is the bare text, since a form would change its size and its line ends."""
+    try:
+        tok = current_site().tokenizer_named(request.GET.get("tokenizer", ""))
+        pane: object = _facts(tok, *encode(tok, decode_record(request.body)))
+    except LexelError as error:
+        pane = str(error)
+    return render(request, "pane.html", {"pane": pane})
 
 
-def _pane(tok: lexel.Tokenizer, ids: Sequence[int], mask: Sequence[int] | None) -> dict[str, Any]:
-    """What panes.html shows of one tokenizer's ids."""
+def _facts(tok: lexel.Tokenizer, ids: Sequence[int], mask: Sequence[int] | None) -> dict[str, Any]:
+    """What pane.html shows of one tokenizer's ids."""
     domains: Counter[str] = Counter()
     for id, count in Counter(ids).items():
         domains[tok.domain_of(id)] += count

@@ -1,21 +1,24 @@
 // Speaking a question and hearing the reply, through the server's own audio routes.
 
-import { reasonIn, warn } from "./alert.js";
 import { ask } from "./chat.js";
+import { post, recall, remember, warn } from "./page.js";
 
 const MAX_RECORDING_MS = 120_000;
+const LOADING = "Loading the voice…";
 
 const composer = document.getElementById("composer");
 const recordButton = document.getElementById("record");
 const speakButton = document.getElementById("speak");
+const status = document.getElementById("voice-status");
 
 const isPressed = (button) => button.getAttribute("aria-pressed") === "true";
 const press = (button, pressed) => button.setAttribute("aria-pressed", pressed);
 
-async function post(url, options) {
-  const response = await fetch(url, { method: "POST", ...options });
-  if (!response.ok) throw new Error(reasonIn(await response.text()));
-  return response;
+press(speakButton, recall("aloud") ?? false);
+
+function setAloud(isAloud) {
+  press(speakButton, isAloud);
+  remember("aloud", isAloud);
 }
 
 // Hearing. A sentence is synthesized while the one before it plays.
@@ -34,7 +37,13 @@ function hush() {
 async function synthesize(input, signal) {
   const body = JSON.stringify({ input, response_format: "wav" });
   const headers = { "Content-Type": "application/json" };
-  return (await post("/v1/audio/speech", { body, headers, signal })).blob();
+  const slow = setTimeout(() => (status.textContent ||= LOADING), 1500);
+  try {
+    return await (await post("/v1/audio/speech", { body, headers, signal })).blob();
+  } finally {
+    clearTimeout(slow);
+    if (status.textContent === LOADING) status.textContent = "";
+  }
 }
 
 async function play(sound, signal) {
@@ -62,17 +71,19 @@ document.addEventListener("htmx:sseBeforeMessage", (event) => {
   if (event.detail.type !== "sentence") return;
   event.preventDefault(); // it is text to speak, not HTML to show
   const stopping = event.target.closest(".reply").classList.contains("hushed");
-  if (isPressed(speakButton) && !stopping) say(JSON.parse(event.detail.data));
+  if (isPressed(speakButton) && !stopping && !listening) say(JSON.parse(event.detail.data));
 });
 
-// A new question, another try and Stop all end what is being said.
-document.addEventListener("htmx:beforeRequest", () => {
-  document.querySelector(".reply:has(.writing)")?.classList.add("hushed");
+// A new question, another try, Stop and the microphone all end what is being said, for good.
+function hushReply() {
+  for (const reply of document.querySelectorAll(".reply")) reply.classList.add("hushed");
   hush();
-});
+}
+
+document.addEventListener("htmx:beforeRequest", hushReply);
 
 speakButton.addEventListener("click", () => {
-  press(speakButton, !isPressed(speakButton));
+  setAloud(!isPressed(speakButton));
   hush();
 });
 
@@ -88,6 +99,7 @@ async function record() {
   recorder.ondataavailable = ({ data }) => chunks.push(data);
   recorder.start();
   press(recordButton, true);
+  status.textContent = "Listening…";
   const timer = setTimeout(() => recorder.stop(), MAX_RECORDING_MS);
   await new Promise((resolve) => (recorder.onstop = resolve));
   clearTimeout(timer);
@@ -97,6 +109,7 @@ async function record() {
 }
 
 async function transcribe(recording) {
+  status.textContent = "Transcribing…";
   const body = new FormData();
   body.append("file", recording, "question");
   const { text } = await (await post("/v1/audio/transcriptions", { body })).json();
@@ -109,14 +122,15 @@ let listening = false;
 recordButton.addEventListener("click", async () => {
   if (listening) return recorder?.stop();
   listening = true;
-  hush();
+  hushReply();
   try {
     const heard = await transcribe(await record());
-    press(speakButton, true);
+    setAloud(true);
     ask(`${composer.question.value} ${heard}`.trim());
   } catch (error) {
-    warn(`microphone: ${error.message}`);
+    warn(`microphone: ${error.message}`, error.link);
   } finally {
     listening = false;
+    status.textContent = "";
   }
 });
