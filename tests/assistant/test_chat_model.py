@@ -281,9 +281,9 @@ def test_the_turn_before_the_question_stays_while_a_short_reply_fits(smollm3):
     model, backend = scripted(smollm3, context=256, template=CHATML)
     old = [user("Old"), said("one " * 50)]
     reply = model.reply([*old, user("Tell"), said("word " * 200), user("Continue.")], fit=True)
-    assert reply.dropped_messages == 2 and "Tell" in backend.text
+    assert "Old" not in backend.text and "Tell" in backend.text and reply.dropped_tokens
     reply = model.reply([*old, user("Tell"), said("word " * 230), user("Continue.")], fit=True)
-    assert reply.dropped_messages == 4
+    assert "Tell" not in backend.text and reply.dropped_tokens > 280
 
 
 def test_cancelling_keeps_what_was_written(smollm3):

@@ -56,7 +56,6 @@ class Reply:
     completion_tokens: int
     reasoning_tokens: int  # of the completion
     dropped_tokens: int  # of the oldest turns, left out to fit the window
-    dropped_messages: int = 0  # that those tokens were of
     logprobs: tuple[Logprob, ...] = ()  # those of all its deltas
 
     @property

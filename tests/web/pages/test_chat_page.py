@@ -104,6 +104,7 @@ def grows(page):
 def test_a_reply_goes_on_through_a_reload_and_in_every_tab(parrot, page):
     page.goto(f"{parrot.url}/chat")
     ask(page, "Hello")
+    before = int(page.locator("meter").get_attribute("value"))
     early = page.context.new_page()
     early.goto(page.url)
     send(page, ENDLESS)
@@ -116,11 +117,11 @@ def test_a_reply_goes_on_through_a_reload_and_in_every_tab(parrot, page):
     for tab in (page, early, late):
         expect(tab.locator(".writing")).to_be_visible()
         grows(tab)
+        assert int(tab.locator("meter").get_attribute("value")) > before
     late.get_by_label("Stop").click()
     for tab in (page, early, late):
         expect(tab.locator(".outcome")).to_have_text("Stopped")
         assert tab.locator(".answer").last.inner_text() == late.locator(".answer").last.inner_text()
-        assert int(tab.locator("meter").get_attribute("value")) > 0
 
 
 @contextmanager

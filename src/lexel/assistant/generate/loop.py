@@ -70,7 +70,6 @@ class _Generation:
             completion_tokens=self._written,
             reasoning_tokens=steering.reasoning_tokens,
             dropped_tokens=plan.dropped_tokens,
-            dropped_messages=plan.dropped_messages,
             logprobs=tuple(draft.logprobs),
         )
 

@@ -10,6 +10,7 @@ from uuid import UUID
 from django.forms import model_to_dict
 
 from lexel.assistant import Delta, Options, Reply
+from lexel.assistant.chat_model import prompter_of
 from lexel.chat import Chat
 from lexel.errors import LexelError
 from lexel.web.model_thread import Job
@@ -87,16 +88,16 @@ def _write(writing: Writing, stop: threading.Event) -> Iterator[None]:
     model, options = site.require_model(), Options(thinking=exchange.conversation.mode)
     earlier = list(exchange.conversation.exchanges.filter(id__lt=exchange.id))
     ids, messages = zip(*history([*earlier, exchange], model.chat), strict=True)
-    saved = time.monotonic()
+    plan, saved = prompter_of(model).plan(messages, options, None, fit=True), time.monotonic()
+    exchange.prompt_tokens, exchange.dropped_tokens = len(plan.ids), plan.dropped_tokens
+    exchange.seen_from = ids[plan.dropped_messages] if plan.dropped_messages else 0
     for step in model.stream(messages, options, fit=True, cancel=stop):
         if isinstance(step, Reply):
-            exchange.prompt_tokens = step.prompt_tokens
             exchange.reply_tokens = step.completion_tokens
             exchange.reasoning_tokens = step.reasoning_tokens
-            exchange.dropped_tokens = step.dropped_tokens
-            exchange.seen_from = ids[step.dropped_messages] if step.dropped_messages else 0
             exchange.status = _STATUSES.get(step.finish_reason, Status.DONE)
         elif isinstance(step, Delta):
+            exchange.reply_tokens += 1  # near enough until the reply gives the count
             name = "answer" if step.kind == "text" else "reasoning"
             setattr(exchange, name, getattr(exchange, name) + step.text)
         if isinstance(step, Reply) or time.monotonic() - saved > _SECONDS_BETWEEN_SAVES:

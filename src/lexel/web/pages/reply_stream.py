@@ -54,6 +54,8 @@ async def _progress(writing: Writing, is_aloud: bool) -> AsyncIterator[str]:
         for name, text in texts.items():
             if text != shown[name]:
                 yield event(markdown(text), name)
+        if texts != shown:
+            yield event(part("meter", exchange, current_site()), "meter")
         if is_aloud:
             new = sentences.feed(texts["answer"][spoken:])
             new += sentences.finish() if is_over and exchange.status != Status.STOPPED else []
