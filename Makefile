@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 NATIVE := $(shell find native -name '*.[ch]pp')
 SOURCES := pyproject.toml CMakeLists.txt $(NATIVE)
 
-.PHONY: demo test lint bench bench-chat bench-models bench-shards bench-switching bench-training \
+.PHONY: demo test lint bench bench-chat bench-mix bench-models bench-shards bench-switching bench-training \
 	bench-vocabulary test-long test-neon test-gguf test-llama test-packages test-s3 fuzz fuzz-short adapt-small \
 	restamp compiler clean
 
@@ -33,7 +33,7 @@ bench: $(VENV)/.dev .venv-peers/.ready
 	$(if $(OPTIONS)$(FILES),,$(BIN)/python -m benchmarks.models)
 
 bench-models bench-shards bench-training: .venv-peers/.ready
-bench-chat bench-models bench-shards bench-switching bench-training bench-vocabulary: \
+bench-chat bench-mix bench-models bench-shards bench-switching bench-training bench-vocabulary: \
 		bench-%: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.$* $(OPTIONS)
 

@@ -19,8 +19,11 @@ PACKAGES = ["", ".adapt", ".assistant", ".chat", ".compat", ".compat.tiktoken", 
 # Programs are given these, so their constructors are no promise.
 MADE_BY_LEXEL = {"AutoTokenizer", "Batch", "Check", "Conversation", "DecodeStream", "Manifest"}
 MADE_BY_LEXEL |= {
+    "Chunk",
     "ContextError",
+    "Mix",
     "Model",
+    "Packed",
     "Parser",
     "Progress",
     "Reply",

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from lexel.errors import InputError
 
@@ -13,11 +15,28 @@ _PARAGRAPH = re.compile(r"\n[^\S\n]*\n(?:[^\S\n]*\n)*")
 _SENTENCE = re.compile(r"[.!?…؟।۔][\"'”’»)\]]*(?:\r?\n|(?=\s))|[。！？]+[」』”）]*(?:\r?\n)?")
 _LINE = re.compile(r"\n")
 _WORD = re.compile(r"\S(?=\s)|[，、；]")
+# Markdown's headings, of both kinds, with the blank space that follows.
+_HEADINGS = re.compile(
+    r"(?:^ {0,3}(?:#{1,6}[ \t].*|\S.*\n {0,3}(?:={3,}|-{3,})[ \t\r]*$)(?:\s*\n)?)+[ \t]*",
+    re.MULTILINE,
+)
+_LONGEST_HEADING = 400  # how far past a chunk's end to look for the line under one
 _JOINER = "\u200d"
 _LONGEST_CLUSTER = 32
 
 
-def split(text: str, count: Count, max_tokens: int, overlap: int) -> Iterator[str]:
+@dataclass(frozen=True)
+class Chunk:
+    """A stretch of a text: `source[start:end]`, which encodes to `count` ids."""
+
+    text: str
+    start: int
+    end: int
+    count: int
+
+
+def spans(text: str, count: Count, max_tokens: int, overlap: int) -> Iterator[tuple[int, int]]:
+    """The start and end of each chunk."""
     overhead = count("")
     if max_tokens <= overhead:
         raise InputError(f"max_tokens must be above {overhead}, the ids that an empty text has")
@@ -35,7 +54,7 @@ def split(text: str, count: Count, max_tokens: int, overlap: int) -> Iterator[st
                 f"the character {text[start]!r} at index {start} takes {needed} ids, "
                 f"more than max_tokens={max_tokens}"
             )
-        yield text[start:end]
+        yield start, end
         start = _overlap_start(text, start, end, count, overlap + overhead) if overlap else end
         done = end
 
@@ -67,17 +86,31 @@ def _chunk_end(text: str, start: int, done: int, count: Count, limit: int) -> in
     )
     if furthest == len(text):
         return furthest
+    headings = [
+        found.span() for found in _HEADINGS.finditer(text, start, furthest + _LONGEST_HEADING)
+    ]
     # To end at a paragraph, sentence or line, give up half of the chunk at most; for a word, any.
     half = max(done, (start + furthest) // 2)
-    for ends, earliest in ((_PARAGRAPH, half), (_SENTENCE, half), (_LINE, half), (_WORD, done)):
-        matches = ends.finditer(text, max(done, earliest - 2), furthest + 1)
-        for end in [match.end() for match in matches if match.end() <= furthest][:-4:-1]:
-            if count(text[start:end]) <= limit:  # less text can take more tokens
-                return end
+    kinds = ((_PARAGRAPH, half), (_SENTENCE, half), (_LINE, half), (_WORD, done))
+    # A heading goes with the start of its section, unless not even a word of that would fit.
+    for avoided in (headings, []) if headings else ([],):
+        for ends, earliest in kinds:
+            matches = ends.finditer(text, max(done, earliest - 2), furthest + 1)
+            for end in [match.end() for match in matches if match.end() <= furthest][:-4:-1]:
+                moved = _before_heading(end, avoided)
+                is_new = moved == end or text[done:moved].strip()
+                if is_new and count(text[start:moved]) <= limit:  # less text can take more tokens
+                    return moved
     for end in range(furthest, max(done, furthest - _LONGEST_CLUSTER), -1):
         if not _joins_previous(text, end) and count(text[start:end]) <= limit:
             return end
     return furthest
+
+
+def _before_heading(end: int, headings: list[tuple[int, int]]) -> int:
+    """`end` or, if a chunk that ended there would strand one of `headings`, the start of that."""
+    index = bisect_left(headings, (end,)) - 1
+    return headings[index][0] if index >= 0 and end <= headings[index][1] else end
 
 
 def _overlap_start(text: str, start: int, end: int, count: Count, limit: int) -> int:

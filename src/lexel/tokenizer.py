@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
     from lexel._support.arrays import Ids
+    from lexel.chunks import Chunk
     from lexel.definition import Definition
     from lexel.pipeline.general import GeneralEncoder
     from lexel.pipeline.step_decoder import StepDecoder
@@ -125,12 +126,33 @@ class Tokenizer:
         _, offsets = self._encoder.encode_batch((text,), [], *options, 0)
         return memoryview(offsets).cast("B").cast("q")[1]
 
-    def split(self, text: str, max_tokens: int, *, overlap: int = 0) -> list[str]:
+    def chunks(
+        self, text: str, max_tokens: int, *, overlap: int = 0, plain: bool = False
+    ) -> list[Chunk]:
+        """What `split` gives, each with its `start` and `end` in `text` and its `count` of ids."""
+        from lexel.chunks import Chunk
+
+        return [
+            Chunk(text[start:end], start, end, self.count(text[start:end], plain=plain))
+            for start, end in self._chunk_spans(text, max_tokens, overlap, plain)
+        ]
+
+    def split(
+        self, text: str, max_tokens: int, *, overlap: int = 0, plain: bool = False
+    ) -> list[str]:
         """Chunks that each encode to at most `max_tokens`, cut at paragraphs, sentences or words.
 
         Each repeats up to `overlap` tokens of the one before; without that they join to `text`.
+        `plain` counts markers as ordinary text, as `encode` does with it.
         """
-        from lexel.chunks import split
+        return [
+            text[start:end] for start, end in self._chunk_spans(text, max_tokens, overlap, plain)
+        ]
+
+    def _chunk_spans(
+        self, text: str, max_tokens: int, overlap: int, plain: bool
+    ) -> Iterable[tuple[int, int]]:
+        from lexel.chunks import spans
 
         if not isinstance(text, str):
             raise TypeError(f"text must be str, not {type(text).__name__}")
@@ -138,7 +160,7 @@ class Tokenizer:
             arguments.whole_number("max_tokens", max_tokens),
             arguments.whole_number("overlap", overlap),
         )
-        return list(split(text, self.count, *limits))
+        return spans(text, lambda part: self.count(part, plain=plain), *limits)
 
     def truncate(self, text: str, max_tokens: int, *, side: str = "right") -> str:
         """`text`, cut on one `side` so that it encodes to at most `max_tokens`."""

@@ -14,6 +14,7 @@ from lexel._support.files import write_json
 from lexel.adapt.problems import Problem, ProblemSet
 from lexel.adapt.recipe import Sft
 from lexel.chat import Chat
+from lexel.chat.shapes import UNSCORED
 from lexel.corpus.load.dataset import Shards, Windows
 from lexel.errors import InputError
 from lexel.train.journal import check_fingerprint, read_stage_file
@@ -21,7 +22,6 @@ from lexel.train.journal import check_fingerprint, read_stage_file
 Row = dict[str, list[int]]
 Item = TypeVar("Item")
 
-UNSCORED = -100  # the label of an id that the loss ignores
 ROLLOUTS = "rollouts.json"
 _THINKING_OFF = 0.5  # the share of problems asked in that mode, as `lexel chat` asks simple ones
 _ROLLOUTS_VERSION = 1

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from lexel.adapt.recipe import Problems
+from lexel.chat.shapes import Record
 from lexel.corpus.read.inputs import find_sources
-from lexel.corpus.read.records import Record, string_of
+from lexel.corpus.read.records import string_of
 from lexel.corpus.read.scanning import scan
 from lexel.errors import InputError
 from lexel.tags import DCOT_TAGS
@@ -82,7 +83,7 @@ def _read(files: Files, settings: Problems) -> list[Problem]:
     sources = find_sources(files)
     for source in sources:
         if not source.has_fields:
-            raise InputError(f"{source.name}: problems must be JSONL or Parquet")
+            raise InputError(f"{source.name}: problems must be records, not plain text")
     units = scan(list, sources, field=partial(_problem_of, settings))
     problems = [problem for unit in units for problem in unit.result]
     if not problems:

@@ -10,10 +10,12 @@ from lexel.adapt.recipe import Domain, Recipe
 from lexel.assistant.conversion.architecture import read_architecture
 from lexel.assistant.model_files import find_folder
 from lexel.chat import Chat
+from lexel.chat.request import read_request
 from lexel.corpus.load.dataset import open_shards
 from lexel.corpus.read.inputs import find_sources
-from lexel.corpus.read.records import Field, conversation_of
-from lexel.corpus.read.scanning import peek, read_documents
+from lexel.corpus.read.records import Field
+from lexel.corpus.read.scanning import peek
+from lexel.corpus.read.texts import map_texts
 from lexel.errors import DetailedError, InputError, UnsupportedError, located, with_option_names
 from lexel.tokenizer import runtime_of
 from lexel.train.recipe_file import Files
@@ -47,7 +49,7 @@ def gather(recipe: Recipe) -> Resources:
     if not runtime_of(tokenizer).settings.chat_templates or tokenizer.eos_id is None:
         raise InputError(f"{recipe.tokenizer} needs a chat template and an EOS token for training")
     _sample("cpt.corpus", recipe.cpt.corpus, recipe.cpt.field)
-    _sample("sft.conversations", recipe.sft.conversations, conversation_of)
+    _sample("sft.conversations", recipe.sft.conversations, read_request)
     if recipe.cpt.shards:
         open_shards(recipe.cpt.shards, tokenizer=tokenizer)
     problems = [read_problems(settings) for settings in recipe.problems]
@@ -83,7 +85,7 @@ def _check_lengths(recipe: Recipe, source: Path) -> None:
 def _held_out(domain: Domain, old: "lexel.Tokenizer", new: "lexel.Tokenizer") -> HeldOut:
     passages: list[str] = []
     counts = [0, 0]
-    for documents in read_documents(domain.files, field=domain.field):
+    for documents, _ in map_texts(lambda texts: texts, find_sources(domain.files), domain.field):
         for number, tokenizer in enumerate((old, new)):
             batch = tokenizer.encode_batch(documents, add_special_tokens=False, plain=True)
             counts[number] += len(batch.ids)

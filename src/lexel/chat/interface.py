@@ -1,13 +1,16 @@
 """`Chat`, the public face of this package."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import date, datetime, time
 from functools import cached_property
+from inspect import signature
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from lexel._support.arguments import whole_number
 from lexel._support.files import read_text
 from lexel.chat.conversation import Conversation
+from lexel.chat.features import Features
 from lexel.chat.fitting import fitted
 from lexel.chat.messages import Ids, Message, read_messages
 from lexel.chat.parse.parser import Parser, checked, parse_reply, without_reasoning
@@ -73,11 +76,34 @@ class Chat(TemplateOwner):
         now: datetime | None = None,
         variables: Mapping[str, Any] | None = None,
         trusted: Collection[str] = (),
+        max_tokens: int | None = None,
     ) -> Prompt:
-        """The prompt's ids and mask. Only the roles in `trusted` can write any marker."""
+        """The prompt's ids and mask. Only the roles in `trusted` can write any marker.
+
+        `max_tokens` keeps only the first ids; `fit` leaves out whole messages instead.
+        """
         options = Options(tools, tool_style, thinking, now, variables, trusted)
         draft = self._draft(messages, options, add_generation_prompt, continue_final_message)
-        return PromptEncoder(self._markers).prompt(draft)
+        prompt = PromptEncoder(self._markers).prompt(draft)
+        if max_tokens is None:
+            return prompt
+        kept = slice(whole_number("max_tokens", max_tokens))
+        return Prompt(prompt.ids[kept], prompt.assistant_mask[kept], prompt.sampled_mask[kept])
+
+    def features(
+        self, *, max_tokens: int | None = None, **options: Any
+    ) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
+        """A picklable function from a record to `input_ids` and `labels`, for `Dataset.map`.
+
+        The options are `encode`'s, and a record's own outrank them. A preference pair gives the
+        columns of TRL's `DPOTrainer` instead.
+        """
+        if max_tokens is not None:
+            max_tokens = whole_number("max_tokens", max_tokens, least=1)
+        signature(self.encode).bind([], **options)  # a wrong option fails here, not in a worker
+        # One date for all records, and all day, so that `datasets` finds what it has cached.
+        options["now"] = options.get("now") or datetime.combine(date.today(), time())
+        return Features(self.encode, max_tokens, options)
 
     def fit(self, messages: Iterable[M], max_tokens: int, **options: Any) -> list[M]:
         """Those of `messages` whose prompt fits in `max_tokens`; the options are `encode`'s.

@@ -16,6 +16,10 @@ _COMMANDS = (
     *("encode", "decode", "count", "split", "inspect", "compile", "compare"),
     *("shard", "train", "gate", "select", "convert", "chat", "serve", "adapt"),
 )
+_ONE_FIELD = (
+    "--field takes one name, so only the last is read; for pairs such as prompt and completion, "
+    "leave it out, and give --chat where the command has it"
+)
 _FAILED = 1
 _INTERRUPTED = 130
 
@@ -55,6 +59,7 @@ def _run(arguments: list[str]) -> int:
     import typer
 
     from lexel.cli._shared import common_options
+    from lexel.cli._terminal import report_warning
 
     app = typer.Typer(
         add_completion=False,
@@ -67,6 +72,8 @@ def _run(arguments: list[str]) -> int:
     for name in called or _COMMANDS:
         module = import_module(f"{__name__}.{name}")
         app.command(name, context_settings=getattr(module, "CONTEXT_SETTINGS", {}))(module.command)
+    if sum(argument.partition("=")[0] == "--field" for argument in arguments) > 1:
+        report_warning(_ONE_FIELD)
     try:
         status = app(arguments, prog_name="lexel", standalone_mode=False)
     except typer.Abort:

@@ -2,7 +2,6 @@
 
 import shlex
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -24,8 +23,8 @@ Tokenizer = Annotated[
     ),
 ]
 Files = Annotated[
-    list[Path] | None,
-    typer.Argument(metavar="FILES", help="Text files. None, or -, means standard input."),
+    list[str] | None,
+    typer.Argument(metavar="FILES", help="Files or folders. None, or -, means standard input."),
 ]
 Text = Annotated[
     str | None, typer.Option("--text", metavar="TEXT", help="The text itself, in place of files.")
@@ -37,7 +36,7 @@ Chat = Annotated[
     bool,
     typer.Option(
         "--chat",
-        help="Read OpenAI-style conversations, as JSON or JSONL. The assistant's part is green.",
+        help="Read conversations, of any known shape. The assistant's part is green.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
@@ -52,11 +51,17 @@ NoSpecialTokens = Annotated[
 ]
 Field = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="The text's field.  [default: text, or messages]"),
+    typer.Option(metavar="NAME", help="The text's field.  [default: text, or a conversation]"),
+]
+DataField = Annotated[
+    str | None,
+    typer.Option("--field", metavar="NAME", help="Read a data set: the text in this field."),
 ]
 ReadAs = Annotated[
     str | None,
-    typer.Option(metavar="jsonl|parquet|csv|text|lines", help="Override what the file names say."),
+    typer.Option(
+        metavar="jsonl|json|parquet|arrow|csv|text|lines", help="Override what the file names say."
+    ),
 ]
 Engine = Annotated[str, typer.Option(metavar="local|ray", help="Where the work runs.")]
 Address = Annotated[

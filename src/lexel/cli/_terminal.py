@@ -22,6 +22,10 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def some(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def paint(text: str, style: str) -> str:
     """`text` in a Rich style if stdout shows colour. For long output, `out.print` is too slow."""
     return Style.parse(style).render(text) if out.color_system and not out.no_color else text

@@ -4,7 +4,8 @@ from typing import Annotated
 import typer
 
 from lexel.cli import _shared as shared
-from lexel.cli._input import prompts_by_input, read_to_encode
+from lexel.cli._data import check_chat_options, find_inputs, prompts_by_input, texts_in
+from lexel.cli._input import Text, as_utf8
 from lexel.cli._terminal import paint, printable
 from lexel.cli._tokens import print_ids, print_json, print_table
 
@@ -27,9 +28,12 @@ def command(
     ] = None,
     raw: shared.Raw = False,
     chat: shared.Chat = False,
+    field: shared.DataField = None,
+    read_as: shared.ReadAs = None,
 ) -> None:
-    """Turn text into ids, one line for each input."""
-    inputs = read_to_encode(files, text, chat=chat, plain=plain, raw=raw)
+    """Turn text into ids, one line for each input or record."""
+    check_chat_options(chat, plain)
+    inputs = find_inputs(files, text, field=field, read_as=read_as, chat=chat, raw=raw)
     tok = shared.open_tokenizer(tokenizer)
     lists: dict[str, Callable[[int], object]] = {"ids": int}
     if show_ids or show_domains:
@@ -41,19 +45,21 @@ def command(
         if as_json:
             print_json(source, ids, mask, lists)
         elif show_ids or show_domains:
-            if chat or len(files or ()) > 1:
+            if len(inputs) > 1 or not isinstance(inputs[0], Text):
                 print(paint(printable(source), "underline"))
             print_table(tok, ids, mask, domains=show_domains)
         else:
             print_ids(ids, mask)
 
     if chat:
-        for _, prompts in prompts_by_input(tok, inputs):
+        for _, prompts in prompts_by_input(tok, inputs, field):
             for place, prompt in prompts:
                 show(place, prompt.ids[:max_tokens], prompt.assistant_mask[:max_tokens])
     else:
-        for name, data in inputs:
+        for name, document, data in texts_in(inputs, field):
+            if document is None and not raw:
+                data = as_utf8(data, name)
             ids = tok.encode_fast(
                 data, add_special_tokens=not no_special_tokens, plain=plain, max_tokens=max_tokens
             )
-            show(name, ids.data)
+            show(name if document is None else f"{name} document {document}", ids.data)

@@ -1,5 +1,7 @@
 import sys
+from collections.abc import Iterable
 from datetime import datetime
+from itertools import chain
 from typing import Annotated
 
 from typer import Argument, Context, Option
@@ -7,7 +9,7 @@ from typer import Argument, Context, Option
 import lexel.corpus
 from lexel.cli import _shared as shared
 from lexel.cli._progress import ShardProgress
-from lexel.cli._terminal import err, printable
+from lexel.cli._terminal import err, printable, some
 from lexel.errors import InputError
 
 
@@ -44,6 +46,10 @@ def command(
         Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The chat template's today."),
     ] = None,
     dedup: Annotated[bool, Option("--dedup", help="Drop exact duplicates.")] = False,
+    holdout: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Set this share of the documents aside, in DIR/holdout."),
+    ] = None,
     skip_bad: Annotated[bool, Option("--skip-bad", help="List bad records and go on.")] = False,
     engine: shared.Engine = "local",
     threads: Annotated[
@@ -54,25 +60,33 @@ def command(
     """Tokenize a corpus into training shards. Run it again to resume."""
     if tokenizer is None:
         raise InputError("name the tokenizer with -t; shards are of use with that one alone")
+    from lexel.corpus.shards.manifest import HOLDOUT
     from lexel.corpus.shards.output_folder import Folder
-    from lexel.corpus.shards.sharding import read_skipped, shard
+    from lexel.corpus.shards.sharding import manifest_in, read_skipped, shard
 
     # Each parameter of this command is the argument of `shard` that has the same name.
     context.params["tokenizer"] = shared.open_tokenizer(tokenizer)
     progress = ShardProgress()
     with progress.bar:
         manifest = shard(**context.params, progress=progress.update)
-    for record in read_skipped(Folder(out)) if manifest.skipped else ():
+    held = Folder(Folder(out).place(HOLDOUT)) if holdout else None
+    skipped: Iterable[object] = read_skipped(Folder(out)) if manifest.skipped else ()
+    if held:  # a record that cannot be read at all is listed on both sides
+        skipped = dict.fromkeys(chain(skipped, read_skipped(held)))
+    for record in skipped:
         print("skipped", printable(str(record)).replace("\n", r"\n"), file=sys.stderr)
     err.print(f"{printable(out)}: {_summary(manifest)}; {progress.pace()}")
+    if held:
+        err.print(f"{printable(held.name)}: {_summary(manifest_in(held))}")
 
 
 def _summary(manifest: "lexel.corpus.Manifest") -> str:
-    def some(number: int, noun: str) -> str:
-        return f"{number:,} {noun}{'s' * (number != 1)}"
+    from lexel.corpus.shards.manifest import shapes_of
 
     written = f"{some(manifest.documents, 'document')}, {some(manifest.tokens, 'token')}"
     facts = [f"{written} in {some(len(manifest.shards), manifest.settings.dtype + ' shard')}"]
+    if shapes := shapes_of(manifest):
+        facts.append(f"from {', '.join(shapes)}")
     if manifest.settings.dedup:
         facts.append(f"{some(manifest.duplicates, 'duplicate')} dropped")
     if manifest.skipped:

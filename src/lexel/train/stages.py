@@ -13,6 +13,7 @@ from lexel._support.arguments import integer
 from lexel._support.extras import require
 from lexel.corpus.engines import Engine, open_engine
 from lexel.corpus.read.inputs import Inputs, Source, find_sources
+from lexel.corpus.read.spooling import taking_records
 from lexel.definition import MAX_VOCAB_SIZE, Definition
 from lexel.errors import DetailedError, InputError, UnsupportedError, located, with_option_names
 from lexel.formats.hf.folder import CONFIG, TEMPLATE, TOKEN_MAP
@@ -43,6 +44,7 @@ class ShortRangeWarning(UserWarning):
     """The corpus was too small to fill a range of the vocabulary."""
 
 
+@taking_records
 def train(
     inputs: Inputs,
     out: str | os.PathLike[str],
@@ -80,6 +82,7 @@ def train(
         return _saved(_trained(journal, definition, recipe, found, workers), journal)
 
 
+@taking_records
 def extend(
     tokenizer: Tokenizer,
     inputs: Inputs,

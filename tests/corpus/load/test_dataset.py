@@ -9,7 +9,6 @@ import pytest
 
 from lexel import LexelError
 from lexel.corpus import open_shards, shard
-from lexel.corpus.load import mapping
 from lexel.corpus.shards.manifest import contents_of
 from tests.corpus.samples import files_of, jsonl, prose, saved
 from tests.material import ROOT
@@ -26,8 +25,7 @@ def folder(request, tmp_path, corpus, small):
     return tmp_path / "out"
 
 
-def test_documents_by_index(folder, monkeypatch):
-    monkeypatch.setattr(mapping, "_MAPPED_SHARDS", 2)
+def test_documents_by_index(folder):
     opened = pickle.loads(pickle.dumps(open_shards(folder)))
     assert [document.tolist() for document in opened] == EXPECTED
     assert opened[-1].tolist() == opened[np.int64(199)].tolist() == EXPECTED[-1]

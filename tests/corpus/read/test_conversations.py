@@ -30,7 +30,7 @@ def test_the_shapes_of_a_file(text, count):
         (" \n", "f: holds no conversation"),
         ('[]\n\n{"messages":\n[}', "f line 4: not valid JSON"),
         ('{"id": 1, "turns": []}', 'no field "messages" .*"id" and "turns"'),
-        ('[]\n{"role": "user"}', "f line 2: single messages are mixed"),
+        ('[{"role": "user"}]\n{"role": "user"}', "f line 2: single messages are mixed"),
         ('"text"', "expected a list of messages"),
         ("[" * 100_000, "nested too deeply"),
     ],

@@ -2,6 +2,8 @@ import bz2
 import csv
 import gzip
 import io
+import json
+import lzma
 import os
 import pickle
 import random
@@ -40,12 +42,34 @@ def as_parquet(column, name="text", **options):
     return file.getvalue()
 
 
+def as_arrow(column, open_writer=pa.ipc.new_stream):
+    file, table = io.BytesIO(), pa.table({"id": range(len(column)), "text": column})
+    with open_writer(file, table.schema) as writer:
+        writer.write_table(table, max_chunksize=50)
+    return file.getvalue()
+
+
+def as_array(texts, **options):
+    records = [{"id": n, "role": "author", "text": text} for n, text in enumerate(texts)]
+    return json.dumps(records, ensure_ascii=False, **options).encode()
+
+
+def zipped(files):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return file.getvalue()
+
+
 def zstd(data):
     return pa.compress(data, "zstd", asbytes=True)
 
 
 CLEAN = {
     "a.jsonl": (jsonl(DOCUMENTS), None, DOCUMENTS),
+    "a.json": (as_array(DOCUMENTS, indent=2), None, DOCUMENTS),
+    "array.jsonl": (as_array(DOCUMENTS), None, DOCUMENTS),
     "a.csv": (as_csv(DOCUMENTS), None, DOCUMENTS),
     "lines.txt": ("\n".join([*LINES, ""]).encode(), "lines", LINES),
     "whole.txt": ("\n".join(DOCUMENTS).encode(), None, ["\n".join(DOCUMENTS)]),
@@ -65,6 +89,7 @@ SAVINGS = {
     "gzip in members": (".gz", lambda data: gzip.compress(data[:99]) + gzip.compress(data[99:])),
     "zlib named as gzip": (".gz", zlib.compress),
     "zstd in frames": (".zst", lambda data: zstd(data[:99]) + zstd(data[99:])),
+    "xz": (".xz", lzma.compress),
     "bz2 of UTF-16": (".bz2", lambda data: bz2.compress(data.decode().encode("utf-16"))),
 }
 
@@ -130,6 +155,7 @@ def test_a_line_past_the_limit_is_a_bad_record(tmp_path, monkeypatch, suffix):
         as_csv(TEXTS, lineterminator="\r", quoting=csv.QUOTE_ALL),
         as_csv(TEXTS).replace(b"id,text", b"ID, Text ", 1),
         b"sep=;\n" + as_csv(TEXTS, delimiter=";"),
+        b"Reviews, March 2024\n" + as_csv(TEXTS),
         b"\nMy export,,\n\n" + as_csv(TEXTS),
     ],
 )
@@ -178,6 +204,44 @@ def test_bad_parquet_records_are_named_by_row(tmp_path):
         read(path)
 
 
+@pytest.mark.parametrize("open_writer", [pa.ipc.new_stream, pa.ipc.new_file])
+def test_arrow(tmp_path, open_writer):
+    path = saved(tmp_path / "A.ARROW", as_arrow([*DOCUMENTS, None], open_writer))
+    for unit_bytes in (500, 1 << 20):
+        texts, bad = read(path, unit_bytes=unit_bytes, skip_bad=True)
+        assert (texts, [row for row, _ in bad]) == (DOCUMENTS, [len(DOCUMENTS) + 1])
+
+
+def test_a_zip_archive_is_a_folder(tmp_path):
+    files = {"in/a.jsonl": jsonl(DOCUMENTS), "in/b.csv.gz": gzip.compress(as_csv(DOCUMENTS))}
+    files |= {"in/c.parquet": as_parquet(DOCUMENTS, row_group_size=20), "README.md": b"About"}
+    files |= {"in/d.json": as_array(DOCUMENTS), "__MACOSX/in/a.jsonl": b"\0", "in/.e.txt": b"x"}
+    path = saved(tmp_path / "DATA.ZIP", zipped(files))
+    fsspec.filesystem("memory").pipe(url := f"memory://{tmp_path.name}/a.zip", path.read_bytes())
+    for inputs in (path, tmp_path, url):
+        assert read(inputs, unit_bytes=1000, engine=LocalEngine(3)) == (DOCUMENTS * 4, [])
+    with pytest.raises(LexelError, match=r"b\.zip/a\.jsonl line 2: not valid JSON"):
+        read(saved(tmp_path / "b.zip", zipped({"a.jsonl": jsonl(["a"]) + b"bad"})))
+
+
+def test_records_are_known_by_their_content(tmp_path):
+    files = {"part-0.gz": gzip.compress(jsonl(TEXTS)), "part-1": as_parquet(TEXTS)}
+    files |= {"part-2": as_arrow(TEXTS), "part-3.dat": as_array(TEXTS, indent=1)}
+    for name, data in files.items():
+        assert read(saved(tmp_path / name, data)) == (TEXTS, [])
+    assert read(tmp_path) == (TEXTS * 4, [])
+    for text in ("[1] A note.", "{ braces }", "PAR1 is a word"):
+        assert read(saved(tmp_path / "notes", text.encode())) == ([text], [])
+
+
+def test_nothing_is_read_twice_or_not_at_all_in_silence(tmp_path, caplog):
+    path, empty = saved(tmp_path / "a.jsonl", jsonl(["a"])), saved(tmp_path / "b.json", b"[]")
+    assert read([path, empty, path]) == (["a", "a"], [])
+    repeated, passed_over = caplog.messages
+    assert "a.jsonl' more than once" in repeated
+    assert "gave no document" in passed_over and "b.json" in passed_over
+
+
 def test_a_long_text_file_is_cut_between_paragraphs(tmp_path, monkeypatch):
     monkeypatch.setattr(plain_text, "MAX_DOCUMENT_BYTES", 400)
     monkeypatch.setattr(plain_text, "PIECE_BYTES", 100)
@@ -201,7 +265,15 @@ def test_a_long_text_file_is_cut_between_paragraphs(tmp_path, monkeypatch):
         ("a.jsonl.gz", gzip.compress(jsonl(TEXTS)) + b"more", "damaged or not gzip"),
         ("a.jsonl", jsonl(TEXTS).decode().encode("utf-16")[:-1], "not UTF-16 text"),
         ("a.jsonl", jsonl(TEXTS).decode().encode("utf-16le"), "line 1: .*UTF-16 without"),
-        ("a.json", b'[\n{"text": "a"}\n]', "line 1: .*one whole object on each line"),
+        ("a.json", b'[\n{"text": "a"},\n7]', "line 3: item 2: holds a number"),
+        ("a.json", b'[\n{"text": "a"}\n', "line 3: .*the array is cut short"),
+        ("a.json", b'[\n{"text": "a"}\n{}]', "line 3: .*a comma is missing"),
+        ("a.json", b'[\n{"text": "a"},\n{"text": "\xe9"}]', "line 3: not UTF-8"),
+        ("a.jsonl.gz", b"", "empty, as a failed download"),
+        ("a.txt.zst", b"", "empty, as a failed download"),
+        ("a.jsonl.xz", lzma.compress(jsonl(DOCUMENTS))[:-99], "cut short, damaged or not xz"),
+        ("a.zip", zipped({"a.jsonl": jsonl(TEXTS)})[:-30], "cut short, damaged or not zip"),
+        ("a.arrow", as_arrow(TEXTS)[:-20], "not sound Arrow"),
         ("a.jsonl", b'{"messages": []}', "try --chat"),
         ("a.txt", b"fine\ncaf\xe9\n", "line 2: not UTF-8"),
         ("a.bin", b"\x7fELF\0", "line 1: a NUL byte"),
@@ -222,6 +294,7 @@ def test_a_file_that_cannot_be_read_is_named(tmp_path, name, data, message):
 def test_damaged_files_give_only_our_errors(tmp_path):
     rng = random.Random(3)
     seeds = {"a.parquet": as_parquet(TEXTS), "a.csv": as_csv(TEXTS), "a.txt.zst": zstd(b"ab" * 9)}
+    seeds |= {"a.arrow": as_arrow(TEXTS), "a.zip": zipped({"a.json": as_array(TEXTS)})}
     refused = 0
     for name, data in [*seeds.items()] * rounds(150):
         at = rng.randrange(len(data))
@@ -335,7 +408,9 @@ def test_a_scan_resumes_from_any_position(tmp_path):
     saved(tmp_path / "b.jsonl.gz", gzip.compress(jsonl(prose(30)) + b"bad\n"))
     saved(tmp_path / "c.csv", as_csv(prose(30)) + b"bad\n")
     saved(tmp_path / "d.parquet", as_parquet([*prose(30), None]))
-    saved(tmp_path / "e.txt", b"the end")
+    saved(tmp_path / "e.json", as_array([*prose(30), None], indent=1))
+    saved(tmp_path / "f.zip", zipped({"a.arrow": as_arrow([*prose(30), None])}))
+    saved(tmp_path / "g.txt", b"the end")
     sources = find_sources(tmp_path)
 
     def units(start):
@@ -344,6 +419,6 @@ def test_a_scan_resumes_from_any_position(tmp_path):
 
     whole = units(None)
     assert whole[-1].bytes_done == sum(source.size for source in sources)
-    assert sum(len(unit.bad) for unit in whole) == 4
+    assert sum(len(unit.bad) for unit in whole) == 6
     for number, unit in enumerate(whole):
         assert units(unit.position) == whole[number + 1 :]

@@ -264,9 +264,9 @@ def test_a_file_that_changes_during_the_run_is_an_error(tmp_path, small, texts):
 def test_json_lines_under_another_name_is_not_taken_for_text(tmp_path, small, name):
     data = jsonl(["a", "b"])
     path = saved(tmp_path / name, gzip.compress(data) if name.endswith(".gz") else data)
-    with pytest.raises(LexelError, match="add --read-as jsonl"):
-        shard(path, tmp_path / "out", small)
-    assert shard(path, tmp_path / "records", small, read_as="jsonl").documents == 2
+    with pytest.raises(LexelError, match='no field "body"'):
+        shard(path, tmp_path / "out", small, field="body")
+    assert shard(path, tmp_path / "records", small).documents == 2
     assert shard(path, tmp_path / "text", small, read_as="text").documents == 1
 
 

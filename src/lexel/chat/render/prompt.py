@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from lexel.chat.render.markers import Markers
 from lexel.chat.render.notes import SHIELD, SLOT, owner_of
+from lexel.chat.shapes import UNSCORED
 from lexel.definition import AddedToken
 from lexel.models.model import Span
 from lexel.tokenizer import runtime_of
@@ -27,6 +28,12 @@ class Prompt:
     ids: list[int]
     assistant_mask: list[int]  # what the assistant produces, with its end-of-turn tokens
     sampled_mask: list[int]  # the ids that came through `Conversation.append_sampled`
+
+    @property
+    def labels(self) -> list[int]:
+        """The ids, with -100 outside the assistant's mask, as a trainer takes them."""
+        pairs = zip(self.ids, self.assistant_mask, strict=True)
+        return [id if bit else UNSCORED for id, bit in pairs]
 
     # The masks of a `joined` prompt are made on first use, since few callers read them. These
     # methods hide that from `vars`, `copy` and `pickle`.

@@ -1,5 +1,6 @@
 """Reading a finished folder of shards."""
 
+import logging
 import operator
 import os
 from collections.abc import Sequence
@@ -10,11 +11,15 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from lexel.corpus.load.mapping import IDS, MASK, MappedShards
+from lexel._support.arguments import whole_number
+from lexel.corpus.load.mapping import IDS, MASK, MappedShards, within
+from lexel.corpus.load.packing import Packed
 from lexel.corpus.shards.manifest import MANIFEST, UNFINISHED, Manifest, read_manifest
 from lexel.corpus.shards.shard_files import check_sizes
 from lexel.errors import InputError, NotFoundError
 from lexel.tokenizer import Tokenizer, load
+
+_log = logging.getLogger(__name__)
 
 
 def open_shards(
@@ -64,12 +69,12 @@ class Shards(Sequence[NDArray[Any]]):
     def __getitem__(self, index: int | slice) -> NDArray[Any] | list[NDArray[Any]]:
         if isinstance(index, slice):
             return [self[number] for number in range(len(self))[index]]
-        return self._files.document(_within(index, len(self), "document"), IDS)
+        return self._files.document(within(index, len(self), "document"), IDS)
 
     def mask(self, index: int) -> NDArray[np.uint8]:
         """1 for each token of conversation `index` that the assistant produced, else 0."""
         self._require_masks()
-        return self._files.document(_within(index, len(self), "document"), MASK)
+        return self._files.document(within(index, len(self), "document"), MASK)
 
     def windows(self, length: int, *, stride: int | None = None, masks: bool = False) -> "Windows":
         """All the tokens end to end, as windows of `length` that start `stride` apart."""
@@ -79,6 +84,13 @@ class Shards(Sequence[NDArray[Any]]):
         if masks:
             self._require_masks()
         return Windows(self, length, stride, masks, self._files)
+
+    def packed(self, length: int) -> Packed:
+        """Whole documents, put together in rows of `length` tokens with little padding."""
+        packed = Packed(self._files, whole_number("length", length, least=2))
+        if packed.cut or packed.dropped:
+            _log.warning("%r", packed)
+        return packed
 
     def verify(self) -> None:
         """Read every byte, and raise an error that names the first file that is not as written."""
@@ -111,13 +123,6 @@ class Windows:
         return max(0, (self.shards.manifest.tokens - self.length) // self.stride + 1)
 
     def __getitem__(self, index: int) -> Any:
-        start = _within(index, len(self), "window") * self.stride
+        start = within(index, len(self), "window") * self.stride
         ids = self._files.tokens(start, self.length, IDS)
         return (ids, self._files.tokens(start, self.length, MASK)) if self.masks else ids
-
-
-def _within(index: int, length: int, what: str) -> int:
-    index = operator.index(index)
-    if not -length <= index < length:
-        raise IndexError(f"no {what} {index}; there are {length:,}")
-    return index % length

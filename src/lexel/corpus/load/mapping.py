@@ -1,9 +1,9 @@
 """The files of a folder of shards, mapped into memory as they are needed, and checked."""
 
-import mmap
+import operator
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import cache, cached_property, partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -18,17 +18,28 @@ from lexel.corpus.shards.shard_files import Series, check_sizes, series_of
 
 IDS, MASK = 0, 1  # the places of a shard's two series in `series_of`
 
-_MAPPED_SHARDS = 32  # at a time, as each mapping holds a file descriptor
 _STEP = 1 << 20
+
+
+def within(index: int, length: int, what: str) -> int:
+    """`index`, which may count from the end."""
+    index = operator.index(index)
+    if not -length <= index < length:
+        raise IndexError(f"no {what} {index}; there are {length:,}")
+    return index % length
 
 
 class MappedShards:
     """Documents and tokens by their number in the whole folder, which the caller has checked."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.folder, self.manifest = folder, manifest
         self._first_documents = [0, *accumulate(shard.documents for shard in manifest.shards)]
         self._first_tokens = [0, *accumulate(shard.tokens for shard in manifest.shards)]
-        self.shard = lru_cache(_MAPPED_SHARDS)(partial(_MappedShard, folder, manifest, set()))
+        self.shard = cache(partial(_MappedShard, folder, manifest))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MappedShards, (self.folder, self.manifest)
 
     def document(self, index: int, series: int) -> NDArray[Any]:
         number = bisect_right(self._first_documents, index) - 1
@@ -45,24 +56,27 @@ class MappedShards:
 
 
 class _MappedShard:
-    def __init__(self, folder: Path, manifest: Manifest, checked: set[int], number: int) -> None:
-        """`checked` has the numbers of the shards whose index needs no checksum again."""
+    def __init__(self, folder: Path, manifest: Manifest, number: int) -> None:
         self._folder, self._entry = folder, manifest.shards[number]
         self._series = series_of(manifest.settings, number)
         check_sizes(folder, manifest, number)
-        ids, tokens = self._series[IDS], self._entry.tokens
-        if number not in checked:
-            self._check_contents(ids.index)
-            checked.add(number)
         self.values = [
-            np.frombuffer(_view(folder / one.data), one.dtype, tokens, len(one.header(0)))
+            np.frombuffer(
+                _view(folder / one.data), one.dtype, self._entry.tokens, len(one.header(0))
+            )
             for one in self._series
         ]
-        self._starts, self._unit = ids.starts(_view(folder / ids.index), self._entry.documents)
+
+    @cached_property
+    def _index(self) -> tuple[NDArray[np.int64], int]:
+        """Read only for documents: windows need no index."""
+        ids = self._series[IDS]
+        self._check_contents(ids.index)
+        return ids.starts(_view(self._folder / ids.index), self._entry.documents)
 
     def document(self, index: int, series: int) -> NDArray[Any]:
-        values = self.values[series]
-        bounds = [*(self._starts[index : index + 2] // self._unit).tolist(), len(values)]
+        values, (starts, unit) = self.values[series], self._index
+        bounds = [*(starts[index : index + 2] // unit).tolist(), len(values)]
         if not 0 <= bounds[0] <= bounds[1] <= len(values):
             raise damaged(self._folder / self._series[IDS].index)
         return values[bounds[0] : bounds[1]]
@@ -81,16 +95,18 @@ class _MappedShard:
     def _check_index(self, series: Series) -> None:
         """Write the index again from the documents' starts, and require the same checksum."""
         expected = xxhash.xxh3_64()
-        for piece in series.index_bytes(self._entry.documents, self._lengths):
+        for piece in series.index_bytes(self._entry.documents, self.lengths):
             expected.update(piece)
         if expected.hexdigest() != self._entry.files[series.index].xxh3:
             raise damaged(self._folder / series.index)
 
-    def _lengths(self) -> Iterator[NDArray[Any]]:
-        for first in range(0, len(self._starts), _STEP):
-            starts = self._starts[first : first + _STEP + 1] // self._unit
+    def lengths(self) -> Iterator[NDArray[Any]]:
+        """Those of the documents, in arrays of a bounded size."""
+        all_starts, unit = self._index
+        for first in range(0, len(all_starts), _STEP):
+            starts = all_starts[first : first + _STEP + 1] // unit
             lengths = np.diff(starts, append=self._entry.tokens)[:_STEP]
-            if self._starts[0] or lengths.min() < 0:
+            if all_starts[0] or lengths.min() < 0:
                 raise damaged(self._folder / self._series[IDS].index)
             yield lengths
 
@@ -104,6 +120,9 @@ class _MappedShard:
             header = b""
 
 
-def _view(path: Path) -> mmap.mmap:
-    with explained(path), path.open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+def _view(path: Path) -> memoryview:
+    """Arrow's mapping outlives its file, whereas Python's would hold a descriptor for each."""
+    import pyarrow as pa
+
+    with explained(path), pa.memory_map(str(path)) as file:
+        return memoryview(file.read_buffer())

@@ -13,13 +13,14 @@ from functools import partial
 
 import pyarrow as pa
 
-from lexel._support.text_decoding import checked_utf8
+from lexel._support.text_decoding import checked_utf8, decode_record
+from lexel.chat.shapes import has_shape
 from lexel.corpus.read import parts
-from lexel.corpus.read.inputs import Source
+from lexel.corpus.read.arrow import as_text
 from lexel.corpus.read.lines import Stream, open_stream
-from lexel.corpus.read.parquet import as_text
-from lexel.corpus.read.parts import MAX_RECORD_BYTES, TOO_LONG, Part, Records
-from lexel.corpus.read.records import Field, no_field
+from lexel.corpus.read.parts import Part, Records
+from lexel.corpus.read.records import MAX_RECORD_BYTES, TOO_LONG, Field, no_field
+from lexel.corpus.read.source import Source
 from lexel.errors import FormatError, located
 
 _DELIMITERS = ",\t;|"
@@ -32,8 +33,12 @@ class Layout:
     """What a file's header says of its records."""
 
     delimiter: str
-    width: int  # how many cells each record has
-    column: int  # which of them holds the text
+    names: tuple[str, ...]
+    column: int = 0  # which of them holds the text, unless whole records are read
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
 
     def pattern(self, template: bytes) -> re.Pattern[bytes]:
         """Compile `template`, which may use the words ROW, BLANK (row), CELL and SEP(arator)."""
@@ -48,14 +53,15 @@ class Layout:
 
 
 def csv_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
-    assert isinstance(field, str)
     with open_stream(source) as stream:
         stream.unread(head := stream.read(_HEAD_BYTES))
         more_lines = partial(_more, stream, source, _line_end(head))
         data = more_lines(_HEAD_BYTES)
         if not data.strip():
             return
-        layout, start = _header(data, source, field)
+        layout, start = (
+            _header(data, source, field) if isinstance(field, str) else _whole_header(data, source)
+        )
         yield Part(parts.without_documents(data.count(b"\n", 0, start)), 0, 0)
         rows, blanks = layout.pattern(rb"(?:\r?\n|(?!BLANK)ROW)*+"), layout.pattern(rb"(?:BLANK)*+")
         unclosed = layout.pattern(rb'(?:CELL SEP)*+ "%s \Z' % _QUOTED_TEXT)
@@ -104,15 +110,46 @@ def _more(stream: Stream, source: Source, line_end: bytes, size: int) -> bytes:
     return data if not data or data.endswith(b"\n") else data + b"\n"
 
 
-def _header(head: bytes, source: Source, field: str) -> tuple[Layout, int]:
-    """The layout, and where the records start. Titles may stand above the header."""
+def _first_rows(head: bytes, source: Source) -> Iterator[tuple[list[tuple[str, list[str]]], int]]:
+    """Each early line's cells by each delimiter, the likeliest first, and where the line ends."""
     delimiters = sorted(_DELIMITERS, key=lambda d: d != "\t" or ".tsv" not in source.path.lower())
-    start, first = 0, None
+    end = 0
     for line in head[:_HEAD_BYTES].split(b"\n")[:20]:
-        start += len(line) + 1
+        end = min(end + len(line) + 1, len(head))
         text = line.decode(errors="replace").replace("\r", "")
         readings = [(d, next(csv.reader([text], delimiter=d), [])) for d in delimiters]
-        readings.sort(key=lambda reading: -len(reading[1]))
+        yield sorted(readings, key=lambda reading: -len(reading[1])), end
+
+
+def _is_header(cells: list[str]) -> bool:
+    """Whether a row is full, and no title such as `Reviews, March 2024`."""
+    is_prose = all(cell.startswith(" ") for cell in cells[1:]) and any(
+        " " in cell.strip() for cell in cells
+    )
+    return len(cells) > 1 and all(cell.strip() for cell in cells) and not is_prose
+
+
+def _whole_header(head: bytes, source: Source) -> tuple[Layout, int]:
+    """As `_header`, when no field's name is known: a row that names a shape, or the first full."""
+    others = []
+    for readings, start in _first_rows(head, source):
+        for delimiter, cells in readings:
+            if has_shape(names := tuple(cell.strip().lower() for cell in cells)):
+                return Layout(delimiter, names), start
+        delimiter, cells = readings[0]
+        if any(map(str.strip, cells)):
+            others.append((Layout(delimiter, tuple(map(str.strip, cells))), start))
+        if _is_header(cells if len(cells) < 3 else cells[1:]):  # pandas leaves one name out
+            return others[-1]
+    if not others:
+        raise FormatError("no header in its first lines", place=source.name)
+    return others[0]
+
+
+def _header(head: bytes, source: Source, field: str) -> tuple[Layout, int]:
+    """The layout, and where the records start. Titles may stand above the header."""
+    first = None
+    for readings, start in _first_rows(head, source):
         for delimiter, names in readings:
             columns = [n for n, name in enumerate(names) if name == field] or [
                 n for n, name in enumerate(names) if name.strip().lower() == field.lower()
@@ -126,10 +163,10 @@ def _header(head: bytes, source: Source, field: str) -> tuple[Layout, int]:
                     f'remove those spaces, or keep them with --field "{names[columns[0]]}"'
                 )
             if columns and (len(names) > 1 or not first):
-                return Layout(delimiter, len(names), columns[0]), min(start, len(head))
+                return Layout(delimiter, tuple(names), columns[0]), start
         filled = [name for name in readings[0][1] if name.strip()]
         first = filled if len(filled) > 1 else first or filled
-        if len(filled) > 1 and len(filled) == len(readings[0][1]):
+        if _is_header(readings[0][1]):
             break
     raise located(parts.as_file_error(no_field(field, dict.fromkeys(first or []))), source.name)
 
@@ -148,17 +185,25 @@ def _parse(layout: Layout, data: bytes, field: Field) -> Records:
 
     lines = data.count(b"\n")
     names = [str(number) for number in range(layout.width)]
-    name = names[layout.column]
+    wanted = [names[layout.column]] if isinstance(field, str) else names
     table = arrow.read_csv(
         pa.BufferReader(b"\n" + data),  # it would drop a U+FEFF at the very start
         arrow.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 2),
         arrow.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True),
-        arrow.ConvertOptions(include_columns=[name], column_types={name: pa.large_binary()}),
+        arrow.ConvertOptions(
+            include_columns=wanted, column_types=dict.fromkeys(wanted, pa.large_binary())
+        ),
     )
-    if (documents := as_text(table[name])) is not None:
+    if isinstance(field, str) and (documents := as_text(table[0])) is not None:
         return Records(documents, lines)
-    numbered = zip(_first_lines(layout, data), table[name].to_pylist(), strict=True)
-    return parts.one_by_one(numbered, checked_utf8, lines)
+
+    def document(cells: tuple[bytes, ...]) -> object:
+        if isinstance(field, str):
+            return checked_utf8(cells[0])
+        return field(dict(zip(layout.names, map(decode_record, cells), strict=True)))
+
+    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+    return parts.one_by_one(zip(_first_lines(layout, data), rows, strict=True), document, lines)
 
 
 def _first_lines(layout: Layout, data: bytes) -> Iterator[int]:

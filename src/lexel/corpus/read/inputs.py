@@ -1,95 +1,42 @@
-"""Finding a corpus's files, here or remote, and opening them."""
+"""Finding a corpus's files, here or remote."""
 
 import glob
 import logging
 import os
-import re
 import stat
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import Annotated, Any, BinaryIO
-
-import msgspec
+from typing import Any
 
 from lexel._support.files import explained
-from lexel.errors import InputError, LexelError, NotFoundError, StorageError
+from lexel.corpus.read.sniffing import kind_by_content
+from lexel.corpus.read.source import (
+    KINDS,
+    Member,
+    Source,
+    file_name,
+    is_remote,
+    kind_by_name,
+    open_zip,
+    remote,
+)
+from lexel.corpus.read.spooling import unspooled
+from lexel.errors import InputError, NotFoundError
 
-Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+__all__ = ["KINDS", "Inputs", "Source", "check_kind", "find_sources", "is_saved_dataset"]
+
+# Paths or, for a function that is `taking_records`, records.
+Inputs = str | os.PathLike[str] | Iterable[Any]
 Ignore = Callable[[Path], bool]
-# A number in a manifest or a checkpoint. The bounds are checked when the file is read.
-Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
 
-KINDS = ("jsonl", "parquet", "csv", "text", "lines")
-_KIND_OF_SUFFIX = {
-    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
-    **dict.fromkeys([".parquet", ".pq"], "parquet"),
-    **dict.fromkeys([".csv", ".tsv"], "csv"),
-    **dict.fromkeys([".txt", ".text", ".md"], "text"),
-}
-_CODEC_OF_SUFFIX = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
-_REMOTE_BLOCK_BYTES = 8 << 20
 _NOTICES = ("readme", "license", "licence")
+_DATASET, _SPLITS = "dataset_info.json", "dataset_dict.json"  # as `save_to_disk` writes them
 # What fsspec's back ends call the fact that changes when a file does.
 _VERSION_KEYS = ("ETag", "etag", "blob_id", "mtime", "LastModified", "last_modified", "updated")
 
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Source:
-    """One input file."""
-
-    path: str  # absolute, or a URL
-    kind: str  # one of KINDS
-    size: Count
-    version: str  # changes when the file does
-
-    @property
-    def name(self) -> str:
-        return shown(self.path)
-
-    @property
-    def codec(self) -> str | None:
-        return _CODEC_OF_SUFFIX.get(_file_name(self.path).suffix)
-
-    @property
-    def has_fields(self) -> bool:
-        """Whether whole records can be read from it, and not only one text of each."""
-        return self.kind in ("jsonl", "parquet")
-
-    @property
-    def is_named_for_its_kind(self) -> bool:
-        return _kind_of(self.path) == self.kind
-
-    @property
-    def seekable(self) -> bool:
-        # Not every web server answers a request for a range, but Parquet cannot do without.
-        return self.kind == "parquet" or not self.path.startswith(("http://", "https://"))
-
-    @contextmanager
-    def open(self) -> Iterator[BinaryIO]:
-        if is_remote(self.path):
-            # Our reads are large already, and reading ahead would fetch other workers' bytes.
-            options: dict[str, object] = (
-                {"cache_type": "none"} if self.seekable else {"block_size": 0}
-            )
-            if self.seekable and self.codec:  # one reader takes it all, in small reads
-                options = {"cache_type": "readahead", "block_size": _REMOTE_BLOCK_BYTES}
-            with remote(self.path) as (system, path), system.open(path, **options) as file:
-                yield file
-        else:
-            with explained(self.name), open(self.path, "rb") as file:
-                yield file
-                # Only the size is compared: each node of a cluster may have a copy of another age.
-                if os.fstat(file.fileno()).st_size != self.size:
-                    raise StorageError(f"{self.name}: the file changed while it was read")
-
-
-def shown(path: str) -> str:
-    """A source's path as messages give it."""
-    return path.removeprefix(os.getcwd() + os.sep)
 
 
 def find_sources(
@@ -97,48 +44,75 @@ def find_sources(
 ) -> list[Source]:
     """The files that `inputs` name, in that order; a folder's or a glob's come sorted by name.
 
-    `read_as` overrides what the files' names say. `ignore` filters folders and globs.
+    A zip archive counts as a folder. `read_as` overrides what the files' names or contents say.
+    `ignore` filters folders and globs.
     """
-    if read_as is not None and read_as not in KINDS:
-        raise InputError(f"cannot read files as {read_as!r}; choose from {', '.join(KINDS)}")
+    check_kind(read_as)
     names = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     if not names:
         raise InputError("no input: name at least one file, folder or glob")
-    sources = []
+    sources: list[Source] = []
     for name in (os.fspath(given) for given in names):
         if not isinstance(name, str):
             raise TypeError(f"an input must be a str or a Path, not {type(name).__name__}")
-        matches = _remote_matches(name) if is_remote(name) else _local_matches(name, ignore)
         found = []
-        for match in matches:
-            found += [match] if isinstance(match, Source) else _corpus_files(match, name, read_as)
+        for match in _remote_matches(name) if is_remote(name) else _local_matches(name, ignore):
+            if isinstance(match, list):
+                found += _corpus_files(match, name, read_as)
+            elif _is_zip(match):
+                found += _corpus_files([match], name, read_as)
+            else:
+                found.append(match if read_as else _recognised(match))
         if not found:
             raise NotFoundError(f"{name}: no such file, or no corpus file in it or matching it")
-        sources += [Source(s.path, read_as or s.kind or "text", s.size, s.version) for s in found]
+        sources += [replace(one, kind=read_as or one.kind or "text") for one in found]
+    times = Counter(source.path for source in sources)
+    if repeated := [source for source in sources if times[source.path] > 1]:
+        _log.warning("the inputs name %r more than once, so it is read again", repeated[0].name)
     return sources
 
 
-def _file_name(path: str) -> PurePath:
-    """`path` in lower case, less a URL's `?query` or `::archive`, to look at its suffixes."""
-    return PurePath((re.split(r"::|\?", path)[0] if is_remote(path) else path).lower())
+def check_kind(read_as: str | None) -> None:
+    if read_as is not None and read_as not in KINDS:
+        raise InputError(f"cannot read files as {read_as!r}; choose from {', '.join(KINDS)}")
 
 
-def _kind_of(path: str) -> str:
-    name = _file_name(path)
-    if name.suffix in _CODEC_OF_SUFFIX:
-        name = name.with_suffix("")
-    return _KIND_OF_SUFFIX.get(name.suffix, "")
+def is_saved_dataset(folder: Path) -> bool:
+    return (folder / _DATASET).is_file() or (folder / _SPLITS).is_file()
+
+
+def _recognised(file: Source) -> Source:
+    """Where the name does not say what a file is, as with `part-0.gz`, its first bytes may."""
+    return file if file.kind else replace(file, kind=kind_by_content(file))
+
+
+def _is_zip(file: Source) -> bool:
+    return file_name(file.path).suffix == ".zip"
+
+
+def _members(archive: Source) -> list[Source]:
+    return [
+        Member(path, kind_by_name(path), entry.file_size, archive.version, archive=archive)
+        for entry in sorted(open_zip(archive).infolist(), key=lambda entry: entry.filename)
+        for path in [f"{archive.path}/{entry.filename}"]
+        if not entry.is_dir()
+        and not any(part.startswith((".", "__MACOSX")) for part in PurePath(entry.filename).parts)
+    ]
 
 
 def _corpus_files(files: list[Source], name: str, read_as: str | None) -> list[Source]:
     """Those of a folder's files that hold documents."""
+    files = [one for file in files for one in (_members(file) if _is_zip(file) else [file])]
+    files = _without_dataset_notes(files, name)
     if read_as:
         return files
+    if not any(file.kind for file in files if file_name(file.path).stem not in _NOTICES):
+        files = list(map(_recognised, files))
     has_records = any(file.kind not in ("", "text") for file in files)
     kept: list[Source] = []
     others: list[Source] = []
     for file in files:
-        describes_the_rest = has_records and _file_name(file.path).stem in _NOTICES
+        describes_the_rest = has_records and file_name(file.path).stem in _NOTICES
         (kept if file.kind and not describes_the_rest else others).append(file)
     if others and not kept:
         raise InputError(
@@ -151,6 +125,22 @@ def _corpus_files(files: list[Source], name: str, read_as: str | None) -> list[S
         message = "left out %d of the %d files in %r as no part of the corpus, such as %r"
         _log.warning(message, len(others), len(files), name, others[0].name)
     return kept
+
+
+def _without_dataset_notes(files: list[Source], name: str) -> list[Source]:
+    """Less what `datasets` keeps beside its rows: descriptions, and the caches of `map`."""
+    places = [os.path.split(file.path) for file in files]
+    saved = {folder for folder, base in places if base == _DATASET}
+    saved &= {folder for folder, base in places if base.endswith(".arrow")}
+    if len(saved) > 1 and any(base == _SPLITS for _, base in places):
+        splits = ", ".join(sorted(repr(os.path.basename(folder)) for folder in saved))
+        _log.warning("%r has the splits %s, and all are read; name one's folder", name, splits)
+    return [
+        file
+        for file, (folder, base) in zip(files, places, strict=True)
+        if not (saved and base == _SPLITS)
+        and not (folder in saved and base.startswith((_DATASET, "state.json", "cache-")))
+    ]
 
 
 def _local_matches(name: str, ignore: Ignore | None) -> Iterator[Source | list[Source]]:
@@ -189,25 +179,8 @@ def _local_source(path: str) -> Source:
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{path}: not a regular file; a pipe cannot be read twice, so save it")
     version = str(status.st_mtime_ns)
-    return Source(str(Path(path).absolute()), _kind_of(path), status.st_size, version)
-
-
-def is_remote(path: str) -> bool:
-    return "://" in path
-
-
-@contextmanager
-def remote(url: str, action: str = "read", **options: object) -> Iterator[tuple[Any, str]]:
-    """The file system of `url`, and the path there. Errors in the block come to name `url`."""
-    import fsspec
-
-    try:
-        with explained(url, action):
-            yield fsspec.url_to_fs(url, **options)
-    except LexelError:
-        raise
-    except Exception as error:  # every back end has errors of its own
-        raise StorageError(f"cannot {action} {url}: {' '.join(str(error).split())}") from error
+    file = Source(str(Path(path).absolute()), kind_by_name(path), status.st_size, version)
+    return unspooled(file)
 
 
 def _remote_matches(url: str) -> Iterator[Source | list[Source]]:
@@ -217,7 +190,7 @@ def _remote_matches(url: str) -> Iterator[Source | list[Source]]:
         def source(path: str, facts: dict[str, Any]) -> Source:
             version = next((str(facts[key]) for key in _VERSION_KEYS if facts.get(key)), "")
             address = system.unstrip_protocol(path) + chained + container
-            return Source(address, _kind_of(path), facts["size"] or 0, version)
+            return Source(address, kind_by_name(path), facts["size"] or 0, version)
 
         is_glob = glob.has_magic(path.partition("?")[0] if is_remote(path) else path)
         matches = system.glob(path, detail=True) if is_glob else {path: system.info(path)}

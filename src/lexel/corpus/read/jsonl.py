@@ -12,7 +12,7 @@ import pyarrow as pa
 from lexel import _jsonl
 from lexel._support.text_decoding import decode_record, without_bom
 from lexel.corpus.read.parts import Fault, Records, as_array, one_by_one
-from lexel.corpus.read.records import Field, document_of
+from lexel.corpus.read.records import Field, as_record, document_of
 from lexel.errors import InputError
 
 
@@ -48,7 +48,7 @@ def parse_slowly(data: bytes | memoryview, field: Field) -> Records:
 def _document(line: bytes, field: Field) -> Any:
     text = decode_record(line)
     try:
-        record = json.loads(text)
+        record = as_record(json.loads(text))
     except json.JSONDecodeError as error:
         raise InputError(f"not valid JSON ({_diagnosis(line, error)})") from None
     except (RecursionError, ValueError):

@@ -6,18 +6,17 @@ from functools import partial
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-from zlib_ng import gzip_ng, zlib_ng
 
 from lexel._support.text_decoding import BOM_BYTES, Transcoder, is_utf8
-from lexel.corpus.read.inputs import Source
-from lexel.corpus.read.parts import MAX_RECORD_BYTES, TOO_LONG, Part, Records, without_documents
-from lexel.corpus.read.records import Field
+from lexel.corpus.read.compression import decompressed, decompressing
+from lexel.corpus.read.parts import Part, Records, without_documents
+from lexel.corpus.read.records import MAX_RECORD_BYTES, TOO_LONG, Field
+from lexel.corpus.read.source import Source
 from lexel.errors import FormatError, StorageError
 
 Parse = Callable[[bytes | memoryview, Field], Records]
 
 _STEP = 1 << 16
-_GZIP = b"\x1f\x8b"
 
 
 class Stream:
@@ -25,7 +24,7 @@ class Stream:
 
     def __init__(self, source: Source, file: BinaryIO) -> None:
         self._source, self._file = source, file
-        self._raw = _decompressed(source, file)
+        self._raw = decompressed(source, file)
         head = self._read_raw(self._raw.read, BOM_BYTES)
         self._transcoder, self._is_utf8 = Transcoder(head, source.name), is_utf8(head)
         self._held = self._transcoder.head
@@ -84,22 +83,8 @@ class Stream:
         return data[:filled] if filled == size else bytes(view[:filled])
 
     def _read_raw(self, read: Callable[[Any], Any], argument: int | memoryview) -> Any:
-        try:
+        with decompressing(self._source):
             return read(argument)
-        except (OSError, EOFError, zlib_ng.error) as error:
-            if not self._source.codec or getattr(error, "errno", None):
-                raise
-            problem = f"cut short, damaged or not {self._source.codec} ({error})"
-            raise FormatError(f"{self._source.name}: {problem}") from None
-
-
-def _decompressed(source: Source, file: BinaryIO) -> Any:
-    if source.codec == "gzip" and source.seekable:
-        magic = file.read(len(_GZIP))
-        file.seek(0)
-        if magic == _GZIP:  # twice as fast as Arrow, which also takes a bare zlib stream
-            return gzip_ng.GzipNGFile(fileobj=file, mode="rb")
-    return pa.CompressedInputStream(file, source.codec) if source.codec else file
 
 
 def _last_line(data: memoryview) -> int:

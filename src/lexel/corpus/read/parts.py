@@ -11,9 +11,6 @@ import pyarrow as pa
 from lexel.corpus.read.records import Field
 from lexel.errors import DetailedError, FormatError, InputError
 
-MAX_RECORD_BYTES = 128 << 20
-TOO_LONG = f"longer than the limit of {MAX_RECORD_BYTES >> 20} MiB for one record"
-
 # A bad record: its line, counted from 0 within the part, and what is wrong with it.
 Fault = tuple[int, FormatError]
 

@@ -2,20 +2,18 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 
 from lexel._support.text_decoding import checked_utf8, without_bom
-from lexel.corpus.read.inputs import Source
 from lexel.corpus.read.lines import Stream, open_stream
 from lexel.corpus.read.parts import Part, Records, one_by_one
 from lexel.corpus.read.records import Field
+from lexel.corpus.read.source import Source
 from lexel.errors import InputError
 
 MAX_DOCUMENT_BYTES = 16 << 20
 PIECE_BYTES = 4 << 20  # a longer file becomes documents of up to this size
-_SAMPLED_FILES, _SAMPLED_BYTES = 4, 1 << 16
 
 # CRLF with any CRs before it, so that text which is put back and read again does not change.
 _CRLF = re.compile(rb"\r(?<!\r\r)\r*+\n")
@@ -44,20 +42,6 @@ def text_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
                 stream.unread(data[end:])
                 yield Part(partial(_parse_document, data[:end]), end, stream.position)
         yield Part(partial(_parse_document, data), len(data), stream.position)
-
-
-def check_not_jsonl(sources: Iterable[Source], field: str) -> None:
-    """Refuse JSON Lines that only a name such as `part-0.gz` would have read as text."""
-    unnamed = (source for source in sources if not source.is_named_for_its_kind)
-    for source in islice(unnamed, _SAMPLED_FILES):
-        with open_stream(source) as stream:
-            line = stream.read(_SAMPLED_BYTES).lstrip().partition(b"\n")[0]
-        if line.startswith(b'{"') and f'"{field}":'.encode(errors="replace") in line:
-            raise InputError(
-                f"{source.name} looks like JSON Lines, but its name does not say so; "
-                "add --read-as jsonl, or --read-as text",
-                option="read_as",
-            )
 
 
 def _read_whole(source: Source, field: Field) -> Records:

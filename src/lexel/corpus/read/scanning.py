@@ -4,36 +4,45 @@ Each file is cut into parts. Consecutive parts, of one file or of many small one
 which is what a worker takes at a time.
 """
 
+import logging
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, islice
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 import pyarrow as pa
 
+from lexel.chat.shapes import announce
 from lexel.corpus.engines import Engine, Lane, LocalEngine, Result
+from lexel.corpus.read.arrow import arrow_parts
 from lexel.corpus.read.csv import csv_parts
-from lexel.corpus.read.inputs import Count, Inputs, Source, find_sources, shown
-from lexel.corpus.read.jsonl import parse_jsonl
+from lexel.corpus.read.inputs import Inputs, find_sources
+from lexel.corpus.read.json_files import json_parts, value_parts
 from lexel.corpus.read.lines import line_parts
 from lexel.corpus.read.parquet import parquet_parts
 from lexel.corpus.read.parts import Fault, Part, as_array
 from lexel.corpus.read.plain_text import parse_lines, text_parts
-from lexel.corpus.read.records import Field
+from lexel.corpus.read.records import Field, Shaped
+from lexel.corpus.read.source import Count, Source, kind_by_name, shown
+from lexel.corpus.read.spooling import NAME
 from lexel.errors import InputError, located
 
 UNIT_BYTES = 4 << 20
 _MAX_UNIT_PARTS = 256
 
 _PARTS: dict[str, Callable[[Source, Field, int], Iterator[Part]]] = {
-    "jsonl": partial(line_parts, parse_jsonl),
+    "jsonl": json_parts,
+    "json": value_parts,
     "lines": partial(line_parts, parse_lines),
     "text": text_parts,
     "parquet": parquet_parts,
+    "arrow": arrow_parts,
     "csv": csv_parts,
 }
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,11 +57,19 @@ class Position:
 @dataclass(frozen=True)
 class BadRecord:
     file: str
-    line: int  # from 1; in Parquet, the row
+    line: int  # from 1; in Parquet and Arrow, the row
     reason: str
 
     def __str__(self) -> str:
         return f"{_place(self.file, self.line)}: {self.reason}"
+
+
+class Share(NamedTuple):
+    """Consecutive documents of a unit that came from one source."""
+
+    source: int
+    documents: int
+    shapes: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -64,12 +81,14 @@ class Scanned(Generic[Result]):
     position: Position  # where the next unit starts
     bytes_done: int  # of all the sources, as they are stored
     size: int  # roughly how many bytes it held, once decompressed
+    shares: tuple[Share, ...]
 
 
 # Each part of a unit comes after its source's number, and its own number in that source.
 Unit = list[tuple[int, int, Part]]
-# What a worker says of a part: those two numbers, `Part.end`, and its lines and faults.
-_Report = tuple[int, int, int, int, Sequence[Fault]]
+# What a worker says of a part: its share, its number, `Part.end`, its lines and faults, and
+# whether it held no record at all.
+_Report = tuple[Share, int, int, int, Sequence[Fault], bool]
 # Decides where a unit's result waits. It gets a name for the unit, whether the result is early
 # (see `Engine.map_lanes`), and the call that makes the result.
 Keep = Callable[[str, bool, Callable[[], Result]], Result]
@@ -83,7 +102,7 @@ def read_documents(inputs: Inputs, *, field: str = "text") -> Iterator[pa.Chunke
 
 def peek(source: Source, field: Field, size: int) -> None:
     """Raise whatever error the first `size` bytes of `source` would."""
-    with closing(scan(len, [source], field=field, unit_bytes=size)) as units:
+    with closing(scan(len, [source], field=field, unit_bytes=size, quiet=True)) as units:
         next(units, None)
 
 
@@ -97,6 +116,8 @@ def scan(
     start: Position | None = None,
     unit_bytes: int = UNIT_BYTES,
     keep: Keep[Result] | None = None,
+    sift: Callable[[Any], Any] | None = None,
+    quiet: bool = False,
 ) -> Generator[Scanned[Result], None, None]:
     """Apply `function` to the documents of each unit, on the engine's workers, in input order.
 
@@ -104,24 +125,34 @@ def scan(
     The units depend only on the sources, `unit_bytes` and `start`, and one may have no document.
     `start` is the position that an earlier scan with the same `unit_bytes` had reached.
     With `keep`, the workers read several files at once. Without, this thread cuts each in turn.
+    `sift` is given the documents of each part, and returns those that are wanted.
+    Unless it is `quiet`, the log gets the shapes of the records, and any file that had none.
     """
     position = start or Position(0, 0, 0)
     for source in sources:
         if not isinstance(field, str) and not source.has_fields:
-            raise InputError(f"{source.name}: only JSONL and Parquet can hold conversations")
+            raise InputError(f"{source.name}: plain text has no records, and so no conversations")
     bytes_before = [0, *accumulate(source.size for source in sources)]
-    engine, work = engine or LocalEngine(1), partial(_work, function, field, keep)
+    engine, work = engine or LocalEngine(1), partial(_work, function, field, keep, sift)
     units = _units(sources, 0, field, unit_bytes, position)
     # A field that is a function does its work while reading, so no result that is kept saves it.
     if keep and isinstance(field, str):
         outcomes = engine.map_lanes(work, list(_lanes(sources, field, unit_bytes, position)))
     else:
         outcomes = engine.map(work, units)
+    # A resumed scan cannot tell what its first source gave before.
+    empty = set(range(position.source + bool(position.parts), len(sources)))
+    announced: set[str] = set()
     with closing(units), closing(outcomes):
         for result, size, reports in outcomes:
             bad = []
-            for index, number, end, lines, faults in reports:
+            for (index, _, shapes), number, end, lines, faults, was_empty in reports:
                 path = sources[index].path
+                if not was_empty:
+                    empty.discard(index)
+                for shape in sorted(shapes - announced) if not quiet else ():
+                    announce(shape, repr(sources[index].name))
+                    announced.add(shape)
                 lines_before = position.lines if index == position.source else 0
                 for offset, error in faults:
                     line = lines_before + offset + 1
@@ -130,11 +161,15 @@ def scan(
                     bad.append(BadRecord(path, line, str(error)))
                 position = Position(index, number + 1, lines_before + lines)
                 bytes_done = bytes_before[index] + end
-            yield Scanned(result, tuple(bad), position, bytes_done, size)
+            shares = tuple(report[0] for report in reports)
+            yield Scanned(result, tuple(bad), position, bytes_done, size, shares)
+    if empty and not quiet:
+        message = "%d of the files gave no document, such as %r"
+        _log.warning(message, len(empty), sources[min(empty)].name)
 
 
 def _place(path: str, line: int) -> str:
-    word = "row" if path.lower().endswith((".parquet", ".pq")) else "line"
+    word = "row" if kind_by_name(path) in ("parquet", "arrow") or path == NAME else "line"
     return f"{shown(path)} {word} {line}"
 
 
@@ -173,16 +208,25 @@ def _work(
     function: Callable[[Any], Result],
     field: Field,
     keep: Keep[Result] | None,
+    sift: Callable[[Any], Any] | None,
     unit: Unit,
     is_early: bool = False,
 ) -> tuple[Result, int, list[_Report]]:
     by_part, reports = [], []
     for index, number, part in unit:
         records = part.read(field)
-        by_part.append(records.documents)
-        reports.append((index, number, part.end, records.lines, records.faults))
+        documents, shapes = records.documents, frozenset[str]()
+        if isinstance(field, str):
+            documents = as_array(documents)
+        elif documents and isinstance(documents[0], Shaped):
+            shapes = frozenset(one.shape for one in documents if one.shape)
+            documents = [one.document for one in documents]
+        by_part.append(sift(documents) if sift else documents)
+        is_empty = not len(documents) and not records.faults
+        share = Share(index, len(by_part[-1]), shapes)
+        reports.append((share, number, part.end, records.lines, records.faults, is_empty))
     if isinstance(field, str):
-        documents = pa.chunked_array(map(as_array, by_part), pa.large_string())
+        documents = pa.chunked_array(by_part, pa.large_string())
     else:
         documents = [document for some in by_part for document in some]
     name = "-".join(map(str, unit[0][:2] + unit[-1][:2]))

@@ -18,10 +18,13 @@ from lexel._support.arguments import whole_number
 from lexel._support.extras import require
 from lexel._support.files import writing
 from lexel._support.hardware import on_gpu
+from lexel.chat.shapes import Record
 from lexel.corpus.engines import Engine, LocalEngine, Result, open_engine
 from lexel.corpus.read.inputs import Inputs, Source, find_sources
-from lexel.corpus.read.records import Field, Record, text_of
+from lexel.corpus.read.records import Field, Shaped, text_of
 from lexel.corpus.read.scanning import scan
+from lexel.corpus.read.spooling import taking_records
+from lexel.corpus.read.texts import is_plain
 from lexel.corpus.selection.scoring import Leaks, Vectors, best_cosines, embed, torch_threads
 from lexel.errors import FormatError, InputError, with_option_names
 from lexel.tokenizer import Tokenizer, load
@@ -49,6 +52,7 @@ class Selection:
     leaked: int  # those left out for holding a benchmark item
 
 
+@taking_records
 def select(
     inputs: Inputs,
     out: str | os.PathLike[str],
@@ -79,7 +83,7 @@ def select(
         items = _read_items(benchmark, like_field)
     except FormatError as error:  # the readers' advice is about the corpus's option
         raise with_option_names(error, field="--like-field {}") from None
-    next(_documents(len, sources, field, None, _CPU_UNIT_BYTES), None)  # a wrong field fails now
+    next(_documents(len, sources, field, None, _CPU_UNIT_BYTES, True), None)  # fail now, if at all
     if not isinstance(tokenizer, Tokenizer):
         tokenizer = load(os.fspath(tokenizer))
     model = os.path.abspath(model) if os.path.isdir(model) else model  # for Ray's workers
@@ -165,14 +169,16 @@ def _read_items(sources: Sequence[Source], field: str | None) -> list[str]:
 def _item_field(sources: Sequence[Source]) -> str:
     """The first of the usual fields that any record has."""
     for field in _ITEM_FIELDS:
-        units = scan(len, sources, field=field, skip_bad=True, unit_bytes=_CPU_UNIT_BYTES)
+        units = scan(
+            len, sources, field=field, skip_bad=True, unit_bytes=_CPU_UNIT_BYTES, quiet=True
+        )
         try:
             with closing(units):
                 if any(unit.result for unit in units):
                     return field
         except ValueError:  # a table without that column
             continue
-    return _ITEM_FIELDS[0]
+    return "text"  # which a conversation has too
 
 
 def _embed_items(
@@ -194,23 +200,30 @@ def _documents(
     field: str,
     engine: Engine | None,
     unit_bytes: int,
+    quiet: bool = False,
 ) -> Generator[tuple[Result, int], None, None]:
     """For each unit, `function` of its documents, and how many bytes have been read so far."""
     before = 0
-    for has_fields, group in groupby(sources, lambda source: source.has_fields):
+    for has_fields, group in groupby(sources, partial(_is_kept_whole, field)):
         files = list(group)
         reader: Field = partial(_with_record, field) if has_fields else field
         work = function if has_fields else partial(_on_texts, function, field)
-        units = scan(work, files, field=reader, engine=engine, unit_bytes=unit_bytes)
+        units = scan(work, files, field=reader, engine=engine, unit_bytes=unit_bytes, quiet=quiet)
         with closing(units):
             yield from ((unit.result, before + unit.bytes_done) for unit in units)
         before += sum(file.size for file in files)
 
 
-def _with_record(field: str, record: Record) -> Document:
+def _is_kept_whole(field: str, source: Source) -> bool:
+    """Of a CSV file only the text is kept, unless its columns make a conversation."""
+    return source.has_fields and not (source.kind == "csv" and is_plain(source, field))
+
+
+def _with_record(field: str, record: Record) -> Shaped:
     """A conversation's text is added to its record, so that the output can be sharded as text."""
-    text = text_of(record, field).decode()
-    return text, dict(record) if field in record else {field: text, **record}
+    data, shape = text_of(record, field)
+    text = data.decode()
+    return Shaped((text, dict(record) if field in record else {field: text, **record}), shape)
 
 
 def _as_text(value: object) -> str:

@@ -14,9 +14,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from lexel._support.files import explained, sync
-from lexel.corpus.read.inputs import Inputs, Source, find_sources, remote
+from lexel.corpus.read.inputs import Inputs, Source, find_sources
+from lexel.corpus.read.source import remote
 from lexel.corpus.shards import manifest as stored
-from lexel.corpus.shards.manifest import MANIFEST, UNFINISHED, Manifest
+from lexel.corpus.shards.manifest import HOLDOUT, MANIFEST, UNFINISHED, Manifest
 from lexel.corpus.shards.output_folder import Folder
 from lexel.corpus.shards.shard_files import SHARD_FILE, check_sizes
 from lexel.corpus.shards.shard_writer import SKIPPED, State, Writer, lengths_file
@@ -31,14 +32,16 @@ def sources_beside(folder: Folder, inputs: Inputs, read_as: str | None) -> list[
     """The files that `inputs` name, less those that a run leaves in `folder`."""
 
     def is_output(path: Path) -> bool:
-        return _is_output(path.name) and path.parent.resolve() == Path(folder.name).resolve()
+        out = Path(folder.name).resolve()
+        return _is_output(path.name) and path.parent.resolve() in (out, out / HOLDOUT)
 
     sources = find_sources(inputs, read_as=read_as, ignore=is_output)
     if not folder.is_remote:
         return sources
     with remote(folder.name) as (system, root):
         prefix = system.unstrip_protocol(root) + "/"  # as the sources spell it
-    return [source for source in sources if not _is_output(source.path.removeprefix(prefix))]
+    prefixes = prefix, f"{prefix}{HOLDOUT}/"
+    return [s for s in sources if not any(_is_output(s.path.removeprefix(p)) for p in prefixes)]
 
 
 def _is_output(name: str) -> bool:

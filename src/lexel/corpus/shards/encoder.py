@@ -13,9 +13,12 @@ import xxhash
 from numpy.typing import NDArray
 
 import lexel.chat
+from lexel.chat.request import read_request
+from lexel.chat.shapes import Record
 from lexel.corpus.read.parts import as_array
-from lexel.corpus.read.records import Field, Record, conversation_of
+from lexel.corpus.read.records import Field, Shaped
 from lexel.corpus.shards.dedup import DIGEST
+from lexel.corpus.shards.holdout import is_wanted, wanted_texts
 from lexel.corpus.shards.manifest import Settings
 from lexel.errors import InputError, LexelError
 from lexel.tokenizer import Tokenizer
@@ -49,11 +52,18 @@ class Encoded:
 class Encoder:
     tokenizer: Tokenizer
     settings: Settings
+    named_field: str | None = None  # without one, a conversation's shape is recognised
 
     @property
     def field(self) -> Field:
         """What the readers take from a record."""
         return self._encode_conversation if self.settings.chat else self.settings.field
+
+    def sift(self, documents: Any) -> Any:
+        """Those of a part's documents that are on this folder's side of the holdout."""
+        if self.settings.chat:
+            return [one for one in documents if one is not None]
+        return wanted_texts(documents, self.settings)
 
     def __call__(self, documents: Any) -> Encoded:
         """`documents` are texts in an Arrow array, or a list of encoded conversations."""
@@ -79,15 +89,19 @@ class Encoder:
     def _chat(self) -> "lexel.chat.Chat":
         return lexel.chat.Chat(self.tokenizer)
 
-    def _encode_conversation(self, record: Record) -> NDArray[np.uint32]:
+    def _encode_conversation(self, record: Record) -> Shaped:
         """A row of ids and a row for the mask. Done while reading, so that an error has a line."""
         assert self.settings.chat
-        request = conversation_of(record, self.settings.field)
+        request = read_request(record, self.named_field)
+        if not is_wanted(request.messages, self.settings):
+            return Shaped(None, request.example.shape)
         try:
             prompt = request.encode(self._chat, now=datetime.fromisoformat(self.settings.chat.date))
         except (LexelError, TypeError) as error:
             raise InputError(str(error)) from None
-        return np.array([prompt.ids, prompt.assistant_mask], np.uint32)
+        return Shaped(
+            np.array([prompt.ids, prompt.assistant_mask], np.uint32), request.example.shape
+        )
 
     def _joined(self, conversations: list[NDArray[np.uint32]]) -> Encoded:
         ids, mask = np.hstack(conversations or [np.empty((2, 0), np.uint32)])

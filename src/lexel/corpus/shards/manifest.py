@@ -10,11 +10,12 @@ import xxhash
 
 from lexel._support.files import explained, read_json, write_json
 from lexel._support.validation import validated
-from lexel.corpus.read.inputs import Count, Source
+from lexel.corpus.read.source import Count, Source
 from lexel.errors import FormatError, UnsupportedError
 
 MANIFEST = "manifest.json"
 UNFINISHED = ".unfinished"  # the folder of a run that has not ended
+HOLDOUT = "holdout"  # the folder of the documents that were set aside
 VERSION = 1
 DTYPES = {"megatron": ("uint16", "int32"), "npy": ("uint16", "uint32")}  # narrow and wide
 _BLOCK_BYTES = 1 << 20
@@ -40,6 +41,8 @@ class Settings:
     suffix: tuple[Count, ...]  # and after it
     dedup: bool
     chat: ChatSettings | None
+    holdout: float | None = None  # the share of the documents that is set aside
+    is_holdout: bool | None = None  # whether these are they
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,14 @@ def holds_shards(folder: Path) -> bool:
 
 def write_stored(path: Path, value: Any) -> None:
     """Write a manifest or a checkpoint, under the name and version of the format."""
-    write_json(path, {"format": "lexel-shards", "version": VERSION, **asdict(value)})
+    write_json(
+        path, {"format": "lexel-shards", "version": VERSION, **asdict(value, dict_factory=_filled)}
+    )
+
+
+def _filled(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A field that came after the first release is written only where it says something."""
+    return {name: value for name, value in fields if value is not None or name == "chat"}
 
 
 def read_stored(path: Path, kind: type[Stored]) -> Stored:
@@ -126,15 +136,26 @@ def read_manifest(path: Path) -> Manifest:
     return manifest
 
 
+def shapes_of(manifest: Manifest) -> list[str]:
+    """Those that the records had, if they were conversations."""
+    return sorted({shape for source in manifest.inputs for shape in source.shapes or ()})
+
+
 def describe(manifest: Manifest) -> dict[str, object]:
     """The facts that `lexel inspect` shows."""
     names = ("documents", "tokens", "duplicates", "skipped", "fingerprint", "vocab_size")
     files = [contents for shard in manifest.shards for contents in shard.files.values()]
     return {
         **{name: getattr(manifest, name) for name in names},
-        **asdict(manifest.settings),
+        **asdict(manifest.settings, dict_factory=_filled),
         "inputs": len(manifest.inputs),
         "input_bytes": sum(source.size for source in manifest.inputs),
+        "by_input": [
+            {"path": one.name, "documents": one.documents, "tokens": one.tokens}
+            for one in manifest.inputs
+            if one.tokens is not None
+        ],
+        **({"shapes": shapes} if (shapes := shapes_of(manifest)) else {}),
         "shards": len(manifest.shards),
         "shard_bytes": sum(contents.size for contents in files),
     }

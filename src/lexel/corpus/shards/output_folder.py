@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from lexel._support.files import explained, writing
-from lexel.corpus.read.inputs import is_remote, remote
+from lexel.corpus.read.source import is_remote, remote
 from lexel.corpus.shards.manifest import UNFINISHED
 from lexel.errors import InputError, NotFoundError, StorageError
 

@@ -91,7 +91,7 @@ def _difference(earlier: Manifest, plan: Manifest) -> str | None:
             return f"other inputs ({then.name} in the place of {now.name})"
         if then.kind != now.kind:
             return f"other settings ({then.name} read as {then.kind}, not {now.kind})"
-        if then != now:
+        if (then.size, then.version) != (now.size, now.version):
             return f"other inputs ({then.name} has changed since)"
     if len(earlier.inputs) != len(plan.inputs):
         return f"other inputs ({len(earlier.inputs)} files, not {len(plan.inputs)})"

@@ -5,7 +5,9 @@ of the second kind has no files until a worker has assembled it.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -17,8 +19,8 @@ import xxhash
 from numpy.typing import NDArray
 
 from lexel._support.files import explained
-from lexel.corpus.read.inputs import Count
 from lexel.corpus.read.scanning import Position, Scanned
+from lexel.corpus.read.source import Count, Source
 from lexel.corpus.shards.dedup import DIGEST, Seen
 from lexel.corpus.shards.encoder import Encoded
 from lexel.corpus.shards.manifest import Contents, Shard, blocks, contents_of, damaged
@@ -28,6 +30,16 @@ from lexel.corpus.shards.spills import Spills
 SKIPPED = "skipped.jsonl"
 EXCERPTS = "excerpts"
 _DIGESTS = "digests"
+_SHARES = "shares"
+
+
+class _Share(msgspec.Struct, array_like=True):
+    """What one source gave to one unit."""
+
+    source: int
+    documents: int
+    tokens: int
+    shapes: list[str]
 
 
 class Excerpt(msgspec.Struct, array_like=True):
@@ -62,6 +74,35 @@ class State:
 def lengths_file(number: int) -> str:
     """Where the lengths of an open shard's documents wait until its index is written."""
     return f"lengths-{number:05}"
+
+
+def counted(sources: Sequence[Source], folder: Path, state: State) -> tuple[Source, ...]:
+    """`sources` with what each gave, unless a release that did not count began the run."""
+    documents, tokens, shapes = [0] * len(sources), [0] * len(sources), defaultdict(set)
+    with suppress(OSError, IndexError, msgspec.DecodeError), (folder / _SHARES).open("rb") as file:
+        for share in map(msgspec.json.Decoder(_Share).decode, file):
+            documents[share.source] += share.documents
+            tokens[share.source] += share.tokens
+            shapes[share.source].update(share.shapes)
+    is_whole = (sum(documents), sum(tokens)) == (state.documents, state.tokens)
+    return tuple(
+        Source(
+            *(one.path, one.kind, one.size, one.version),
+            *((documents[n], tokens[n], tuple(sorted(shapes[n])) or None) if is_whole else ()),
+        )
+        for n, one in enumerate(sources)
+    )
+
+
+def _shares_of(unit: Scanned[Encoded], dropped: list[int]) -> Iterator[bytes]:
+    lengths = np.diff(unit.result.offsets)
+    lengths[dropped] = -1
+    first = 0
+    for source, documents, shapes in unit.shares:
+        some = lengths[first : (first := first + documents)]
+        if len(kept := some[some >= 0]):
+            share = _Share(source, len(kept), int(kept.sum()), sorted(shapes))
+            yield msgspec.json.encode(share) + b"\n"
 
 
 class AppendOnlyFile:
@@ -105,6 +146,7 @@ class Writer:
         self._folder, self._spills, self._settings = folder, spills, spills.settings
         self._shards = list(state.shards)
         self._skipped, self._digests = self._open(SKIPPED), self._open(_DIGESTS)
+        self._shares = self._open(_SHARES)
         self._excerpts = [self._open(EXCERPTS)] if spills.always else []
         self._seen = Seen()
         for block in blocks(self._digests.path):
@@ -123,13 +165,14 @@ class Writer:
             first = self._seen.admit(encoded.digests)
             self._digests.append(encoded.digests[first].tobytes())
             dropped = np.flatnonzero(~first).tolist()
+        self._shares.append(b"".join(_shares_of(unit, dropped)))
         spill = encoded.spill
         if spill and self._appended:
             encoded = self._spills.load(spill)
         self._pack(encoded := encoded.without(dropped), spill, dropped)
         if spill and not self._spills.always:
             self._spills.folder.remove([spill])
-        growing = (self._skipped, self._digests, *self._excerpts, *self._appended)
+        growing = (self._skipped, self._digests, self._shares, *self._excerpts, *self._appended)
         self.state = State(
             state.unit_bytes,
             unit.position,
@@ -147,7 +190,8 @@ class Writer:
         if self._documents:
             self._close_shard()
         end = Position(self.state.position.source + 1, 0, 0)
-        tapes = {file.path.name: file.contents for file in (self._skipped, *self._excerpts)}
+        needed = (self._skipped, self._shares, *self._excerpts)
+        tapes = {file.path.name: file.contents for file in needed}
         self.state = replace(self.state, position=end, shards=tuple(self._shards), tapes=tapes)
 
     def unassembled(self) -> Iterator[tuple[int, list[Excerpt]]]:

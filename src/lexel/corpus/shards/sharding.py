@@ -9,26 +9,27 @@ import operator
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import xxhash
 
 from lexel._support.hardware import usable_cores
+from lexel._support.validation import validated
+from lexel.chat.shapes import MESSAGES
 from lexel.corpus.engines import Engine, LocalEngine, open_engine
 from lexel.corpus.read.inputs import Inputs, Source
-from lexel.corpus.read.plain_text import check_not_jsonl
-from lexel.corpus.read.records import MESSAGES
 from lexel.corpus.read.scanning import UNIT_BYTES, BadRecord, scan
+from lexel.corpus.read.spooling import taking_records
 from lexel.corpus.shards import planning
 from lexel.corpus.shards.assembly import assemble
 from lexel.corpus.shards.checkpoints import OWNER, Journal, open_journal, sources_beside
 from lexel.corpus.shards.encoder import Encoder
-from lexel.corpus.shards.manifest import MANIFEST, Manifest, Settings
+from lexel.corpus.shards.manifest import HOLDOUT, MANIFEST, Manifest, Settings
 from lexel.corpus.shards.output_folder import Folder
 from lexel.corpus.shards.remote_journal import open_remote_journal
-from lexel.corpus.shards.shard_writer import EXCERPTS, SKIPPED, State
+from lexel.corpus.shards.shard_writer import EXCERPTS, SKIPPED, State, counted
 from lexel.corpus.shards.spills import Spills
 from lexel.errors import InputError, StorageError
 from lexel.tokenizer import Tokenizer, load
@@ -56,6 +57,7 @@ class Progress:
     tokens: int
 
 
+@taking_records
 def shard(
     inputs: Inputs,
     out: str | os.PathLike[str],
@@ -72,6 +74,7 @@ def shard(
     chat: bool = False,
     date: datetime.date | None = None,
     dedup: bool = False,
+    holdout: float | None = None,
     skip_bad: bool = False,
     engine: str = "local",
     threads: int | None = None,
@@ -80,10 +83,11 @@ def shard(
 ) -> Manifest:
     """Tokenize `inputs` into the folder `out`, or resume the run that was stopped there.
 
-    The options are those of `lexel shard`, which docs/shards.md explains. `progress` is called
-    with the starting point, and then after each unit of work.
+    `inputs` are paths, a `datasets.Dataset` or an iterable of dicts. The options are those of
+    `lexel shard`, which docs/shards.md explains. `progress` is called with the starting point, and
+    then after each unit of work.
     """
-    _check_options(field, shard_tokens, chat, date)
+    _check_options(field, shard_tokens, chat, date, holdout)
     folder = Folder(out)
     if not isinstance(tokenizer, Tokenizer):
         tokenizer = load(os.fspath(tokenizer))
@@ -96,81 +100,126 @@ def shard(
         suffix=planning.choose_suffix(tokenizer, eos, separator, chat),
         dedup=bool(dedup),
         chat=None,
+        holdout=float(holdout) if holdout else None,
+        is_holdout=False if holdout else None,
     )
     sources = sources_beside(folder, inputs, read_as)
-    if read_as is None:
-        check_not_jsonl(sources, settings.field)
     if engine == "local" and threads is None:
         threads = 1 if chat else min(usable_cores(), _WRITER_THREADS)  # templates hold the GIL
+    unit_bytes = CHAT_UNIT_BYTES if chat else RAY_UNIT_BYTES if engine == "ray" else UNIT_BYTES
     try:
-        with (open_remote_journal if folder.is_remote else open_journal)(folder) as journal:
-            earlier = journal.plan()
+        with _open_journal(folder) as journal, ExitStack() as stack:
             if chat:
-                settings = replace(settings, chat=planning.choose_chat(tokenizer, date, earlier))
-            unit_bytes = RAY_UNIT_BYTES if engine == "ray" else UNIT_BYTES
-            start = State.at_start(CHAT_UNIT_BYTES if chat else unit_bytes)
-            plan = _manifest(tokenizer, settings, sources, start)
-            if earlier:
-                planning.check_same(earlier, plan, folder.name)
-                if (journal.out / MANIFEST).exists():
-                    _check_skipped(earlier.skipped, skip_bad, folder.name)
-                    journal.check_finished(earlier)
-                    return earlier
-            journal.claim()
-            state = journal.state() or start
-            _check_skipped(state.skipped, skip_bad, folder.name)
-            if state.tapes or not state.shards:  # or else only the manifest is left to write
-                with open_engine(engine, threads=threads, address=address) as workers:
-                    state = _run(tokenizer, plan, state, workers, journal, skip_bad, progress)
-            manifest = _manifest(tokenizer, settings, sources, state)
-            journal.finish(manifest)
-            return manifest
+                chosen = planning.choose_chat(tokenizer, date, journal.plan())
+                settings = replace(settings, chat=chosen)
+            # Only a run with work to do starts an engine, and both sides of a holdout share it.
+            workers = cache(
+                lambda: stack.enter_context(open_engine(engine, threads=threads, address=address))
+            )
+            job = _Job(sources, unit_bytes, workers, skip_bad, progress)
+            return _fill(journal, Encoder(tokenizer, settings, field), job)
     except StorageError as error:
         if getattr(error.__cause__, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise StorageError(f"{error}; make room, then run the same command again") from error
         raise
 
 
-def _manifest(
-    tokenizer: Tokenizer, settings: Settings, sources: list[Source], state: State
-) -> Manifest:
+@dataclass(frozen=True)
+class _Job:
+    """What the two sides of a holdout have in common."""
+
+    sources: list[Source]
+    unit_bytes: int
+    engine: Callable[[], Engine]
+    skip_bad: bool
+    progress: Callable[[Progress], None] | None
+
+
+def _open_journal(folder: Folder) -> AbstractContextManager[Journal]:
+    return (open_remote_journal if folder.is_remote else open_journal)(folder)
+
+
+def _fill(journal: Journal, encoder: Encoder, job: _Job) -> Manifest:
+    """Do what is left to do in the journal's folder, and in its holdout."""
+    start, name = State.at_start(job.unit_bytes), journal.folder.name
+    bare = tuple(Source(one.path, one.kind, one.size, one.version) for one in job.sources)
+    plan = _manifest(encoder, bare, start)
+    if earlier := journal.plan():
+        planning.check_same(earlier, plan, name)
+        if (journal.out / MANIFEST).exists():
+            _check_skipped(earlier.skipped, job.skip_bad, name)
+            journal.check_finished(earlier)
+            _fill_holdout(journal, encoder, job, earlier)
+            return earlier
+    journal.claim()
+    state = journal.state() or start
+    _check_skipped(state.skipped, job.skip_bad, name)
+    if state.tapes or not state.shards:  # or else only the manifest is left to write
+        state = _run(encoder, plan, state, journal, job)
+    manifest = _manifest(encoder, counted(bare, journal.work, state), state)
+    _fill_holdout(journal, encoder, job, manifest)  # first, as a manifest says that all is done
+    journal.finish(manifest)
+    return manifest
+
+
+def _fill_holdout(journal: Journal, encoder: Encoder, job: _Job, rest: Manifest) -> None:
+    """Read the inputs again, for the documents that were set aside. None is tokenized twice."""
+    if encoder.settings.is_holdout is not False:
+        return
+
+    def report(progress: Progress) -> None:
+        if job.progress:
+            documents, tokens = progress.documents + rest.documents, progress.tokens + rest.tokens
+            job.progress(replace(progress, documents=documents, tokens=tokens))
+
+    held = replace(encoder, settings=replace(encoder.settings, is_holdout=True))
+    with _open_journal(Folder(journal.folder.place(HOLDOUT))) as other:
+        if not _fill(other, held, replace(job, progress=report)).documents:
+            _log.warning("no document fell into %r; set a larger share aside", other.folder.name)
+
+
+def _manifest(encoder: Encoder, sources: tuple[Source, ...], state: State) -> Manifest:
     counts = (state.documents, state.tokens, state.duplicates, state.skipped, state.shards)
-    return Manifest(tokenizer.fingerprint, tokenizer.vocab_size, settings, tuple(sources), *counts)
+    tokenizer = encoder.tokenizer
+    return Manifest(tokenizer.fingerprint, tokenizer.vocab_size, encoder.settings, sources, *counts)
+
+
+def manifest_in(folder: Folder) -> Manifest:
+    """That of a finished folder, here or remote."""
+    return validated(json.loads(folder.read(MANIFEST) or b"{}"), Manifest, folder.place(MANIFEST))
 
 
 def read_skipped(folder: Folder) -> Iterator[BadRecord]:
     return (BadRecord(**json.loads(line)) for line in io.BytesIO(folder.read(SKIPPED) or b""))
 
 
-def _run(
-    tokenizer: Tokenizer,
-    plan: Manifest,
-    state: State,
-    engine: Engine,
-    journal: Journal,
-    skip_bad: bool,
-    progress: Callable[[Progress], None] | None,
-) -> State:
+def _run(encoder: Encoder, plan: Manifest, state: State, journal: Journal, job: _Job) -> State:
     """Go on from `state` until every shard is written."""
-    encoder = Encoder(tokenizer, plan.settings)
+    engine, settings = job.engine(), plan.settings
     spills = _choose_spills(plan, state, engine, journal)
     units = scan(
         encoder,
-        plan.inputs,
+        job.sources,
         field=encoder.field,
         engine=engine,
-        skip_bad=skip_bad,
+        skip_bad=job.skip_bad,
         start=state.position,
         unit_bytes=state.unit_bytes,
         keep=spills.keep if spills.always or isinstance(engine, LocalEngine) else None,
+        sift=encoder.sift if settings.holdout else None,
+        quiet=bool(settings.is_holdout),
     )
     total = sum(source.size for source in plan.inputs)
     allowance = CHECKPOINT_UNITS * engine.workers * state.unit_bytes
     unsaved, saved_at = 0, time.monotonic()
 
     def report(state: State) -> None:
-        if progress:
-            progress(Progress(state.bytes_done, total, state.documents, state.tokens))
+        # With a holdout, each of the two readings counts for half.
+        done = (state.bytes_done + total * bool(settings.is_holdout)) // (
+            2 if settings.holdout else 1
+        )
+        if job.progress:
+            job.progress(Progress(done, total, state.documents, state.tokens))
 
     with journal.writing(plan, spills, state) as writer, closing(units):
         report(state)
@@ -181,9 +230,10 @@ def _run(
                 journal.save(writer.state)
                 unsaved, saved_at = 0, time.monotonic()
             report(writer.state)
-        if not writer.state.tokens:
+        if not writer.state.tokens and not settings.is_holdout:
             first = next(read_skipped(Folder(journal.work)), None)
-            raise InputError(f"every record is bad: {first}" if first else "the input is empty")
+            cause = "the input is empty" + ", or all of it is held out" * bool(settings.holdout)
+            raise InputError(f"every record is bad: {first}" if first else cause)
         writer.close()
         if spills.always:
             assemble(writer, spills, engine, journal)
@@ -204,7 +254,11 @@ def _choose_spills(plan: Manifest, state: State, engine: Engine, journal: Journa
     return Spills(folder, plan.settings, run, always)
 
 
-def _check_options(field: str | None, tokens: int, chat: bool, date: datetime.date | None) -> None:
+def _check_options(
+    field: str | None, tokens: int, chat: bool, date: datetime.date | None, holdout: float | None
+) -> None:
+    if holdout is not None and not 0 <= holdout < 1:
+        raise InputError(f"holdout is a share of the documents, such as 0.01, and not {holdout}")
     if not isinstance(field, str | None) or not isinstance(date, datetime.date | None):
         raise TypeError("field must be a str, and date a datetime.date")
     if not 1 <= operator.index(tokens) < 1 << 62:

@@ -1,0 +1,152 @@
+"""Records from Python: a `datasets.Dataset`, or any iterable of dicts.
+
+They are first written to a file, the spool. From there on they are read as any other file is: on
+many workers, twice if need be, and with a checksum by which a later run knows them again.
+"""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from functools import wraps
+from inspect import signature
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, BinaryIO, ParamSpec, TypeVar
+
+import xxhash
+
+from lexel._support.files import explained
+from lexel.corpus.read.source import Alias, Source, is_remote
+from lexel.errors import InputError, StorageError
+
+NAME = "records"  # in messages and in a manifest, in the place of a path
+_FOLDER = ".lexel-records"
+_BATCH_ROWS = 1000
+
+P = ParamSpec("P")
+Result = TypeVar("Result")
+
+
+def taking_records(function: Callable[P, Result]) -> Callable[P, Result]:
+    """Let the `inputs` of a function that writes to `out` be records, as well as paths."""
+
+    @wraps(function)
+    def call(*arguments: P.args, **options: P.kwargs) -> Result:
+        bound = signature(function).bind(*arguments, **options)
+        with _as_paths(bound.arguments["inputs"], bound.arguments["out"]) as paths:
+            bound.arguments["inputs"] = paths
+            return function(*bound.args, **bound.kwargs)
+
+    return call
+
+
+@contextmanager
+def _as_paths(inputs: Any, out: str | os.PathLike[str]) -> Iterator[Any]:
+    """`inputs` if they are paths, or else the path of their spool, which waits beside `out`."""
+    if isinstance(inputs, Mapping):
+        keys = ", ".join(f"{key!r:.40}" for key in islice(inputs, 8))
+        raise InputError(
+            f"expected records, not a dict of {keys}; of a DatasetDict, pass one split"
+        )
+    if isinstance(inputs, str | bytes | os.PathLike):
+        yield inputs
+        return
+    if not _is_table(inputs):
+        items = iter(inputs)
+        first = list(islice(items, 1))
+        inputs = chain(first, items)
+        if not first or not isinstance(first[0], Mapping):
+            yield list(inputs)
+            return
+    with _scratch(os.fspath(out).removeprefix("file://")) as folder:
+        kind, write = ("arrow", _write_table) if _is_table(inputs) else ("jsonl", _write_dicts)
+        with (partial := folder / "partial").open("w+b") as file:
+            write(inputs, file)
+            with explained(partial, "write"):
+                file.seek(0)
+                checksum = xxhash.xxh3_128()
+                while block := file.read(1 << 20):
+                    checksum.update(block)
+        yield str(partial.replace(folder / f"{checksum.hexdigest()}.{kind}"))
+
+
+def unspooled(file: Source) -> Source:
+    """A spool is known by its content, wherever and whenever it was written."""
+    folder, name = os.path.split(file.path)
+    if not folder.endswith(_FOLDER):
+        return file
+    return Alias(NAME, file.kind, file.size, name.partition(".")[0], content=file)
+
+
+@contextmanager
+def _scratch(out: str) -> Iterator[Path]:
+    """A folder beside the output, since the temporary folder is often small, or is memory."""
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as stack:
+        if is_remote(out):
+            out = stack.enter_context(tempfile.TemporaryDirectory(prefix="lexel-"))
+        path = Path(out).expanduser().absolute()
+        if path.suffix.lower() in (".jsonl", ".ndjson"):  # `select` writes a file
+            folder = path.with_name(f".{path.name}{_FOLDER}")
+        else:
+            folder = path / _FOLDER
+        if not folder.parent.exists():
+            stack.callback(_remove_if_empty, folder.parent)
+        with explained(out, "write"):
+            folder.mkdir(parents=True, exist_ok=True)
+        try:
+            stack.enter_context(FileLock(folder / "lock").acquire(blocking=False))
+        except Timeout:
+            raise StorageError(f"another run is writing to {out}; wait for it or stop it") from None
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)  # with what a killed run left
+        yield folder
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _is_table(inputs: Any) -> bool:
+    """Whether it is a `Dataset` whose rows are those of its Arrow table."""
+    datasets = sys.modules.get("datasets")
+    is_dataset = datasets is not None and isinstance(inputs, datasets.Dataset)
+    return is_dataset and inputs.format["type"] != "custom"
+
+
+def _write_table(dataset: Any, file: BinaryIO) -> None:
+    import pyarrow as pa
+
+    tables = dataset.with_format("arrow")
+    with explained(file.name, "write"), pa.ipc.new_stream(file, tables[:0].schema) as writer:
+        for table in tables.iter(_BATCH_ROWS):
+            writer.write_table(table.combine_chunks())
+
+
+def _write_dicts(records: Iterable[object], file: BinaryIO) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False, skipkeys=True, default=_as_json).encode
+    for number, record in enumerate(records, 1):
+        try:
+            line = encode(record).encode(errors="backslashreplace") + b"\n"
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"not JSON data ({error})", place=f"{NAME} row {number}") from None
+        with explained(file.name, "write"):
+            file.write(line)
+
+
+def _as_json(value: Any) -> Any:
+    """What JSON lacks, such as an image, becomes an object, which no reader takes for text."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, bytes):
+        with suppress(UnicodeDecodeError):
+            return value.decode()
+    for method in ("model_dump", "tolist"):  # pydantic's objects, and NumPy's
+        if hasattr(value, method):
+            return getattr(value, method)()
+    return {"type": type(value).__name__}
