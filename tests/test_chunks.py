@@ -1,9 +1,11 @@
 import random
+import re
 
 import pytest
 
 import lexel
 from lexel.definition import PostProcessor
+from tests.material import ROOT
 from tests.native.small import byte_level, compiled
 from tests.random_text import random_text
 
@@ -83,3 +85,33 @@ def test_truncate_keeps_one_end_that_fits(smollm3):
     assert smollm3.truncate("a\U0001f98a", 3) == "a"
     with pytest.raises(lexel.LexelError, match="side"):
         smollm3.truncate("a", 1, side="middle")
+
+
+def test_chunks_know_their_place_and_count(smollm3):
+    rng = random.Random(1)
+    for _ in range(60):
+        parts = [random_text(rng, 30), "<|im_end|>", "\n## Title\n\n", "\nTitle\n---\n", "word "]
+        text = "".join(rng.choices(parts, k=12))
+        options = {"overlap": rng.choice([0, 3]), "plain": rng.random() < 0.5}
+        chunks, covered = smollm3.chunks(text, 12, **options), 0
+        assert [chunk.text for chunk in chunks] == smollm3.split(text, 12, **options)
+        for chunk in chunks:
+            assert chunk.text == text[chunk.start : chunk.end]
+            assert chunk.count == smollm3.count(chunk.text, plain=options["plain"]) <= 12
+            assert chunk.start <= covered < chunk.end
+            covered = chunk.end
+        assert covered == len(text)
+
+
+@pytest.mark.parametrize("heading", ["## Two", "# One\n\n## 2. Two", "Two\n===", "### Two\r\n\r"])
+def test_a_heading_stays_with_its_section(smollm3, heading):
+    text = f"Some words come first, and then more of them.\n\n{heading}\n\nThe section {WORDS[:99]}"
+    for limit in range(14, 50):
+        assert any(f"{heading}\n\nThe" in chunk for chunk in smollm3.split(text, limit))
+
+
+@pytest.mark.parametrize("limit", [100, 256, 512])
+def test_no_chunk_of_the_manual_ends_in_a_heading(smollm3, limit):
+    for page in (ROOT / "docs").glob("*.md"):
+        for chunk in smollm3.split(page.read_text("utf-8"), limit)[:-1]:
+            assert not re.search(r"(^|\n)#{1,6} .*\s*\Z", chunk), page.name

@@ -61,7 +61,12 @@ def test_ranks_share_one_stream_and_each_resumes_anywhere(folders):
 def test_a_seed_gives_the_same_stream_in_every_version(folders):
     numbers = {w: (folder.name, n) for folder in folders for n, w in enumerate(all_windows(folder))}
     weights = dict(zip(folders, [0.1, 0.3], strict=True))
-    assert [numbers[window] for window in take(mix(weights, LENGTH, start=5000), 4)] == []
+    assert [numbers[window] for window in take(mix(weights, LENGTH, start=5000), 4)] == [
+        ("b", 1033),
+        ("b", 63),
+        ("a", 75),
+        ("b", 434),
+    ]
 
 
 def test_a_loaders_batches_do_not_depend_on_its_workers(folders):

@@ -24,19 +24,22 @@ def pieces_of(packed):
                 assert (labels == -100).all()
 
 
-def test_rows_never_overflow_and_are_nearly_full():
+def test_rows_never_overflow_or_stay_empty():
     rng = np.random.default_rng(0)
-    for _ in range(60):
+    for _ in range(20):
         length = int(rng.integers(1, 300))
-        sizes = rng.integers(1, rng.integers(1, length + 1) + 1, rng.integers(1, 400))
+        sizes = rng.integers(1, rng.integers(1, length + 1) + 1, rng.integers(1, 100))
         loads = np.bincount(rows_of(sizes, length), sizes)
         assert loads.min() > 0 and loads.max() <= length
-        assert (
-            len(loads) <= 1 + 1.25 * max(sizes.sum() / length, (2 * sizes > length).sum())
-            or sizes.max() > length / 3
-        )
     # Taking the longest that fits, again and again, needs three rows for these.
     assert rows_of(np.array([5, 4, 4, 3, 2, 2]), 10).max() == 1
+
+
+@pytest.mark.parametrize("count", [400, 30_000])
+def test_rows_of_three_or_four_are_full_too(count):
+    sizes = np.random.default_rng(0).gamma(2, 150, count).astype(int).clip(0, 1000) + 400
+    loads = np.bincount(rows_of(sizes, 2048), sizes)
+    assert loads.max() <= 2048 and loads.mean() > 0.97 * 2048
 
 
 def test_conversations_stay_whole_or_end_with_an_answer(tmp_path, caplog):

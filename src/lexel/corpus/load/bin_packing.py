@@ -1,55 +1,81 @@
-"""Putting items into the fewest rows of one length, or very nearly."""
+"""Putting items into the fewest rows of one length, or very nearly.
 
-from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Iterator, Sequence
+Best fit, longest first, leaves rows 96% full where three or four items make one. So a few rows at
+a time are then packed afresh, which moves the free room together until a row can go.
+"""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterator
+from random import Random
 
 import numpy as np
 from numpy.typing import NDArray
 
+Row = tuple[int, list[int]]  # its load, and its items
+
+_PLANNED_ROWS = 1000  # to twice as many. More are copies of these, so the search stays short.
+_FULL_ENOUGH = 0.995
+_MOST_MOVES = 200_000  # of one item, in all the repacking
+
 
 def rows_of(sizes: NDArray[np.int64], length: int) -> NDArray[np.int64]:
-    """The row of each item. Every size is from 1 to `length`.
-
-    Each row takes the longest item that is left, and then those that fill it best. The work is
-    done on the counts of the sizes, so that a billion items take no more choices than a million.
-    """
-    order = np.argsort(sizes, kind="stable")
-    distinct, firsts, counts = np.unique(sizes[order], return_index=True, return_counts=True)
-    available: list[int] = distinct.tolist()
-    left = dict(zip(available, counts.tolist(), strict=True))
-    taken = dict(zip(available, firsts.tolist(), strict=True))
-    rows, made = np.empty(len(sizes), np.int64), 0
-    while available:
-        pattern = Counter(_best_row(available, left, length))
-        times = min(left[size] // count for size, count in pattern.items())
-        for size, count in pattern.items():
-            items = order[taken[size] : taken[size] + times * count]
-            rows[items] = made + np.arange(len(items)) % times
-            taken[size], left[size] = taken[size] + len(items), left[size] - len(items)
-            if not left[size]:
-                del available[bisect_left(available, size)]
-        made += times
+    """The row of each item. Every size is from 1 to `length`. The result is the same anywhere."""
+    order = np.argsort(-sizes, kind="stable")
+    # Each item that is planned for stands for this many, which are no longer than it.
+    copies = max(1, int(sizes.sum()) // length // _PLANNED_ROWS)
+    planned = sizes[order[::copies]].tolist()
+    row_of_planned = np.empty(len(planned), np.int64)
+    for number, (_, items) in enumerate(_improved(_best_fit(planned, length), planned, length)):
+        row_of_planned[items] = number
+    groups, copy = np.divmod(np.arange(len(sizes)), copies)
+    rows = np.empty(len(sizes), np.int64)
+    rows[order] = np.unique(row_of_planned[groups] * copies + copy, return_inverse=True)[1]
     return rows
 
 
-def _best_row(available: Sequence[int], left: dict[int, int], length: int) -> Iterator[int]:
-    """The longest size, and those whose sum comes nearest to the rest. Longer ones go first."""
-    yield (longest := available[-1])
-    room = length - longest
-    # Bit n of `sums` says that some of the items tried so far add up to n.
-    sums, possible, tried = 1, (2 << room) - 1, []
-    for index in reversed(range(bisect_right(available, room))):
-        size = available[index]
-        for _ in range(left[size] - (size == longest)):
-            if (more := (sums | sums << size) & possible) == sums or sums >> room:
-                break
-            tried.append((size, sums))
-            sums = more
-        if sums >> room:
-            break
-    total = sums.bit_length() - 1
-    for size, without in reversed(tried):
-        if not without >> total & 1:
-            yield size
-            total -= size
+def _best_fit(sizes: list[int], length: int) -> list[Row]:
+    """The rows, sorted by their loads."""
+    rows: list[Row] = []
+    for item, size in enumerate(sizes):
+        fitting = bisect_left(rows, (length - size + 1,))
+        load, items = rows.pop(fitting - 1) if fitting else (0, [])
+        items.append(item)
+        insort(rows, (load + size, items))
+    return rows
+
+
+def _improved(rows: list[Row], sizes: list[int], length: int) -> list[Row]:
+    random = Random(0).random  # the one method whose results Python promises to keep
+    fewest = max(-(-sum(sizes) // length), sum(2 * size > length for size in sizes))
+    enough = max(fewest, sum(sizes) / length / _FULL_ENOUGH)
+    moves = min(_MOST_MOVES, 300 * len(sizes))
+    while len(rows) > enough and moves > 0:
+        # Two of the emptiest quarter, and four of any.
+        chosen = {int(random() * len(rows) * reach) for reach in (0.25, 0.25, 1, 1, 1, 1)}
+        old = [rows.pop(index) for index in sorted(chosen, reverse=True)]
+        items = sorted((item for _, some in old for item in some), key=lambda _: random())
+        moves -= len(items)
+        for row in max(list(_fullest_rows(items, sizes, length)), old, key=_merit):
+            insort(rows, row)
+    return rows
+
+
+def _merit(rows: list[Row]) -> tuple[int, int]:
+    """Fewer rows are better and, failing that, less even ones."""
+    return -len(rows), sum(load * load for load, _ in rows)
+
+
+def _fullest_rows(items: list[int], sizes: list[int], length: int) -> Iterator[Row]:
+    """Each row takes the last item that is left, and those that then fill it best."""
+    possible = (2 << length) - 1
+    while items:
+        row = [items.pop()]
+        sums = [1 << sizes[row[0]]]  # bit n says that the first so many items can make a load of n
+        for item in items:
+            sums.append((sums[-1] | sums[-1] << sizes[item]) & possible)
+        load = missing = sums[-1].bit_length() - 1
+        for index in reversed(range(len(items))):
+            if not sums[index] >> missing & 1:
+                row.append(items.pop(index))
+                missing -= sizes[row[-1]]
+        yield load, row

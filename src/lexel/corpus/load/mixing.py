@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import groupby
 from numbers import Real
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,10 @@ from xxhash import xxh3_64_intdigest
 from lexel._support.arguments import integer, whole_number
 from lexel.corpus.load.mapping import within
 from lexel.corpus.load.shuffling import Words, hashed, permuted
-from lexel.corpus.load.window_reader import Window, WindowReader
+from lexel.corpus.load.window_reader import WindowReader
 from lexel.errors import InputError
+
+Window = NDArray[np.int64]
 
 _BLOCK = 1024  # windows. A seed's stream depends on it, so it must never change.
 _END = 1 << 62  # of the stream, so that its numbers fit in 64 bits
@@ -106,24 +109,26 @@ class Mix:
 
     def __getitems__(self, indexes: Sequence[int]) -> list[Window]:
         """Several at once, as a `DataLoader` asks for them."""
-        wanted = [self._source_of(within(index, len(self), "window")) for index in indexes]
-        windows = [np.empty(self._length, np.int64) for _ in wanted]
-        for number, some in groupby(
-            sorted(range(len(wanted)), key=wanted.__getitem__), lambda row: wanted[row][0]
-        ):
-            self._folders[number].read([(wanted[row][1], windows[row]) for row in some])
-        return windows
+        checked = [within(index, len(self), "window") for index in indexes]
+        return list(self._windows(checked, max(1, len(checked))))
 
     def __iter__(self) -> Iterator[Window]:
         """In a `DataLoader`'s worker, as under an `IterableDataset`, only that worker's share."""
-        torch_data = sys.modules.get("torch.utils.data")
-        worker = torch_data and torch_data.get_worker_info()
-        indexes = range(len(self))[
-            slice(worker.id, None, worker.num_workers) if worker else slice(None)
-        ]
-        step = max(1, min(_PLANNED, _READ_TOKENS // self._length))
-        for first in range(0, len(indexes), step):
-            yield from self.__getitems__(indexes[first : first + step])
+        indexes, torch_data = range(len(self)), sys.modules.get("torch.utils.data")
+        if torch_data and (worker := torch_data.get_worker_info()):
+            indexes = indexes[worker.id :: worker.num_workers]
+        return self._windows(indexes, max(1, min(_PLANNED, _READ_TOKENS // self._length)))
+
+    def _windows(self, indexes: Sequence[int], at_once: int) -> Iterator[Window]:
+        # One buffer is used again and again, as fresh pages would cost more than the reading.
+        rows = [row.data for row in np.empty((at_once, 4 * self._length), np.uint8)]
+        for first in range(0, len(indexes), at_once):
+            wanted = list(map(self._source_of, indexes[first : first + at_once]))
+            in_order = sorted((*source, row) for row, source in enumerate(wanted))
+            for number, some in groupby(in_order, itemgetter(0)):
+                self._folders[number].read((window, rows[row]) for _, window, row in some)
+            for (number, _), row in zip(wanted, rows, strict=False):
+                yield np.frombuffer(row, self._folders[number].dtype, self._length).astype(np.int64)
 
     def _source_of(self, index: int) -> tuple[int, int]:
         """The number of a folder, and of a window in it."""

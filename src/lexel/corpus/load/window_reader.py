@@ -2,11 +2,9 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, groupby
-
-import numpy as np
-from numpy.typing import NDArray
+from operator import itemgetter
 
 from lexel._support.files import explained
 from lexel.corpus.load.dataset import open_shards
@@ -14,8 +12,6 @@ from lexel.corpus.load.mapping import IDS
 from lexel.corpus.shards.manifest import damaged
 from lexel.corpus.shards.shard_files import series_of
 from lexel.errors import InputError
-
-Window = NDArray[np.int64]
 
 
 class WindowReader:
@@ -30,26 +26,28 @@ class WindowReader:
             )
         series = [series_of(manifest.settings, n)[IDS] for n in range(len(manifest.shards))]
         self._files = [str(self.path / one.data) for one in series]
-        self._dtype, self._header = series[0].dtype, len(series[0].header(0))
-        self._starts = [0, *accumulate(shard.tokens for shard in manifest.shards)]
+        self.dtype, self._header = series[0].dtype, len(series[0].header(0))
+        size = self.dtype.itemsize
+        self._window_bytes = length * size
+        self._starts = [0, *accumulate(shard.tokens * size for shard in manifest.shards)]
 
-    def read(self, wanted: Sequence[tuple[int, Window]]) -> None:
-        """Fill each array with the window of its number. In order, each file is opened once."""
-        stored = np.empty(len(wanted[0][1]), self._dtype)
-        view, size = stored.view(np.uint8).data, stored.itemsize
-        pieces = (piece for n, window in wanted for piece in self._pieces(n * len(window), window))
-        for shard, some in groupby(pieces, lambda piece: piece[0]):
+    def read(self, wanted: Iterable[tuple[int, memoryview]]) -> None:
+        """Put each numbered window at the start of its buffer. In order, each file opens once."""
+        for shard, pieces in groupby(self._pieces(wanted), itemgetter(0)):
             with explained(path := self._files[shard]), open(path, "rb", buffering=0) as file:
-                for _, offset, part in some:
-                    file.seek(self._header + offset * size)
-                    if file.readinto(view[: len(part) * size]) != len(part) * size:
+                for _, offset, part in pieces:
+                    file.seek(self._header + offset)
+                    if file.readinto(part) != len(part):
                         raise damaged(path)
-                    part[:] = stored[: len(part)]
 
-    def _pieces(self, start: int, window: Window) -> Iterator[tuple[int, int, Window]]:
-        """The shard and offset of each stretch of a window, which may run on into the next."""
-        while len(window):
-            shard = bisect_right(self._starts, start) - 1
-            room = self._starts[shard + 1] - start
-            yield shard, start - self._starts[shard], window[:room]
-            start, window = start + room, window[room:]
+    def _pieces(
+        self, wanted: Iterable[tuple[int, memoryview]]
+    ) -> Iterator[tuple[int, int, memoryview]]:
+        """The shard and offset of each stretch, since a window may run on into the next shard."""
+        for number, buffer in wanted:
+            start, rest = number * self._window_bytes, buffer[: self._window_bytes]
+            while rest:
+                shard = bisect_right(self._starts, start) - 1
+                room = self._starts[shard + 1] - start
+                yield shard, start - self._starts[shard], rest[:room]
+                start, rest = start + room, rest[room:]

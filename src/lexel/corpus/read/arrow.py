@@ -56,10 +56,10 @@ def _copied(rows: pa.RecordBatch) -> pa.RecordBatch:
 def sound(source: Source, format: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+    except (pa.ArrowException, OSError, UnicodeDecodeError, MemoryError) as error:
         if isinstance(error, LexelError) or getattr(error, "errno", None):
             raise
-        cause = " ".join(str(error).split())
+        cause = " ".join(str(error).split()) or "it asks for more memory than there is"
         raise FormatError(f"{source.name}: not sound {format} ({cause})") from None
 
 

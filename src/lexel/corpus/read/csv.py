@@ -168,7 +168,9 @@ def _header(head: bytes, source: Source, field: str) -> tuple[Layout, int]:
         first = filled if len(filled) > 1 else first or filled
         if _is_header(readings[0][1]):
             break
-    raise located(parts.as_file_error(no_field(field, dict.fromkeys(first or []))), source.name)
+    header = [name.strip().lower() for name in first or []]
+    error = no_field(field, dict.fromkeys(header if has_shape(header) else first or []))
+    raise located(parts.as_file_error(error), source.name)
 
 
 def _fault(layout: Layout, data: bytes, start: int) -> tuple[int, str]:
