@@ -10,6 +10,7 @@ import pytest
 from tests.material import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TRAIN_A_MODEL = {"fine-tuning.md"}
 NOT_RUN = "<!-- not run -->"
 FENCE = re.compile(r"^( *)(`{3,})(.*)\n((?:.*\n)*?) *\2 *$", re.MULTILINE)
 
@@ -52,7 +53,13 @@ def name_of(page):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if program_of(page.read_text("utf-8"))], ids=name_of
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.heavy] * (page.name in TRAIN_A_MODEL))
+        for page in PAGES
+        if program_of(page.read_text("utf-8"))
+    ],
+    ids=name_of,
 )
 def test_examples_run(page, tmp_path):
     script = tmp_path / "example_from_the_manual.py"

@@ -82,7 +82,9 @@ def example_of(record: Record, field: str | None = None) -> Example | None:
     ((shape, names),) = fits.items()
     example = _READERS[shape](record, *names)
     first = next(iter(example.prompt or example.answer), None)
-    if shape != MESSAGES and record.get("system") and _role(first) != "system":
+    # OpenAI's shape has no such field, so beside its messages the name may mean anything.
+    is_openais = example.shape == MESSAGES and (shape == MESSAGES or field is not None)
+    if not is_openais and record.get("system") and _role(first) != "system":
         return replace(example, prompt=[*_said("system", record, "system"), *example.prompt])
     return example
 
@@ -144,7 +146,7 @@ def _turns(value: object) -> list[Any] | None:
 def _from_sharegpt(turn: Any) -> Any:
     if not isinstance(turn, dict) or "role" in turn or not isinstance(turn.get("from"), str):
         return turn
-    speaker, value = turn["from"].lower(), turn.get("value")
+    speaker, value = turn["from"].strip().lower(), turn.get("value")
     rest = {key: item for key, item in turn.items() if key not in ("from", "value")}
     if speaker != "function_call":
         return {"role": _ROLES.get(speaker, speaker), "content": value, **rest}

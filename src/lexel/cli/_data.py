@@ -3,7 +3,6 @@
 The readers of records are imported only once there are some, since one text needs none of them.
 """
 
-import glob
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -53,7 +52,7 @@ def find_inputs(
 
     inputs: list[Input] = []
     for name in files:
-        is_glob = glob.has_magic(name) and not os.path.lexists(name)
+        is_glob = "*" in name and not os.path.lexists(name)
         is_corpus = is_glob or is_remote(name) or os.path.isdir(name) or is_packed(name)
         has_records = kind_by_name(name) in ("jsonl", "csv")
         if is_corpus or (

@@ -128,6 +128,21 @@ def test_a_bad_record_from_python_is_named(tmp_path, small):
             shard([{"text": b"a", "image": object()}, bad], tmp_path / "out", small)
 
 
+def test_a_stream_is_not_read_for_nothing(tmp_path, small):
+    stream = iter(RECORDS)
+    for options, said in [({"format": "zip"}, "no format"), ({"field": "body"}, "row 1: no field")]:
+        with pytest.raises(LexelError, match=said):
+            shard(stream, tmp_path / "out", small, **options)
+    assert next(stream) == RECORDS[1]
+
+
+def test_csv_of_conversations_with_stray_separators_or_spaces(tmp_path):
+    path = saved(tmp_path / "a.csv", b",prompt,completion,\n0,Q,A,\n")
+    assert [*map_documents(list, find_sources(path), None)] == [[(b"", b"Q\n\nA")]]
+    with pytest.raises(LexelError, match="a space follows each separator"):
+        shard(saved(path, b"prompt, completion\nQ, A\n"), tmp_path / "out", "lexel-52k", chat=True)
+
+
 def test_the_manifest_counts_by_input(tmp_path, small, small_units):
     groups = [TEXTS[:100], [], TEXTS[:3], TEXTS[90:]]
     paths = [saved(tmp_path / f"{n}.jsonl", jsonl(group)) for n, group in enumerate(groups)]

@@ -26,6 +26,7 @@ from lexel.errors import FormatError, located
 _DELIMITERS = ",\t;|"
 _QUOTED_TEXT = rb'[^"]*+(?:""[^"]*+)*+'
 _HEAD_BYTES = 1 << 16
+_SPACED = "a space follows each separator, and would start each text"
 
 
 @dataclass(frozen=True)
@@ -121,11 +122,18 @@ def _first_rows(head: bytes, source: Source) -> Iterator[tuple[list[tuple[str, l
         yield sorted(readings, key=lambda reading: -len(reading[1])), end
 
 
+def _folded(cells: list[str]) -> tuple[str, ...]:
+    return tuple(cell.strip().lower() for cell in cells)
+
+
+def _are_spaced(cells: list[str]) -> bool:
+    """As in `id, text`."""
+    return len(cells) > 1 and all(cell == " " + cell.strip() for cell in cells[1:])
+
+
 def _is_header(cells: list[str]) -> bool:
     """Whether a row is full, and no title such as `Reviews, March 2024`."""
-    is_prose = all(cell.startswith(" ") for cell in cells[1:]) and any(
-        " " in cell.strip() for cell in cells
-    )
+    is_prose = _are_spaced(cells) and any(" " in cell.strip() for cell in cells)
     return len(cells) > 1 and all(cell.strip() for cell in cells) and not is_prose
 
 
@@ -134,7 +142,9 @@ def _whole_header(head: bytes, source: Source) -> tuple[Layout, int]:
     others = []
     for readings, start in _first_rows(head, source):
         for delimiter, cells in readings:
-            if has_shape(names := tuple(cell.strip().lower() for cell in cells)):
+            if has_shape(names := _folded(cells)):
+                if _are_spaced(cells):
+                    raise FormatError(f"{source.name}: {_SPACED}; remove those spaces")
                 return Layout(delimiter, names), start
         delimiter, cells = readings[0]
         if any(map(str.strip, cells)):
@@ -156,19 +166,18 @@ def _header(head: bytes, source: Source, field: str) -> tuple[Layout, int]:
             ]
             if len(columns) > 1:
                 raise FormatError(f'{source.name}: two columns are named "{field}"')
-            are_spaced = all(name == " " + name.strip() for name in names[1:])  # as in `id, text`
-            if columns and columns[0] and field not in names and are_spaced:
+            if columns and columns[0] and field not in names and _are_spaced(names):
                 raise FormatError(
-                    f"{source.name}: a space follows each separator, and would start each text; "
+                    f"{source.name}: {_SPACED}; "
                     f'remove those spaces, or keep them with --field "{names[columns[0]]}"'
                 )
             if columns and (len(names) > 1 or not first):
                 return Layout(delimiter, tuple(names), columns[0]), start
         filled = [name for name in readings[0][1] if name.strip()]
         first = filled if len(filled) > 1 else first or filled
-        if _is_header(readings[0][1]):
+        if _is_header(readings[0][1]) or has_shape(_folded(filled)):
             break
-    header = [name.strip().lower() for name in first or []]
+    header = _folded(first or [])
     error = no_field(field, dict.fromkeys(header if has_shape(header) else first or []))
     raise located(parts.as_file_error(error), source.name)
 

@@ -27,7 +27,7 @@ from lexel.errors import InputError, NotFoundError
 
 __all__ = ["KINDS", "Inputs", "Source", "check_kind", "find_sources", "is_saved_dataset"]
 
-# Paths or, for a function that is `taking_records`, records.
+# Paths or, where they pass through `spooling`, records.
 Inputs = str | os.PathLike[str] | Iterable[Any]
 Ignore = Callable[[Path], bool]
 

@@ -21,7 +21,7 @@ import xxhash
 
 from lexel._support.files import explained
 from lexel.corpus.read.source import Alias, Source, is_remote
-from lexel.errors import InputError, StorageError
+from lexel.errors import InputError, StorageError, located
 
 NAME = "records"  # in messages and in a manifest, in the place of a path
 _FOLDER = ".lexel-records"
@@ -32,21 +32,31 @@ Result = TypeVar("Result")
 
 
 def taking_records(function: Callable[P, Result]) -> Callable[P, Result]:
-    """Let the `inputs` of a function that writes to `out` be records, as well as paths."""
+    """Let the `inputs` (and `like`) of a function that writes to `out` be records, or paths."""
 
     @wraps(function)
     def call(*arguments: P.args, **options: P.kwargs) -> Result:
         bound = signature(function).bind(*arguments, **options)
-        with _as_paths(bound.arguments["inputs"], bound.arguments["out"]) as paths:
-            bound.arguments["inputs"] = paths
+        given = bound.arguments
+        with ExitStack() as stack:
+            for name in given.keys() & {"inputs", "like"}:
+                given[name] = stack.enter_context(as_paths(given[name], given["out"], name))
             return function(*bound.args, **bound.kwargs)
 
     return call
 
 
 @contextmanager
-def _as_paths(inputs: Any, out: str | os.PathLike[str]) -> Iterator[Any]:
-    """`inputs` if they are paths, or else the path of their spool, which waits beside `out`."""
+def as_paths(
+    inputs: Any,
+    out: str | os.PathLike[str],
+    name: str = "inputs",
+    check: Callable[[Any], object] | None = None,
+) -> Iterator[Any]:
+    """`inputs` if they are paths, or else the path of their spool, which waits beside `out`.
+
+    `check` may refuse the first record, before a long stream has been read for nothing.
+    """
     if isinstance(inputs, Mapping):
         keys = ", ".join(f"{key!r:.40}" for key in islice(inputs, 8))
         raise InputError(
@@ -56,13 +66,18 @@ def _as_paths(inputs: Any, out: str | os.PathLike[str]) -> Iterator[Any]:
         yield inputs
         return
     if not _is_table(inputs):
-        items = iter(inputs)
-        first = list(islice(items, 1))
+        first = list(islice(items := iter(inputs), 1))
         inputs = chain(first, items)
         if not first or not isinstance(first[0], Mapping):
             yield list(inputs)
             return
-    with _scratch(os.fspath(out).removeprefix("file://")) as folder:
+        if check:
+            record = json.loads(_as_line(first[0], 1))  # as the reader will see it
+            try:
+                check(record)
+            except InputError as error:
+                raise located(error, f"{NAME} row 1") from None
+    with _scratch(os.fspath(out).removeprefix("file://"), f".{name}{_FOLDER}") as folder:
         kind, write = ("arrow", _write_table) if _is_table(inputs) else ("jsonl", _write_dicts)
         with (partial := folder / "partial").open("w+b") as file:
             write(inputs, file)
@@ -83,7 +98,7 @@ def unspooled(file: Source) -> Source:
 
 
 @contextmanager
-def _scratch(out: str) -> Iterator[Path]:
+def _scratch(out: str, name: str) -> Iterator[Path]:
     """A folder beside the output, since the temporary folder is often small, or is memory."""
     from filelock import FileLock, Timeout
 
@@ -92,9 +107,9 @@ def _scratch(out: str) -> Iterator[Path]:
             out = stack.enter_context(tempfile.TemporaryDirectory(prefix="lexel-"))
         path = Path(out).expanduser().absolute()
         if path.suffix.lower() in (".jsonl", ".ndjson"):  # `select` writes a file
-            folder = path.with_name(f".{path.name}{_FOLDER}")
+            folder = path.with_name(f".{path.name}{name}")
         else:
-            folder = path / _FOLDER
+            folder = path / name
         if not folder.parent.exists():
             stack.callback(_remove_if_empty, folder.parent)
         with explained(out, "write"):
@@ -129,14 +144,18 @@ def _write_table(dataset: Any, file: BinaryIO) -> None:
 
 
 def _write_dicts(records: Iterable[object], file: BinaryIO) -> None:
-    encode = json.JSONEncoder(ensure_ascii=False, skipkeys=True, default=_as_json).encode
     for number, record in enumerate(records, 1):
-        try:
-            line = encode(record).encode(errors="backslashreplace") + b"\n"
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"not JSON data ({error})", place=f"{NAME} row {number}") from None
+        line = _as_line(record, number)
         with explained(file.name, "write"):
             file.write(line)
+
+
+def _as_line(record: object, number: int) -> bytes:
+    try:
+        text = json.dumps(record, ensure_ascii=False, skipkeys=True, default=_as_json)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not JSON data ({error})", place=f"{NAME} row {number}") from None
+    return text.encode(errors="backslashreplace") + b"\n"  # which is how JSON spells a surrogate
 
 
 def _as_json(value: Any) -> Any:

@@ -17,11 +17,13 @@ import xxhash
 
 from lexel._support.hardware import usable_cores
 from lexel._support.validation import validated
+from lexel.chat.request import read_request
 from lexel.chat.shapes import MESSAGES
 from lexel.corpus.engines import Engine, LocalEngine, open_engine
 from lexel.corpus.read.inputs import Inputs, Source
+from lexel.corpus.read.records import string_of
 from lexel.corpus.read.scanning import UNIT_BYTES, BadRecord, scan
-from lexel.corpus.read.spooling import taking_records
+from lexel.corpus.read.spooling import as_paths
 from lexel.corpus.shards import planning
 from lexel.corpus.shards.assembly import assemble
 from lexel.corpus.shards.checkpoints import OWNER, Journal, open_journal, sources_beside
@@ -57,7 +59,6 @@ class Progress:
     tokens: int
 
 
-@taking_records
 def shard(
     inputs: Inputs,
     out: str | os.PathLike[str],
@@ -103,12 +104,15 @@ def shard(
         holdout=float(holdout) if holdout else None,
         is_holdout=False if holdout else None,
     )
-    sources = sources_beside(folder, inputs, read_as)
+    read = partial(read_request, field=field) if chat else partial(string_of, field=settings.field)
     if engine == "local" and threads is None:
         threads = 1 if chat else min(usable_cores(), _WRITER_THREADS)  # templates hold the GIL
     unit_bytes = CHAT_UNIT_BYTES if chat else RAY_UNIT_BYTES if engine == "ray" else UNIT_BYTES
     try:
-        with _open_journal(folder) as journal, ExitStack() as stack:
+        with ExitStack() as stack:
+            paths = stack.enter_context(as_paths(inputs, out, check=None if skip_bad else read))
+            sources = sources_beside(folder, paths, read_as)
+            journal = stack.enter_context(_open_journal(folder))
             if chat:
                 chosen = planning.choose_chat(tokenizer, date, journal.plan())
                 settings = replace(settings, chat=chosen)
