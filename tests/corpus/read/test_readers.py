@@ -212,6 +212,13 @@ def test_arrow(tmp_path, open_writer):
         assert (texts, [row for row, _ in bad]) == (DOCUMENTS, [len(DOCUMENTS) + 1])
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_json_objects_may_be_spread_over_lines(tmp_path, end):
+    text = "\n".join(json.dumps({"text": text}, indent=2) for text in TEXTS).replace("\n", end)
+    for unit_bytes in (20, 1 << 20):
+        assert read(saved(tmp_path / "a.json", text.encode()), unit_bytes=unit_bytes) == (TEXTS, [])
+
+
 def test_a_zip_archive_is_a_folder(tmp_path):
     files = {"in/a.jsonl": jsonl(DOCUMENTS), "in/b.csv.gz": gzip.compress(as_csv(DOCUMENTS))}
     files |= {"in/c.parquet": as_parquet(DOCUMENTS, row_group_size=20), "README.md": b"About"}

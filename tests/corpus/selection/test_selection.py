@@ -65,6 +65,14 @@ def test_the_best_are_taken_until_the_budget_is_met(tmp_path, mixed, benchmark):
         assert records_in(out) == ranked[:documents]
 
 
+def test_records_of_any_shape_can_come_from_python(tmp_path):
+    records = [{"instruction": text, "output": "Yes."} for text in DOCUMENTS.values()]
+    like = ({"question": item} for item in ITEMS)
+    assert select(records, out := tmp_path / "out.jsonl", like=like, tokens=1).leaked == 1
+    assert records_in(out)[0]["instruction"] in (DOCUMENTS["sums"], DOCUMENTS["halves"])
+    assert list(tmp_path.iterdir()) == [out]
+
+
 def test_a_long_document_is_scored_by_more_than_its_start(tmp_path, benchmark):
     dull = (DOCUMENTS["history"] + " ") * 40
     texts = [dull * 2, dull + (DOCUMENTS["sums"] + " ") * 36]

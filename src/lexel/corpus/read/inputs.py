@@ -16,11 +16,11 @@ from lexel.corpus.read.source import (
     KINDS,
     Member,
     Source,
-    file_name,
     is_remote,
     kind_by_name,
     open_zip,
     remote,
+    split_name,
 )
 from lexel.corpus.read.spooling import unspooled
 from lexel.errors import InputError, NotFoundError
@@ -65,7 +65,10 @@ def find_sources(
                 found.append(match if read_as else _recognised(match))
         if not found:
             raise NotFoundError(f"{name}: no such file, or no corpus file in it or matching it")
-        sources += [replace(one, kind=read_as or one.kind or "text") for one in found]
+        sources += [
+            one if one.kind and not read_as else replace(one, kind=read_as or "text")
+            for one in found
+        ]
     times = Counter(source.path for source in sources)
     if repeated := [source for source in sources if times[source.path] > 1]:
         _log.warning("the inputs name %r more than once, so it is read again", repeated[0].name)
@@ -87,7 +90,7 @@ def _recognised(file: Source) -> Source:
 
 
 def _is_zip(file: Source) -> bool:
-    return file_name(file.path).suffix == ".zip"
+    return split_name(file.path)[1] == ".zip"
 
 
 def _members(archive: Source) -> list[Source]:
@@ -106,13 +109,13 @@ def _corpus_files(files: list[Source], name: str, read_as: str | None) -> list[S
     files = _without_dataset_notes(files, name)
     if read_as:
         return files
-    if not any(file.kind for file in files if file_name(file.path).stem not in _NOTICES):
+    if not any(file.kind for file in files if split_name(file.path)[0] not in _NOTICES):
         files = list(map(_recognised, files))
     has_records = any(file.kind not in ("", "text") for file in files)
     kept: list[Source] = []
     others: list[Source] = []
     for file in files:
-        describes_the_rest = has_records and file_name(file.path).stem in _NOTICES
+        describes_the_rest = has_records and split_name(file.path)[0] in _NOTICES
         (kept if file.kind and not describes_the_rest else others).append(file)
     if others and not kept:
         raise InputError(

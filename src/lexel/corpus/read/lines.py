@@ -26,7 +26,7 @@ class Stream:
         self._source, self._file = source, file
         self._raw = decompressed(source, file)
         head = self._read_raw(self._raw.read, BOM_BYTES)
-        self._transcoder, self._is_utf8 = Transcoder(head, source.name), is_utf8(head)
+        self._transcoder, self.is_utf8 = Transcoder(head, source.name), is_utf8(head)
         self._held = self._transcoder.head
 
     @property
@@ -73,7 +73,7 @@ class Stream:
 
     def _read_pooled(self, size: int) -> bytes | pa.Buffer:
         """What `read` gives, but with no copy, and in memory that Arrow uses again."""
-        if not self._is_utf8 or (filled := len(self._held)) >= size:
+        if not self.is_utf8 or (filled := len(self._held)) >= size:
             return self.read(size)
         view = memoryview(data := pa.allocate_buffer(size)).cast("B")
         view[:filled], self._held = self._held, b""
@@ -103,25 +103,27 @@ def open_stream(source: Source) -> Iterator[Stream]:
 
 def line_parts(parse: Parse, source: Source, field: Field, size: int) -> Iterator[Part]:
     """Parts of about `size` bytes of whole lines, each to be read with `parse`."""
-    if 0 < source.size <= size and not source.codec:
+    if is_one_part(source, size):
         yield Part(partial(_read_whole, parse, source), source.size, source.size)
-    elif _can_seek(source):
-        for start in range(0, source.size, size):
+        return
+    with open_stream(source) as stream:
+        yield from parts_of(parse, source, stream, size)
+
+
+def is_one_part(source: Source, size: int) -> bool:
+    return 0 < source.size <= size and not source.codec
+
+
+def parts_of(parse: Parse, source: Source, stream: Stream, size: int) -> Iterator[Part]:
+    """As `line_parts`, for a longer file that is open at its start."""
+    if stream.is_utf8 and source.size and source.seekable and not source.codec:
+        for start in range(0, source.size, size):  # each worker can read its own span
             end = min(start + size, source.size)
             yield Part(partial(_read_span, parse, source, start, end), end - start, end)
-    else:
-        with open_stream(source) as stream:
-            while (data := stream.read_lines(size)) is None or len(data):
-                read = without_documents(1, TOO_LONG) if data is None else partial(parse, data)
-                yield Part(read, len(data or b""), stream.position)
-
-
-def _can_seek(source: Source) -> bool:
-    """Whether each worker can read its own span, as it can in uncompressed UTF-8."""
-    if source.codec or not source.size or not source.seekable:
-        return False
-    with source.open() as file:
-        return is_utf8(file.read(BOM_BYTES))
+        return
+    while (data := stream.read_lines(size)) is None or len(data):
+        read = without_documents(1, TOO_LONG) if data is None else partial(parse, data)
+        yield Part(read, len(data or b""), stream.position)
 
 
 def _read_whole(parse: Parse, source: Source, field: Field) -> Records:

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
-from pathlib import PurePath
 from typing import Annotated, Any, BinaryIO, cast
 
 import msgspec
@@ -51,7 +50,7 @@ class Source:
 
     @property
     def codec(self) -> str | None:
-        return _CODEC_OF_SUFFIX.get(file_name(self.path).suffix)
+        return _CODEC_OF_SUFFIX.get(split_name(self.path)[1])
 
     @property
     def has_fields(self) -> bool:
@@ -157,22 +156,23 @@ def shown(path: str) -> str:
     return path.removeprefix(os.getcwd() + os.sep)
 
 
-def file_name(path: str) -> PurePath:
-    """`path` in lower case, less a URL's `?query` or `::archive`, to look at its suffixes."""
-    return PurePath((re.split(r"::|\?", path)[0] if is_remote(path) else path).lower())
+def split_name(path: str) -> tuple[str, str]:
+    """A file's stem and suffix in lower case, less a URL's `?query` or `::archive`."""
+    bare = re.split(r"::|\?", path)[0] if is_remote(path) else path
+    return os.path.splitext(os.path.basename(bare).lower())
 
 
 def kind_by_name(path: str) -> str:
-    name = file_name(path)
-    if name.suffix in _CODEC_OF_SUFFIX:
-        name = name.with_suffix("")
-    return _KIND_OF_SUFFIX.get(name.suffix, "")
+    stem, suffix = split_name(path)
+    return _KIND_OF_SUFFIX.get(
+        os.path.splitext(stem)[1] if suffix in _CODEC_OF_SUFFIX else suffix, ""
+    )
 
 
 def is_packed(path: str) -> bool:
     """Whether the name says that the file's bytes are no text as they stand."""
     is_table = kind_by_name(path) in ("parquet", "arrow")
-    return is_table or file_name(path).suffix in (*_CODEC_OF_SUFFIX, ".zip")
+    return is_table or split_name(path)[1] in (*_CODEC_OF_SUFFIX, ".zip")
 
 
 def is_remote(path: str) -> bool:

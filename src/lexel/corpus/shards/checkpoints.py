@@ -31,8 +31,9 @@ OWNER = f"{UNFINISHED}/owner"
 def sources_beside(folder: Folder, inputs: Inputs, read_as: str | None) -> list[Source]:
     """The files that `inputs` name, less those that a run leaves in `folder`."""
 
+    out = Path(folder.name).resolve()
+
     def is_output(path: Path) -> bool:
-        out = Path(folder.name).resolve()
         return _is_output(path.name) and path.parent.resolve() in (out, out / HOLDOUT)
 
     sources = find_sources(inputs, read_as=read_as, ignore=is_output)

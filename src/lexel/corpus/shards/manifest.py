@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
 import xxhash
 
 from lexel._support.files import explained, read_json, write_json
@@ -106,14 +107,16 @@ def holds_shards(folder: Path) -> bool:
 
 def write_stored(path: Path, value: Any) -> None:
     """Write a manifest or a checkpoint, under the name and version of the format."""
-    write_json(
-        path, {"format": "lexel-shards", "version": VERSION, **asdict(value, dict_factory=_filled)}
-    )
+    fields = msgspec.to_builtins(value)
+    if isinstance(value, Manifest):
+        fields["settings"] = _filled(fields["settings"])
+        fields["inputs"] = list(map(_filled, fields["inputs"]))
+    write_json(path, {"format": "lexel-shards", "version": VERSION, **fields})
 
 
-def _filled(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+def _filled(fields: dict[str, Any]) -> dict[str, Any]:
     """A field that came after the first release is written only where it says something."""
-    return {name: value for name, value in fields if value is not None or name == "chat"}
+    return {name: value for name, value in fields.items() if value is not None or name == "chat"}
 
 
 def read_stored(path: Path, kind: type[Stored]) -> Stored:
@@ -147,7 +150,7 @@ def describe(manifest: Manifest) -> dict[str, object]:
     files = [contents for shard in manifest.shards for contents in shard.files.values()]
     return {
         **{name: getattr(manifest, name) for name in names},
-        **asdict(manifest.settings, dict_factory=_filled),
+        **_filled(asdict(manifest.settings)),
         "inputs": len(manifest.inputs),
         "input_bytes": sum(source.size for source in manifest.inputs),
         "by_input": [

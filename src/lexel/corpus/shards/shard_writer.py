@@ -95,14 +95,14 @@ def counted(sources: Sequence[Source], folder: Path, state: State) -> tuple[Sour
 
 
 def _shares_of(unit: Scanned[Encoded], dropped: list[int]) -> Iterator[bytes]:
-    lengths = np.diff(unit.result.offsets)
-    lengths[dropped] = -1
-    first = 0
-    for source, documents, shapes in unit.shares:
-        some = lengths[first : (first := first + documents)]
-        if len(kept := some[some >= 0]):
-            share = _Share(source, len(kept), int(kept.sum()), sorted(shapes))
-            yield msgspec.json.encode(share) + b"\n"
+    added = np.ones((2, len(unit.result.offsets)), np.int64)  # documents and tokens, one by one
+    added[1, 1:] = np.diff(unit.result.offsets)
+    added[:, 1:][:, dropped] = 0
+    bounds = np.cumsum([0, *(share.documents for share in unit.shares)])
+    sums = np.diff(added.cumsum(axis=1)[:, bounds]).T.tolist()
+    for (source, _, shapes), (documents, tokens) in zip(unit.shares, sums, strict=True):
+        if documents:
+            yield msgspec.json.encode(_Share(source, documents, tokens, sorted(shapes))) + b"\n"
 
 
 class AppendOnlyFile:
