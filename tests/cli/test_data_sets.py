@@ -66,8 +66,10 @@ def test_count_walks_a_folder(run, tok):
 def test_the_files_are_those_that_git_lists(tmp_path):
     rng, names = random.Random(0), ["a", "b", "c.x", "d.x"]
     patterns = ["a", "b/", "/a", "*.x", "a/*", "**/c.x", "a/**/d.x", "b/c.x", "*", "*/", "[cd].*"]
+    patterns += ["a/**", "**/b", "/*", "a/b", "c.x  ", "#c.x", "[!c].x"]
+    patterns += ["!", "a\\", "[z-e]"]  # which are not valid
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
-    for case in range(40):
+    for case in range(60):
         for folder in ("", "a", "b", "a/b", "b/a"):
             for name in names[2:]:
                 saved(tmp_path / f"{case}/{folder}/{name}", b"")

@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
+from wcmatch import glob
 
 from lexel._support.files import explained, read_bytes
 from lexel._support.text_decoding import first_non_text, is_utf8, without_bom
@@ -13,8 +15,20 @@ from lexel._support.text_decoding import first_non_text, is_utf8, without_bom
 _HEAD_BYTES = 8000  # as in git
 _CONTROLS = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 
-# The patterns of one file, after the folder that they are relative to. The nearest comes first.
-Rules = list[tuple[Path, GitIgnoreSpec]]
+_TRAILING_SPACES = re.compile(r"(?<![\\ ]) +$")
+_AS_IN_GIT = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX
+
+
+class _Rule(NamedTuple):
+    """One line of a `.gitignore`."""
+
+    folder: Path
+    matches: Callable[[str], bool]  # a path within `folder`
+    only_folders: bool
+    ignores: bool  # or else it takes an earlier rule back
+
+
+Rules = list[_Rule]  # the first that matches decides
 
 
 def files_in(folder: Path) -> Iterator[Path]:
@@ -63,13 +77,22 @@ def _rules_above(folder: Path) -> Rules:
 def _rules_in(folder: Path, name: str) -> Rules:
     if not (folder / name).is_file():
         return []
-    lines = os.fsdecode(without_bom(read_bytes(folder / name))).splitlines()
-    return [(folder, GitIgnoreSpec.from_lines(lines))]
+    rules = []
+    for data in reversed(without_bom(read_bytes(folder / name)).splitlines()):
+        line = _TRAILING_SPACES.sub("", os.fsdecode(data))
+        pattern = line.removeprefix("!").removesuffix("/")
+        # To git, a pattern that ends in a lone backslash matches nothing.
+        if pattern and not line.startswith("#") and not line.replace("\\\\", "").endswith("\\"):
+            anchored = pattern.removeprefix("/") if "/" in pattern else f"**/{pattern}"
+            matches = glob.compile(anchored, flags=_AS_IN_GIT).match
+            rules.append(_Rule(folder, matches, line.endswith("/"), not line.startswith("!")))
+    return rules
 
 
 def _is_ignored(path: Path, is_folder: bool, rules: Rules) -> bool:
-    for folder, patterns in rules:
-        name = path.relative_to(folder).as_posix() + "/" * is_folder
-        if (verdict := patterns.check_file(name).include) is not None:
-            return verdict
+    for folder, some in groupby(rules, lambda rule: rule.folder):
+        name = path.relative_to(folder).as_posix()
+        for rule in some:
+            if (is_folder or not rule.only_folders) and rule.matches(name):
+                return rule.ignores
     return False
