@@ -3,6 +3,7 @@ import json
 import pytest
 
 from lexel import LexelError
+from lexel.chat import Chat
 from lexel.chat.request import read_request
 
 
@@ -81,3 +82,11 @@ def test_a_record_that_fits_two_is_refused_until_a_field_says_which():
 def test_a_bad_record_is_explained(record, said):
     with pytest.raises(LexelError, match=said):
         read_request(record)
+
+
+def test_messages_that_only_repeat_the_chosen_answer_are_still_messages(smollm3):
+    chosen = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    record = {"prompt": "Hi", "messages": chosen, "chosen": chosen, "rejected": chosen[:1]}
+    assert read_request(record).messages == chosen
+    with pytest.raises(LexelError, match="two shapes"):
+        Chat(smollm3).features()(record)

@@ -9,6 +9,7 @@ from typing import Any
 from lexel.chat.render.prompt import Prompt
 from lexel.chat.request import ChatRequest, read_request
 from lexel.chat.shapes import SHAPE_FIELDS, Record, announce, is_message, without_padding
+from lexel.errors import InputError
 
 _log = logging.getLogger(__name__)
 
@@ -33,6 +34,10 @@ class Features:
 
     def _columns(self, record: Record) -> dict[str, Any]:
         request = _unpadded(read_request(record))
+        if request.example.rejected is None and record.get("chosen") and record.get("rejected"):
+            raise InputError(
+                "the record fits two shapes, messages and preference pairs; drop the columns of one"
+            )
         if self._is_first(request.example.shape):
             announce(request.example.shape, "the records")
         options = request.options(self.options)

@@ -70,6 +70,9 @@ def example_of(record: Record, field: str | None = None) -> Example | None:
             fits = {MESSAGES: (field,)}
     elif not fits and MESSAGES in record:
         fits = {MESSAGES: (MESSAGES,)}
+    # UltraFeedback repeats the chosen conversation as `messages`, so both shapes say the same.
+    if fits.keys() == {MESSAGES, _PREFERENCE} and record[MESSAGES] == record["chosen"]:
+        del fits[_PREFERENCE]
     if len(fits) > 1:
         each = [f"{shape} ({', '.join(map(json.dumps, names))})" for shape, names in fits.items()]
         raise InputError(

@@ -48,3 +48,16 @@ def test_an_array_is_never_held_whole():
     tracemalloc.stop()
     assert count == 200 * 64 + 1
     assert peak < 10 * len(block)
+
+
+@pytest.mark.parametrize("padding", [0, 70_000])
+@pytest.mark.parametrize("fault", ['{"text": "é" "b"}', '{"text": "é"} {"text": 1}', '{"text": "é'])
+def test_a_fault_is_shown_by_its_column_and_the_text_around_it(fault, padding):
+    text = '[{"text": "a"},\n' + '{"text": "b"}, ' * padding + fault
+    with pytest.raises(json.JSONDecodeError) as expected:
+        json.loads(text)
+    at, data = expected.value.pos, text.encode()
+    blocks = [data[start : start + 4096] for start in range(0, len(data), 4096)]
+    with pytest.raises(FormatError, match=f"line 2: .* at column {expected.value.colno},") as found:
+        list(json_records(blocks, "a"))
+    assert f"before {text[at:]!r}" in str(found.value)

@@ -18,6 +18,7 @@ from lexel.errors import FormatError
 # Files that were joined with `cat` can have a byte order mark before any value.
 _FILLED = re.compile(rf"[^\s{BOM}]")
 _LONGEST_ATOM = 32  # an error this near the end of the text may only be where a block ended
+_SHOWN = 24  # characters on each side of a fault
 _DECODE = json.JSONDecoder().raw_decode
 
 
@@ -75,7 +76,7 @@ class _Cursor:
         self.line = self.started = 1  # of the place, and of the start of the last value
         self._blocks, self._name = iter(blocks), name
         self._decode = codecs.getincrementaldecoder("utf-8")().decode
-        self._text, self._at = "", 0
+        self._text, self._at, self._column = "", 0, 1
 
     def error(self, cause: str, line: int) -> FormatError:
         return FormatError(cause, place=f"{self._name} line {line}")
@@ -96,12 +97,10 @@ class _Cursor:
                 value, end = _DECODE(self._text, self._at)
             except json.JSONDecodeError as error:
                 may_go_on = error.pos > len(self._text) - _LONGEST_ATOM or "Unterm" in error.msg
-                line = self.line + self._text.count("\n", self._at, error.pos)
+                offset = error.pos - self._at
                 if may_go_on and self._read_more():
                     continue
-                raise self.error(
-                    f"not valid JSON ({error.msg.removesuffix(' at')})", line
-                ) from None
+                raise self._invalid(error.msg.removesuffix(" at"), offset) from None
             except (RecursionError, ValueError):
                 cause = "the JSON is nested too deeply or has a huge number"
                 raise self.error(cause, self.line) from None
@@ -114,17 +113,28 @@ class _Cursor:
     def items(self) -> Iterator[Value]:
         """Those of the array that starts here."""
         number, following = 0, "["
-        self._at += 1
+        self._go_to(self._at + 1)
         while self.peek() != "]" or following == ",":
             yield self.value(number := number + 1)
             if (following := self.peek()) not in (",", "]"):
                 cause = "a comma is missing" if following else "the array is cut short"
-                raise self.error(f"not valid JSON ({cause})", self.line)
-            self._at += following == ","
-        self._at += 1
+                raise self._invalid(cause)
+            self._go_to(self._at + (following == ","))
+        self._go_to(self._at + 1)
+
+    def _invalid(self, cause: str, offset: int = 0) -> FormatError:
+        """A fault, `offset` characters ahead. A line can be long, so it shows the text around."""
+        self._go_to(at := self._at + offset)
+        before = self._text[max(at - _SHOWN, 0) : at].rpartition("\n")[2]
+        after = self._text[at : at + _SHOWN].partition("\n")[0]
+        where = f"at column {self._column}, after {before!r} and before {after!r}"
+        return self.error(f"not valid JSON ({cause}) {where}", self.line)
 
     def _go_to(self, index: int) -> None:
-        self.line += self._text.count("\n", self._at, index)
+        if lines := self._text.count("\n", self._at, index):
+            self.line += lines
+            self._at, self._column = self._text.rindex("\n", self._at, index) + 1, 1
+        self._column += index - self._at
         self._at = index
 
     def _read_more(self) -> bool:
