@@ -12,7 +12,7 @@ from lexel.tokenizer import runtime_of
 from tests.native.small import byte_level, compiled, on
 from tests.rounds import rounds
 
-FRAGMENTS = [" of", " the", "of", " ", " ", ",", ".", "\n", "'s", "'", "(", "\t", "s"]
+FRAGMENTS = [" of", " the", "of", " ", " ", "  ", ",", ".", "\n", "'s", "'", "(", "\t", "s"]
 
 
 def with_phrases(phrases):
@@ -47,7 +47,7 @@ def test_the_longest_phrase_wins_and_none_ends_inside_a_word():
 
 
 def test_what_is_not_a_phrase():
-    for text in [" of", " in 1990", " café au", "a  ", " a b c d e f"]:
+    for text in [" of", " in 1990", " café au", "a\n", " a b c d e f"]:
         assert not patterns.is_phrase(text)
         with pytest.raises(ValueError, match="not a phrase"):
             patterns.with_phrases([text])

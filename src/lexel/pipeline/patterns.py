@@ -85,7 +85,11 @@ def _end_of_phrase(text: str) -> str | None:
             return r"(?![^\s\p{N}]|[\r\n])"
         case "punctuation":
             return r"(?![^\s\p{L}\p{N}]|[\r\n])"
-    return r"(?=\p{N}|\z|[^\S\r\n]\S)" if last[0] == " " else None
+    if text[-1] in "\r\n":
+        return None
+    # An indent leaves its last blank to what follows. One blank is a piece if it leads nothing.
+    alone = {" ": r"\p{N}|", "\t": r"[^\s\p{L}]|"}.get(last[0], "")
+    return rf"(?={alone}\z|[^\S\r\n]\S)"
 
 
 def _alternation(node: dict[str, Any]) -> str:
