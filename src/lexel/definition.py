@@ -16,7 +16,7 @@ from lexel.decoders import Decoding as Decoding
 from lexel.errors import FormatError, InputError
 from lexel.models import Model
 from lexel.models.model import Span
-from lexel.models.spelling import SPACE_MARK
+from lexel.models.spelling import SPACE_MARK, filler
 
 MAX_VOCAB_SIZE = 1_000_000
 MAX_TOKEN_BYTES = 4096
@@ -306,6 +306,9 @@ class Definition:
         decoding = self.rules.decoding
         found = [None if t is None else decoding.bytes_of(t) for t in self.model.tokens]
         found += [None] * (self.vocab_size - len(found))
+        for id, data in enumerate(found if decoding.byte_level else ()):
+            if data and data.startswith(b"<unused ") and self.model.tokens[id] == filler(id):
+                found[id] = b""
         prefix = "".join(s.text for s in self.rules.normalizers[::-1] if isinstance(s, Prepend))
         for token in self.rules.added:
             # Under Llama 2's normalizer a new word matches with the space before it.

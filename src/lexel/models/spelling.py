@@ -37,6 +37,11 @@ def byte_placeholder(byte: int) -> str:
     return f"<byte 0x{byte:02X}>"
 
 
+def filler(id: int) -> str:
+    """A byte-level token that holds an unused id. It decodes to nothing, and is never emitted."""
+    return f"<unused {id}>"
+
+
 def as_bytes(characters: str) -> bytes:
     """UTF-8, in which a surrogate stands for a byte of the input that was not UTF-8."""
     return characters.encode(errors="surrogateescape")
