@@ -18,21 +18,35 @@ uint64_t load(const char* at) {
   return value;
 }
 
-// Together with the size, the digest of up to 8 bytes identifies them. Most pieces are so short,
-// and to mask one load is quicker than to branch on their size.
-uint64_t digest_of(const char* piece, uint32_t size, const char* limit) {
-  static constexpr char kMasks[] = "\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\0\0\0\0\0\0\0";
-  if (size <= 8) {
-    if (limit - piece >= 8) return load(piece) & load(kMasks + 8 - size);
-    uint64_t digest = 0;
-    std::memcpy(&digest, piece, size);
-    return digest;
+// With its size, this tells a piece of up to 16 bytes from any other. A longer one is digested.
+struct Key {
+  static constexpr uint32_t kExact = 16;
+
+  uint64_t low, high;
+
+  // To mask two loads is quicker than to branch on the size.
+  static Key of(const char* piece, uint32_t size, const char* limit) {
+    static constexpr char kMasks[2 * kExact] = {'\xFF', '\xFF', '\xFF', '\xFF', '\xFF', '\xFF',
+                                                '\xFF', '\xFF', '\xFF', '\xFF', '\xFF', '\xFF',
+                                                '\xFF', '\xFF', '\xFF', '\xFF'};
+    if (size > kExact) {
+      uint64_t digest = 0;
+      for (uint32_t at = 0; at + 8 < size; at += 8)
+        digest = (digest ^ digest >> 29) * kMix + load(piece + at);
+      return {digest, load(piece + size - 8)};
+    }
+    char copy[kExact];
+    if (limit - piece < kExact)
+      piece = static_cast<char*>(std::memcpy(std::memset(copy, 0, kExact), piece, size));
+    const char* mask = kMasks + kExact - size;
+    return {load(piece) & load(mask), load(piece + 8) & load(mask + 8)};
   }
-  uint64_t digest = load(piece + size - 8);
-  for (uint32_t at = 0; at + 8 < size; at += 8)
-    digest = (digest ^ digest >> 29) * kMix + load(piece + at);
-  return digest;
-}
+
+  uint32_t hash() const {
+    const uint64_t both = low + high * kMix;
+    return (both ^ both >> 32) * kMix >> 32;
+  }
+};
 
 class Counter {
  public:
@@ -40,6 +54,7 @@ class Counter {
 
   // Counts each piece, but no more than `most` times in each `window` of pieces.
   void count(const nb::bytes& data, const Array<uint32_t>& ends, uint32_t most, uint32_t window) {
+    if (most >= window) return each_piece(data, ends, [](size_t, Entry& entry) { ++entry.count; });
     size_t window_end = 0;
     each_piece(data, ends, [&](size_t i, Entry& entry) {
       if (i >= window_end) window_end = i + window, allowance_ += most;
@@ -65,6 +80,30 @@ class Counter {
     return to_numpy(std::move(places));
   }
 
+  size_t memory() const { return text_.size() + entries_.size() * sizeof(Entry); }
+
+  // Drops at least half of the pieces: all those no commoner than the median.
+  void forget_rarest() {
+    if (entries_.empty()) return;
+    std::vector<int64_t> counts;
+    for (const Entry& entry : entries_) counts.push_back(entry.count);
+    auto median = counts.begin() + counts.size() / 2;
+    std::nth_element(counts.begin(), median, counts.end());
+    has_forgotten_ = true;
+    size_t kept = 0;
+    uint32_t end = 0;
+    for (const Entry entry : entries_) {
+      if (entry.count <= *median) continue;
+      std::memmove(&text_[end], &text_[entry.start], entry.size);
+      entries_[kept++] = {entry.key, entry.count, entry.spent, end, entry.size};
+      end += entry.size;
+    }
+    entries_.resize(kept);
+    text_.resize(end);
+    entries_.shrink_to_fit(), text_.shrink_to_fit();
+    index();
+  }
+
   // The pieces' bytes, ends and counts, in the order first seen.
   nb::tuple pieces() const {
     std::vector<uint32_t> ends(entries_.size());
@@ -79,7 +118,7 @@ class Counter {
 
  private:
   struct Entry {
-    uint64_t digest;
+    Key key;
     int64_t count;
     uint64_t spent;        // of allowance_
     uint32_t start, size;  // in text_
@@ -92,85 +131,68 @@ class Counter {
     const size_t text_size = data.size();
     nb::gil_scoped_release released;
     check_ends(ends, text_size);
-    const auto start_of = [&](size_t i) { return i ? ends(i - 1) : 0; };
+    const uint32_t* const edges = ends.data();
     for (size_t first = 0; first < ends.size(); first += kRun) {
-      const size_t last = std::min(first + kRun, ends.size());
-      uint64_t digests[kRun];
-      for (size_t i = first; i < last; ++i) {
-        digests[i - first] = digest_of(text + start_of(i), ends(i) - start_of(i), text + text_size);
-        __builtin_prefetch(&slots_[first_slot(digests[i - first])]);
+      const size_t count = std::min(kRun, ends.size() - first);
+      uint32_t starts[kRun + 1] = {first ? edges[first - 1] : 0}, hashes[kRun];
+      std::copy_n(edges + first, count, starts + 1);
+      Key keys[kRun];
+      for (size_t i = 0; i < count; ++i) {
+        keys[i] = Key::of(text + starts[i], starts[i + 1] - starts[i], text + text_size);
+        __builtin_prefetch(&slots_[first_slot(hashes[i] = keys[i].hash())]);
       }
-      for (size_t i = first; i < last; ++i)
-        if (const uint32_t found = slots_[first_slot(digests[i - first])]; found != kEmpty)
-          __builtin_prefetch(&entries_[found]);
-      for (size_t i = first; i < last; ++i)
-        if (const uint32_t size = ends(i) - start_of(i); size > 0 && size <= kMaxPieceBytes)
-          visit(i, find(text + start_of(i), size, digests[i - first]));
+      for (size_t i = 0; i < count; ++i) {
+        const uint32_t found = slots_[first_slot(hashes[i])];
+        __builtin_prefetch(entries_.data() + (found == kEmpty ? 0 : found));
+      }
+      for (size_t i = 0; i < count; ++i)
+        if (const uint32_t size = starts[i + 1] - starts[i]; size > 0 && size <= kMaxPieceBytes)
+          visit(first + i, find(text + starts[i], size, keys[i], hashes[i]));
     }
   }
 
-  size_t first_slot(uint64_t digest) const {
-    return ((digest ^ digest >> 32) * kMix >> 32) & (slots_.size() - 1);
-  }
+  size_t first_slot(uint32_t hash) const { return hash & (slots_.size() - 1); }
 
   size_t next_slot(size_t slot) const { return (slot + 1) & (slots_.size() - 1); }
 
-  Entry& find(const char* piece, uint32_t size, uint64_t digest) {
-    size_t slot = first_slot(digest);
-    for (; slots_[slot] != kEmpty; slot = next_slot(slot)) {
+  __attribute__((always_inline)) Entry& find(const char* piece, uint32_t size, Key key,
+                                             uint32_t hash) {
+    for (size_t slot = first_slot(hash); slots_[slot] != kEmpty; slot = next_slot(slot)) {
       Entry& entry = entries_[slots_[slot]];
-      if (entry.digest == digest && entry.size == size &&
-          (size <= 8 || std::memcmp(&text_[entry.start], piece, size) == 0))
+      if (!((entry.key.low ^ key.low) | (entry.key.high ^ key.high) | (entry.size ^ size)) &&
+          (size <= Key::kExact || std::memcmp(&text_[entry.start], piece, size) == 0))
         return entry;
     }
-    if (text_.size() + entries_.size() * sizeof(Entry) > max_bytes_) {
-      forget_rarest();
-      return find(piece, size, digest);
-    }
-    slots_[slot] = uint32_t(entries_.size());
-    entries_.push_back({digest, 0, 0, uint32_t(text_.size()), size});
+    return insert(piece, size, key);
+  }
+
+  __attribute__((noinline)) Entry& insert(const char* piece, uint32_t size, Key key) {
+    while (memory() > max_bytes_) forget_rarest();
+    entries_.push_back({key, 0, 0, uint32_t(text_.size()), size});
     text_.append(piece, size);
-    if (entries_.size() * 2 > slots_.size()) index();
+    entries_.size() * 2 > slots_.size() ? index() : place(entries_.size() - 1);
     return entries_.back();
   }
 
-  // Drops at least half of the pieces: all those no commoner than the median.
-  void forget_rarest() {
-    std::vector<int64_t> counts;
-    for (const Entry& entry : entries_) counts.push_back(entry.count);
-    auto median = counts.begin() + counts.size() / 2;
-    std::nth_element(counts.begin(), median, counts.end());
-    has_forgotten_ = true;
-    size_t kept = 0;
-    uint32_t end = 0;
-    for (const Entry entry : entries_) {
-      if (entry.count <= *median) continue;
-      std::memmove(&text_[end], &text_[entry.start], entry.size);
-      entries_[kept++] = {entry.digest, entry.count, entry.spent, end, entry.size};
-      end += entry.size;
-    }
-    entries_.resize(kept);
-    text_.resize(end);
-    index();
+  void place(uint32_t entry) {
+    size_t slot = first_slot(entries_[entry].key.hash());
+    while (slots_[slot] != kEmpty) slot = next_slot(slot);
+    slots_[slot] = entry;
   }
 
   void index() {
     size_t size = 1024;
     while (size < entries_.size() * 3) size *= 2;
     slots_.assign(size, kEmpty);
-    for (uint32_t i = 0; i < entries_.size(); ++i) {
-      size_t slot = first_slot(entries_[i].digest);
-      while (slots_[slot] != kEmpty) slot = next_slot(slot);
-      slots_[slot] = i;
-    }
+    for (uint32_t i = 0; i < entries_.size(); ++i) place(i);
   }
 
   size_t max_bytes_;
   uint64_t allowance_ = 0;  // grows with each window, so no entry needs to be reset
   bool has_forgotten_ = false;
   std::string text_;
-  std::vector<Entry> entries_;
-  std::vector<uint32_t> slots_;
+  Table<Entry> entries_;
+  Table<uint32_t> slots_;
 };
 
 }  // namespace
@@ -181,6 +203,8 @@ void bind_counter(nb::module_& module) {
       .def("count", &Counter::count)
       .def("add", &Counter::add)
       .def("number", &Counter::number)
+      .def_prop_ro("memory", &Counter::memory)
+      .def("forget_rarest", &Counter::forget_rarest)
       .def("pieces", &Counter::pieces);
 }
 

@@ -9,11 +9,38 @@
 #include <stdexcept>
 #include <vector>
 
+#include "base/pages.hpp"
+
 namespace lexel::train {
 
 namespace nb = nanobind;
 
 constexpr uint64_t kMix = 0x9E3779B97F4A7C15;  // spreads a key over a hash table
+
+// For tables that are read at random. With small pages, finding the page is most of each wait.
+template <class T>
+struct HugeAllocator {
+  using value_type = T;
+
+  HugeAllocator() = default;
+  template <class U>
+  HugeAllocator(const HugeAllocator<U>&) {}
+  bool operator==(const HugeAllocator&) const { return true; }
+  bool operator!=(const HugeAllocator&) const { return false; }
+
+  static size_t alignment(size_t n) { return n * sizeof(T) < kHugePage ? 64 : kHugePage; }
+
+  T* allocate(size_t n) {
+    const size_t bytes = round_up(n * sizeof(T), alignment(n));
+    void* const data = operator new(bytes, std::align_val_t(alignment(n)));
+    prefer_huge_pages(data, bytes);
+    return static_cast<T*>(data);
+  }
+  void deallocate(T* data, size_t n) { operator delete(data, std::align_val_t(alignment(n))); }
+};
+
+template <class T>
+using Table = std::vector<T, HugeAllocator<T>>;
 
 template <class T>
 using Array = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
