@@ -8,6 +8,7 @@
 #include "encode/offsets.hpp"
 #include "python/builders.hpp"
 #include "python/objects.hpp"
+#include "split/cuts.hpp"
 #include "text/decode.hpp"
 
 namespace lexel {
@@ -140,6 +141,12 @@ class Kernel {
         edges.size += loops_.scan(tables_, padded.span(), edges.room(kRunRoom) - 1);
     }
     return nb::bytes(edges.data() + 1, (edges.size - 1) * sizeof(u32));
+  }
+
+  size_t find_cut(nb::handle object, size_t from) const {
+    const Text text = text_argument(object);
+    Interrupt never;
+    return next_cut(tables_, text, from, never);
   }
 
   nb::tuple encode_with_offsets(nb::handle object, bool add_special_tokens, bool plain,
@@ -299,6 +306,7 @@ NB_MODULE(_kernel, module) {
       .def("encode_batch", &Kernel::encode_batch)
       .def("encode_pieces", &Kernel::encode_pieces)
       .def("piece_ends", &Kernel::piece_ends)
+      .def("next_cut", &Kernel::find_cut)
       .def("encode_with_offsets", &Kernel::encode_with_offsets, any, other, other, other, other)
       .def_prop_ro("has_scanner", &Kernel::has_scanner)
       .def_prop_ro("has_decoder_steps", &Kernel::has_decoder_steps)

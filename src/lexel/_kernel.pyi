@@ -100,6 +100,9 @@ class Kernel:
     def piece_ends(self, text: str | bytes, /) -> bytes:
         """Where each piece ends in the text's UTF-8, as uint32. Added tokens are not looked for."""
 
+    def next_cut(self, text: str | bytes, start: int, /) -> int:
+        """The first place from `start` on where the ids are those of the two parts, or the end."""
+
     def encode_with_offsets(
         self,
         text: str | bytes,

@@ -21,11 +21,13 @@ if TYPE_CHECKING:
 
     from lexel._support.arrays import Ids
     from lexel.definition import Definition
+    from lexel.healing.healer import Healed, Healer
+    from lexel.healing.prefixes import TokenIndex
     from lexel.pipeline.general import GeneralEncoder
     from lexel.pipeline.step_decoder import StepDecoder
     from lexel.stream import DecodeStream
 
-BUILT_IN = ("lexel-52k",)
+BUILT_IN = ("lexel-52k", "lexel-52k-v2")
 DEFAULT_CACHE_BYTES = 16 << 20
 
 
@@ -147,6 +149,19 @@ class Tokenizer:
         if not isinstance(text, str):
             raise TypeError(f"text must be str, not {type(text).__name__}")
         return truncate(text, self.count, arguments.whole_number("max_tokens", max_tokens), side)
+
+    def heal(
+        self, text: str | bytes, *, add_special_tokens: bool = True, plain: bool = False
+    ) -> Healed:
+        """The `ids` of `text` that no continuation could change, and the `prefix` left over."""
+        arguments.one_text(text)
+        return self._healer.heal(text, bool(add_special_tokens), bool(plain))
+
+    def continuations(self, prefix: str | bytes) -> list[int]:
+        """The ids, rising, whose bytes start with `prefix` or are a start of it."""
+        arguments.one_text(prefix)
+        data = prefix if isinstance(prefix, bytes) else prefix.encode(errors="surrogatepass")
+        return self._token_index.continuations(data)
 
     def decode(
         self, ids: Iterable[int], *, skip_special_tokens: bool = False, skip_unknown: bool = False
@@ -291,6 +306,18 @@ class Tokenizer:
 
     def __repr__(self) -> str:
         return f"<lexel.Tokenizer {self._runtime.compiled.name!r} of {self.vocab_size:,} ids>"
+
+    @lazy
+    def _healer(self) -> Healer:
+        from lexel.healing.healer import Healer
+
+        return Healer(self._runtime)
+
+    @lazy
+    def _token_index(self) -> TokenIndex:
+        from lexel.healing.prefixes import TokenIndex
+
+        return TokenIndex(self.vocabulary())
 
     @lazy
     def _marker_ids(self) -> frozenset[int]:

@@ -24,7 +24,7 @@ MARKING_SPACES = CharacterMap({ord(" "): SPACE_MARK})
 
 
 def basic_normalizers(
-    normalizers: Iterable[steps.Normalizer],
+    normalizers: Iterable[steps.Normalizer | CharacterMap],
 ) -> Iterator[steps.Normalizer | CharacterMap]:
     """The same work in fewer kinds of step, which Python and the kernel both run."""
     for normalizer in normalizers:
@@ -55,7 +55,7 @@ def basic_normalizers(
 
 
 def normalize(
-    normalizers: Iterable[steps.Normalizer],
+    normalizers: Iterable[steps.Normalizer | CharacterMap],
     aligned: Aligned,
     budget: Budget | None = None,
     risky: Collection[steps.Replace] = (),

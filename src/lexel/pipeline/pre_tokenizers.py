@@ -91,12 +91,12 @@ def _cut(split: Split, pieces: Iterable[Aligned], budget: Budget | None) -> Iter
     regex = split.regex
     for piece in pieces:
         found = matches(regex, piece[0], budget if split.is_regex else None)
-        for start, end in _grouped(_parts(found, len(piece[0]), split.invert), split.behavior):
+        for start, end in grouped(parts_of(found, len(piece[0]), split.invert), split.behavior):
             if start < end:
                 yield part(piece, slice(start, end))
 
 
-def _parts(found: Iterable[Span], length: int, invert: bool) -> Iterator[tuple[int, int, bool]]:
+def parts_of(found: Iterable[Span], length: int, invert: bool) -> Iterator[tuple[int, int, bool]]:
     """The matches and the gaps between them, each with whether it is a delimiter."""
     done = 0
     for start, end in found:
@@ -108,7 +108,7 @@ def _parts(found: Iterable[Span], length: int, invert: bool) -> Iterator[tuple[i
         yield done, length, invert
 
 
-def _grouped(parts: Iterable[tuple[int, int, bool]], behavior: Behavior) -> Iterator[Span]:
+def grouped(parts: Iterable[tuple[int, int, bool]], behavior: Behavior) -> Iterator[Span]:
     if behavior == "Removed":
         yield from ((start, end) for start, end, is_delimiter in parts if not is_delimiter)
         return
