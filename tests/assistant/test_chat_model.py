@@ -376,3 +376,51 @@ def test_a_task_that_outgrows_the_window_loses_its_oldest_rounds(smollm3):
     rounds = [[calling({"n": n}), result(f"result {n}. " * 20)] for n in range(30)]
     reply = model.reply([user("The task"), *(m for one in rounds for m in one)], OFF, fit=True)
     assert reply.dropped_tokens and "The task" in backend.text and "result 29" in backend.text
+
+
+CONTINUE = Options(continue_final_message=True, thinking="off")
+
+
+@pytest.mark.parametrize(
+    ("start", "script", "rest"),
+    [
+        ("It is Par", " Paris.", "is."),
+        ("It is", " is Paris.", " Paris."),
+        ("It is ", " Paris.", "Paris."),
+        ("", "\nParis.", "Paris."),
+        ("Year 202", "5 it is", "5 it is"),
+        ("It is a 🦊", " 🦊!", "!"),
+    ],
+)
+def test_a_continued_message_gets_the_ids_of_its_whole_text(smollm3, start, script, rest):
+    model, backend = scripted(smollm3, script)
+    assert model.reply([user("Hi"), said(start)], CONTINUE).message == said(rest)
+    whole = model.chat.encode(
+        [user("Hi"), said(start + rest)], thinking=False, continue_final_message=True
+    )
+    assert backend.held == whole.ids
+
+
+def test_a_continued_message_keeps_its_text_whatever_the_model_prefers(smollm3):
+    model, backend = scripted(smollm3, "<think> London")
+    model.reply([user("Hi"), said("It is Par")], CONTINUE)
+    assert "It is Par" in backend.text
+
+
+def test_reasoning_that_was_left_open_is_continued(smollm3):
+    model, _ = scripted(smollm3, " two.</think>Four.")
+    options = Options(continue_final_message=True, thinking="on")
+    reply = model.reply([user("Hi"), said("<think>\nTwo and tw")], options)
+    assert reply.message == said("Four.", reasoning_content="o.")
+
+
+def test_a_continued_conversation_is_fitted_to_the_window(smollm3):
+    model, _ = scripted(smollm3, " Paris.", context=400)
+    history = [user("word " * 400), said("Yes."), user("Hi"), said("It is Par")]
+    reply = model.reply(history, CONTINUE, fit=True)
+    assert reply.message == said("is.") and reply.dropped_tokens > 400
+
+
+def test_only_the_assistants_message_is_continued(smollm3):
+    with pytest.raises(InputError, match="assistant's message to be the last"):
+        scripted(smollm3)[0].reply([user("Hi")], CONTINUE)

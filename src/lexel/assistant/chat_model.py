@@ -87,6 +87,7 @@ class Model:
             options,
             thinking="on" if prompting.wants_thought(history, options) else "off",
             thinking_budget=0,
+            continue_final_message=False,
             stop=(f"\n{suggestions.COUNT + 1}.",),
             tool_choice="none" if options.tool_choice == "none" else "auto",
         )

@@ -27,6 +27,7 @@ class Options:
     stop: Annotated[Sequence[_StopString], Meta(max_length=32)] = ()  # left out of the answer
     tool_style: Literal["xml", "python"] = "xml"
     tool_choice: str = "auto"  # or "none", "required", or the name of the tool to call
+    continue_final_message: bool = False  # the reply is the rest of the assistant's last message
     seed: Annotated[int, Meta(ge=-(2**63))] | None = None
     temperature: Annotated[float, Meta(ge=0, le=100)] | None = None  # 0 takes the likeliest token
     top_p: _Probability | None = None

@@ -50,6 +50,13 @@ def test_a_bad_request_is_told_its_cause(parrot, fields, cause):
     assert cause in response.json()["error"]["message"]
 
 
+def test_a_final_message_is_continued(parrot):
+    messages = [*said("Hello world"), {"role": "assistant", "content": "Hello wo"}]
+    fields = {"continue_final_message": True, "add_generation_prompt": False}
+    answer = parrot.call(PATH, {"messages": messages, **fields}).json()
+    assert answer["choices"][0]["message"]["content"] == "rld"
+
+
 def test_what_clients_send_by_habit_is_accepted(parrot):
     messages = [
         {"role": "system", "content": "Be kind."},

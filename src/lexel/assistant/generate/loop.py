@@ -11,6 +11,8 @@ from lexel.assistant.outputs import Delta, FinishReason, Message, Reply
 from lexel.chat import Event, Parser, Reasoning, Text, ToolCall
 from lexel.stream import StopFinder
 
+_LETTER = "x"
+
 
 def generate(
     plan: ReplyPlan, predictor: Predictor, sampler: Sampler, cancelled: Callable[[], bool]
@@ -20,6 +22,10 @@ def generate(
     steering = Steering(plan)
     parser = Parser(plan.format)
     draft = _Draft(plan)
+    if plan.respelled is not None:
+        # The parser would trim the whitespace that a reply starts with, so it gets a letter first.
+        for id in plan.format.tokenizer.encode(_LETTER, add_special_tokens=False):
+            yield from draft.add(parser.step(id))
     reason: FinishReason = "length"
     while len(ids) - len(plan.ids) < plan.limit:
         if not steering.forced:
@@ -53,6 +59,8 @@ class _Draft:
         self._stops = StopFinder(plan.options.stop)
         self._ends_at_call = plan.format.expected_call.is_code
         self._parts: dict[str, list[str]] = {"text": [], "reasoning": []}
+        # How many characters are still to come that are no part of the reply.
+        self._known = 0 if plan.respelled is None else len(_LETTER + plan.respelled)
         self.calls: list[dict[str, Any]] = []
 
     @property
@@ -66,9 +74,9 @@ class _Draft:
             if isinstance(event, ToolCall):
                 self.calls.append(event.to_dict())
             elif isinstance(event, Reasoning):
-                yield from self._kept(Delta("reasoning", event.text))
+                yield from self._kept(Delta("reasoning", self._new(event.text)))
             elif isinstance(event, Text):
-                yield from self._kept(Delta("text", self._stops.feed(event.text)))
+                yield from self._kept(Delta("text", self._stops.feed(self._new(event.text))))
 
     def finish(self) -> Iterator[Delta]:
         return self._kept(Delta("text", self._stops.finish()))
@@ -78,6 +86,10 @@ class _Draft:
         extras = {"reasoning_content": reasoning, "tool_calls": self.calls}
         content = None if self.calls and not text else text
         return {"role": "assistant", "content": content} | {k: v for k, v in extras.items() if v}
+
+    def _new(self, text: str) -> str:
+        known, self._known = self._known, max(self._known - len(text), 0)
+        return text[known:]
 
     def _kept(self, delta: Delta) -> Iterator[Delta]:
         if delta.text:

@@ -40,6 +40,8 @@ class ReplyPlan:
     answer_start: str  # text that the answer is forced to begin with
     dropped_tokens: int
     room: int  # how many ids the window has left
+    # For a message that is continued: its last characters, which `ids` lack and the reply spells.
+    respelled: str | None = None
 
     @property
     def limit(self) -> int:
@@ -85,14 +87,17 @@ class Prompter:
             history = [*history, {"role": "system", "content": _PYTHON_HINT}]
         if is_hinted or not self._takes_later_system_messages:
             history = _with_one_system_message(history)
-        converse = partial(
-            self._chat.conversation,
-            tools=tools,
-            tool_style=style or "xml",
-            thinking=wanted,
-            trusted=["system"] if is_hinted else [],
-        )
-        if fit:
+        settings: dict[str, Any] = {
+            "tools": tools,
+            "tool_style": style or "xml",
+            "thinking": wanted,
+        }
+        settings["trusted"] = ["system"] if is_hinted else []
+        converse: Callable[[Messages], Conversation] = partial(self._chat.conversation, **settings)
+        respelled = None
+        if options.continue_final_message:
+            ids, dropped, respelled = self._continued(history, settings, options, fit)
+        elif fit:
             ids, dropped = self._fitted(history, converse, options)
         else:
             ids, dropped = converse(history).prompt().ids, 0
@@ -109,10 +114,40 @@ class Prompter:
         # Read the mode from the prompt, because /think in a system message outranks `wanted`.
         tail = self._tokenizer.decode(ids[-_TAIL:])
         thinking = self.can_think and self._last_tag(tail) != self._tags.closing
-        if format.starts_in_reasoning and not wanted:  # a template that always opens the reasoning
+        if respelled is not None:  # the message has begun, so it decides
+            thinking = bool(format.starts_in_reasoning)
+        elif format.starts_in_reasoning and not wanted:  # a template that always opens it
             thinking, options = False, replace(options, thinking_budget=0)
         start = _forced_call(options.tool_choice, format)
-        return ReplyPlan(ids, options, format, thinking, self._spaced_tags, start, dropped, room)
+        tags = self._spaced_tags
+        return ReplyPlan(ids, options, format, thinking, tags, start, dropped, room, respelled)
+
+    def _continued(
+        self, history: Messages, settings: dict[str, Any], options: Options, fit: bool
+    ) -> tuple[list[int], int, str]:
+        """The healed prompt, how many ids were left out to fit it, and the text healed away."""
+        if history[-1]["role"] != "assistant":
+            raise InputError("continue_final_message needs the assistant's message to be the last")
+        if options.tool_choice not in ("auto", "none"):
+            raise InputError("a message that is continued cannot be made to start with a tool call")
+        settings = settings | {"continue_final_message": True}
+        ids = whole = self._chat.encode(history, **settings).ids
+        if fit and len(whole) > (room := self._room_for_prompt(options)):
+            with suppress(InputError):  # the last turn stays whole while it fits the window
+                history = self._chat.fit(history, room, **settings)
+                ids = self._chat.encode(history, **settings).ids
+        dropped, tokenizer = len(whole) - len(ids), self._tokenizer
+        del settings["trusted"]
+        size = len(tokenizer.heal(self._chat.render(history, **settings), plain=True).prefix)
+        # Take whole characters off the end, but never a marker.
+        markers, rest = set(tokenizer.markers.values()), b""
+        while ids[1:] and ids[-1] not in markers and (len(rest) < size or _is_partial(rest)):
+            rest = (tokenizer.id_to_token(ids.pop()) or b"") + rest
+        return ids, dropped, rest.decode(errors="replace")
+
+    def _room_for_prompt(self, options: Options) -> int:
+        quarter = max(self._context // 4, 1)
+        return self._context - min(options.max_tokens or quarter, 2 * quarter)
 
     def _last_tag(self, prompt: str) -> str | None:
         return next((tag for tag in self._tags if prompt.rstrip().endswith(tag)), None)
@@ -121,8 +156,7 @@ class Prompter:
         self, history: Messages, converse: Callable[[Messages], Conversation], options: Options
     ) -> tuple[list[int], int]:
         """The prompt without its oldest turns, and how many ids that leaves out."""
-        quarter = max(self._context // 4, 1)
-        room = self._context - min(options.max_tokens or quarter, 2 * quarter)
+        quarter, room = max(self._context // 4, 1), self._room_for_prompt(options)
         conversation = converse(history)
         whole = conversation.prompt().ids
         if len(whole) <= room:
@@ -137,6 +171,11 @@ class Prompter:
             with suppress(InputError):
                 ids = conversation.prompt(room).ids
         return ids, len(whole) - len(ids)
+
+
+def _is_partial(data: bytes) -> bool:
+    """Whether `data` starts inside a character."""
+    return b"\x80" <= data[:1] < b"\xc0"
 
 
 def last_question(history: Messages) -> str:

@@ -10,7 +10,7 @@ _ANSWER_TOKENS = 512  # the reasoning must leave this many for the answer, or ha
 
 
 class Steering:
-    """Opens and closes the reasoning, and starts a tool call that is demanded.
+    """Opens and closes the reasoning, starts a tool call that is demanded, and heals a prompt.
 
     Every id of the reply passes through the queue `forced`. The model samples only if it is empty.
     """
@@ -41,6 +41,8 @@ class Steering:
         most = max(plan.limit - _ANSWER_TOKENS, plan.limit // 2)
         self._budget = plan.limit if budget is None else min(budget, most)
         self._in_reasoning = bool(plan.format.starts_in_reasoning)
+        self._tokenizer = tokenizer
+        self._unspelled = (plan.respelled or "").encode()  # what the next ids must agree with
         self.reasoning_tokens = 0
         self.forced: deque[int] = deque()
         if self._in_reasoning:
@@ -54,6 +56,11 @@ class Steering:
     @property
     def allowed(self) -> list[int]:
         """The only ids that may be sampled now; none means any."""
+        if self._unspelled:  # the message's text must not become a marker
+            markers = set(self._tokenizer.markers.values())
+            return [
+                id for id in self._tokenizer.continuations(self._unspelled) if id not in markers
+            ]
         return [rest[0] for rest in self._rest_of_names] if all(self._rest_of_names) else []
 
     def propose(self, id: int) -> None:
@@ -67,6 +74,7 @@ class Steering:
     def take(self) -> int:
         """The reply's next id."""
         self._taken.append(id := self.forced.popleft())
+        self._unspelled = self._unspelled[len(self._tokenizer.id_to_token(id) or b"") :]
         self._rest_of_names = [rest[1:] for rest in self._rest_of_names if rest[:1] == [id]]
         if not self._in_reasoning:
             self._in_reasoning = self._ends_in(self._open_ids)
@@ -90,5 +98,5 @@ class Steering:
 
     def _check_budget(self) -> None:
         is_spent = self._in_reasoning and self.reasoning_tokens >= self._budget
-        if is_spent and not self.forced and self._close_ids:
+        if is_spent and not (self.forced or self._unspelled) and self._close_ids:
             self.forced += self._closing

@@ -40,8 +40,6 @@ _NEUTRAL: dict[str, object] = {
     "audio": None,
     "web_search_options": None,
     "chat_template": None,
-    "add_generation_prompt": True,
-    "continue_final_message": False,
     "structured_outputs": None,
     "stop_token_ids": [],
     "ignore_eos": False,
@@ -83,6 +81,7 @@ class Completion(Body, Sampling):
     reasoning_effort: Effort | None = None
     thinking_token_budget: StrictInt | None = Options.thinking_budget
     chat_template_kwargs: TemplateOptions | None = None
+    continue_final_message: StrictBool | None = False
 
     def options(self) -> Options:
         limit = self.max_completion_tokens
@@ -92,6 +91,7 @@ class Completion(Body, Sampling):
             max_tokens=self.max_tokens if limit is None else limit,
             stop=self._stop(),
             tool_choice=self._tool_choice(),
+            continue_final_message=bool(self.continue_final_message),
             top_k=0 if self.top_k == -1 else self.top_k,  # vLLM's other way to say "no limit"
             **self.model_dump(include=set(Sampling.model_fields)),
         )
@@ -136,7 +136,8 @@ async def model(request: HttpRequest, name: str) -> dict[str, Any]:
 async def complete(request: HttpRequest, body: Completion) -> Any:
     site = current_site()
     model = site.require_model()
-    body.refuse_unless_neutral(_NEUTRAL)
+    opens_a_turn = not body.continue_final_message
+    body.refuse_unless_neutral(_NEUTRAL | {"add_generation_prompt": opens_a_turn})
     site.model_thread.check_room()
     cancel = threading.Event()
     # The prompt is built and checked before it queues, so that a bad one is refused at once.
