@@ -13,7 +13,7 @@ from lexel.errors import LexelError
 __all__ = ["main"]
 
 _COMMANDS = (
-    *("encode", "decode", "count", "split", "inspect", "compile", "compare"),
+    *("encode", "decode", "count", "split", "inspect", "compile", "compare", "diff"),
     *("shard", "train", "gate", "select", "convert", "chat", "serve", "adapt"),
 )
 _FAILED = 1

@@ -1,0 +1,111 @@
+import json
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Annotated
+
+import typer
+
+import lexel
+from lexel.cli import _shared as shared
+from lexel.cli._input import read_to_encode
+from lexel.cli._terminal import out, printable
+from lexel.cli._tokens import quoted
+from lexel.errors import InputError
+
+# For each cause, what it means and what its step is said to have done.
+_CAUSES = {
+    "added token": ("they find other added tokens in the text", "finds"),
+    "normalizer": ("they rewrite the text in other ways", "makes"),
+    "pattern": ("they cut the text into other pieces", "cuts"),
+    "merge": ("they merge the same piece in other ways", "gives"),
+    "model": ("their models make other tokens of the same piece", "gives"),
+    "ids": ("the tokens are the same throughout, but have other ids", "gives"),
+    "post-processor": ("only the tokens that they add around a text differ", "adds"),
+}
+_SHOWN_ITEMS, _SHOWN_BYTES = 12, 60
+
+
+def command(
+    first: Annotated[str, typer.Argument(metavar="A", help="A tokenizer, as for --tokenizer.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
+    files: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="FILES", help="Files, folders or globs. None means standard input."),
+    ] = None,
+    text: shared.Text = None,
+    field: shared.Field = None,
+    read_as: shared.ReadAs = None,
+    plain: shared.Plain = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Show where two tokenizers first part on a text or a corpus, and why. Exits with 1 if so."""
+    from lexel.train.differences import first_difference
+
+    if files and text is not None:
+        raise InputError("give files or --text, not both")
+    tokenizers = [shared.open_tokenizer(name) for name in (first, second)]
+    texts = _documents(files, field, read_as) if files and files != ["-"] else _one_text(text)
+    if not (found := first_difference(tokenizers, texts, plain)):
+        print(json.dumps({"same": True}) if as_json else "the same ids throughout")
+        return
+    source, content, difference = found
+    offset = difference.offset
+    line, column = content.count("\n", 0, offset) + 1, offset - content.rfind("\n", 0, offset)
+    sides = list(zip("AB", tokenizers, difference.ids, difference.seen, strict=True))
+    if as_json:
+        report = {"same": False, "source": source, "offset": offset, "line": line, "column": column}
+        report["cause"] = difference.cause
+        for label, tok, ids, seen in sides:
+            tokens = _texts(_tokens(tok, ids))
+            report[label.lower()] = {"ids": ids, "tokens": tokens, "seen": _texts(seen)}
+        print(json.dumps(report))
+        raise typer.Exit(1)
+    meaning, verb = _CAUSES[difference.cause]
+    out.print(f"{printable(source)}, line {line}, column {column}")
+    for label, tok, ids, _ in sides:
+        out.print(f"  {label}  {_listed(_tokens(tok, ids))}  {ids}")
+    out.print(f"{difference.cause}: {meaning}", style="bold")
+    for (label, _, _, seen), (other, tok, _, _) in zip(sides, reversed(sides), strict=True):
+        lacking = [token for token in seen if tok.token_to_id(token) is None]
+        is_news = lacking and difference.cause in ("merge", "model")
+        note = f"; {other} has no token {_listed(lacking[:1])}" if is_news else ""
+        out.print(f"  {label} {verb} {_listed(seen)}{note}")
+    raise typer.Exit(1)
+
+
+def _one_text(text: str | None) -> Iterator[tuple[str, str]]:
+    for name, data in read_to_encode(None, text, chat=False, plain=False, raw=False):
+        yield name, data.decode(errors="replace")
+
+
+def _documents(
+    names: list[str], field: str | None, read_as: str | None
+) -> Iterator[tuple[str, str]]:
+    from lexel.corpus.read.inputs import find_sources
+    from lexel.train.documents import map_documents
+
+    number = 0
+    for file in (files := find_sources(names, read_as=read_as)):
+        documents = chain.from_iterable(map_documents(list, [file], None, field or "text"))
+        for own, (_, data) in enumerate(documents, 1):
+            is_whole_file = file.kind == "text" and own == 1
+            yield file.name + f", document {own}" * (not is_whole_file), data.decode()
+            number += 1
+    if not number:
+        raise InputError(f"{files[0].name}: no text to compare on")
+
+
+def _tokens(tokenizer: "lexel.Tokenizer", ids: Sequence[int]) -> list[bytes]:
+    return [tokenizer.id_to_token(id) or b"" for id in ids]
+
+
+def _texts(items: Sequence[bytes]) -> list[str]:
+    return [item.decode(errors="backslashreplace") for item in items]
+
+
+def _listed(items: Sequence[bytes]) -> str:
+    shown = [
+        quoted(item[:_SHOWN_BYTES]) + "..." * (len(item) > _SHOWN_BYTES)
+        for item in items[:_SHOWN_ITEMS]
+    ]
+    return " ".join(shown + ["..."] * (len(items) > _SHOWN_ITEMS)) or "nothing"
