@@ -22,6 +22,17 @@ def test_train_then_gate_then_extend(tmp_path):
     assert lexel.load(tmp_path / "v2").vocab_size > tok.vocab_size
 
 
+def test_train_from_word_counts_then_shrink(tmp_path):
+    (tmp_path / "counts.tsv").write_bytes(b"\xef\xbb\xbfab\t9\r\n\r\n cd\t5\r\n")
+    (tmp_path / "notes.txt").write_text("a cd")
+    options = ("--plain", "--word-counts", "--vocab-size", 260, "--special-token", "<eos>")
+    assert not run("train", tmp_path / "counts.tsv", *options, "-o", tmp_path / "a").returncode
+    assert lexel.load(tmp_path / "a").vocabulary()[256:] == [b"ab", b" c", b" cd", b"<eos>"]
+    options = ("--shrink", tmp_path / "a", "--keep", 259, "-o", tmp_path / "b")
+    assert not run("train", tmp_path / "notes.txt", *options).returncode
+    assert lexel.load(tmp_path / "b").vocabulary()[256:] == [b" c", b" cd", b"<eos>"]
+
+
 def test_the_gate_fails_a_vocabulary_without_the_layout(tmp_path):
     import tokenizers
 
@@ -77,6 +88,8 @@ def test_compare_prints_a_table_and_draws_a_chart(tmp_path, texts):
         (("compare", "lexel-52k", "--on", "a.txt", "--jsno"), "no such option: --jsno"),
         (("compare", "lexel-52k", "--on", "a.txt", "--chart", "a.doc"), "must end in .svg"),
         (("train", "a.txt", "-o", "out", "--add", "5"), "go together"),
+        (("train", "a.txt", "-o", "out", "--keep", "5"), "go together"),
+        (("train", "a.txt", "-o", "out", "--vocab-size", "500"), "need --plain"),
     ],
 )
 def test_a_mistake_is_one_line(arguments, message):

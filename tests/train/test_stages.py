@@ -9,10 +9,13 @@ import tokenizers
 
 import lexel
 from lexel import LexelError, reference
+from lexel.corpus.engines import LocalEngine
 from lexel.corpus.read.inputs import find_sources
 from lexel.tokenizer import runtime_of
 from lexel.train import ShortRangeWarning, extend, run_gate, train
+from lexel.train.counts import MAX_SOURCES, Counting, Cutter, tally
 from lexel.train.documents import map_documents
+from lexel.train.recipe import Corpus
 from lexel.train.scores import morpheme_scores
 from tests.material import SMOLLM2, hub_folder
 from tests.train.corpora import (
@@ -121,9 +124,8 @@ def test_a_small_corpus_says_so_and_keeps_the_layout(tmp_path):
     assert "too small to fill the english range" in messages[0] and "of 40,000" in messages[0]
     assert "fgram" in messages[1]
     assert (tok.vocab_size, tok.id_to_token(50_512) in learned(tok, "fgram")) == (52_000, True)
-    assert tok.id_to_token(50_000) == b"<unused 50000>" and 50_000 not in tok.encode(
-        "<unused 50000>"
-    )
+    assert tok.vocabulary()[50_000] == b"" and 50_000 not in tok.encode("<unused 50000>")
+    assert lexel.load(tmp_path / "tokenizer.json").vocabulary() == tok.vocabulary()
     exported = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
     assert exported.get_vocab_size() == 52_000
     assert exported.encode(prose(9)).ids == tok.encode(prose(9))
@@ -181,11 +183,15 @@ def test_bad_input_is_one_line(tmp_path, records, options, message):
         train(jsonl(tmp_path / "a.jsonl", records), tmp_path / "out", **options)
 
 
-def test_too_many_sources_are_refused(tmp_path):
-    recipe = recipe_in(tmp_path)
-    jsonl(tmp_path / "english.jsonl", [{"text": "a", "source": n} for n in range(65)])
-    with pytest.raises(LexelError, match="more than 64 values"):
-        train(recipe, tmp_path / "out")
+def test_thousands_of_sources_are_counted_in_bounded_memory(tmp_path, monkeypatch):
+    records = [{"text": f"the {STEMS[n % 60]}{STEMS[n // 60]}", "source": n} for n in range(3000)]
+    files = find_sources(jsonl(tmp_path / "a.jsonl", records))
+    corpus, cutter = Corpus(source_field="source"), Cutter(lexel.load())
+    found = tally(cutter, corpus, files, LocalEngine(1), Counting(1 << 20))
+    assert found.size == 6000 and MAX_SOURCES < len(found.by_source) <= 2 * MAX_SOURCES
+    assert len({source for _, source, _ in found.sample}) == len(found.by_source)
+    monkeypatch.setattr("lexel.train.counts.CORPUS_BYTES", 200_000)
+    assert 0 < tally(cutter, corpus, files, LocalEngine(1), Counting()).size < 6000
 
 
 def check_extension(base, folder, add):

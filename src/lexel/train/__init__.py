@@ -1,4 +1,4 @@
-"""Training a vocabulary in the 52K layout, extending another, and judging either."""
+"""Training a vocabulary, extending or shrinking another, and judging any of them."""
 
 from typing import TYPE_CHECKING
 
@@ -7,13 +7,22 @@ from lexel._support.renamed import keep_old_modules
 
 if TYPE_CHECKING:
     from lexel.train.gate import Check, run_gate
-    from lexel.train.stages import ShortRangeWarning, extend, train
+    from lexel.train.stages import ShortRangeWarning, extend, shrink, train, train_from_counts
 
-__all__ = ["Check", "ShortRangeWarning", "extend", "run_gate", "train"]
+__all__ = [
+    "Check",
+    "ShortRangeWarning",
+    "extend",
+    "run_gate",
+    "shrink",
+    "train",
+    "train_from_counts",
+]
 
 # The gate needs no PyArrow, so each name is imported on first use.
 _HOMES = {"Check": "gate", "run_gate": "gate"}
-_HOMES |= dict.fromkeys(["ShortRangeWarning", "extend", "train"], "stages")
+_HOMES |= dict.fromkeys(["ShortRangeWarning", "extend", "shrink"], "stages")
+_HOMES |= dict.fromkeys(["train", "train_from_counts"], "stages")
 __getattr__ = lazy_names(__name__, _HOMES)
 
 keep_old_modules(__name__, {"training": "stages"})

@@ -17,14 +17,15 @@ from lexel import _trainer
 from lexel.corpus.engines import Engine
 from lexel.corpus.read.inputs import Source
 from lexel.definition import ByteLevel
-from lexel.errors import InputError
 from lexel.tokenizer import Tokenizer, runtime_of
 from lexel.train.documents import Document, map_documents
 from lexel.train.recipe import Corpus
 
-MAX_SOURCES = 64  # a source is a value of the corpus's `source_field`: a book, site or project
+# A source is a value of the corpus's `source_field`: a book, site or project.
+MAX_SOURCES = 1024  # past this many, new sources are dealt into as many groups again
 COUNTER_BYTES = 128 << 20  # a counter that grows past this forgets its rarest pieces
 NAMED_COUNTER_BYTES = 16 << 20  # the same limit where each source has its own counter
+CORPUS_BYTES = 512 << 20  # the limit for all of those together
 UNBOUNDED = 0xFFFF0000  # the limit for input that is bounded already, so nothing is forgotten
 EXCERPT_BYTES = 2048
 WINDOW = 8192  # a piece's count can be capped within each run of this many pieces
@@ -62,6 +63,15 @@ class Tally:
     @property
     def size(self) -> int:
         return sum(int(part.counts.sum()) for part in self.by_source)
+
+
+@dataclass(frozen=True)
+class Counting:
+    """What a tally is to hold."""
+
+    sample_bytes: int = 0
+    cap: int = WINDOW  # a piece counts at most so many times in each `WINDOW` of a document
+    in_groups: bool = False  # whether to count by the sample's sources if there are no real ones
 
 
 class Cutter:
@@ -103,21 +113,27 @@ def total(parts: Iterable[Counts]) -> Counts:
 
 
 def tally(
-    cutter: Cutter, corpus: Corpus, files: list[Source], engine: Engine, sample_bytes: int, cap: int
+    cutter: Cutter, corpus: Corpus, files: list[Source], engine: Engine, counting: Counting
 ) -> Tally:
-    """Count a corpus. A piece counts at most `cap` times in each `WINDOW` of a document."""
-    limit = NAMED_COUNTER_BYTES if corpus.source_field else COUNTER_BYTES
+    sample_bytes = counting.sample_bytes
+    limit = NAMED_COUNTER_BYTES if corpus.source_field or counting.in_groups else COUNTER_BYTES
     counters: dict[bytes, _trainer.Counter] = defaultdict(lambda: _trainer.Counter(limit))
     # Workers send back only this share of the text: a few times what the sample needs.
     rate = 4 * sample_bytes / max(1, sum(file.size for file in files))
-    work = partial(_tally_unit, cutter, cap, rate)
+    work = partial(_tally_unit, cutter, counting, rate)
     sample: list[Excerpt] = []
+
+    def kept_as(source: bytes) -> bytes:
+        has_place = source in counters or len(counters) < MAX_SOURCES
+        return source if has_place else b"group %d" % (zlib.crc32(source) % MAX_SOURCES)
+
     for parts, excerpts in map_documents(work, files, engine, corpus.field, corpus.source_field):
         for source, part in parts.items():
-            counters[source].add(part.data, part.ends, part.counts)
-        _check_sources(len(counters))
+            counters[kept_as(source)].add(part.data, part.ends, part.counts)
+        while sum(counter.memory for counter in counters.values()) > CORPUS_BYTES:
+            max(counters.values(), key=lambda counter: counter.memory).forget_rarest()
         if excerpts:
-            sample = sorted(sample + excerpts)
+            sample = sorted(sample + [(hash, kept_as(name), text) for hash, name, text in excerpts])
             ends = np.cumsum([len(text) for _, _, text in sample])
             del sample[np.searchsorted(ends, sample_bytes) + 1 :]
     by_source = [Counts(*counters.pop(source).pieces()) for source in sorted(counters)]
@@ -126,24 +142,20 @@ def tally(
 
 
 def _tally_unit(
-    cutter: Cutter, cap: int, rate: float, documents: Iterable[Document]
+    cutter: Cutter, counting: Counting, rate: float, documents: Iterable[Document]
 ) -> tuple[dict[bytes, Counts], list[Excerpt]]:
     counters: dict[bytes, _trainer.Counter] = defaultdict(lambda: _trainer.Counter(UNBOUNDED))
     excerpts = []
     for source, text in documents:
+        is_dealt = not source and (rate or counting.in_groups)
+        group = b"%d" % (zlib.crc32(text) % _GROUPS) if is_dealt else source
+        counter = counters[group if counting.in_groups else source]
         for stretch in _stretches(text, _STRETCH_BYTES):
-            counters[source].count(*cutter.cut(stretch), cap, WINDOW)
-        _check_sources(len(counters))
+            counter.count(*cutter.cut(stretch), counting.cap, WINDOW)
         if rate:
-            group = source or b"%d" % (zlib.crc32(text) % _GROUPS)
             hashed = ((zlib.crc32(one), group, one) for one in _stretches(text, EXCERPT_BYTES))
             excerpts += [excerpt for excerpt in hashed if excerpt[0] < rate * 2**32]
     return {source: Counts(*counter.pieces()) for source, counter in counters.items()}, excerpts
-
-
-def _check_sources(count: int) -> None:
-    if count > MAX_SOURCES:
-        raise InputError(f"source_field has more than {MAX_SOURCES} values; name a coarser field")
 
 
 def _stretches(text: bytes, size: int) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise, product, starmap
 from lexel.definition import AddedToken, ByteLevel, Definition, Rules, Settings, Split
 from lexel.errors import InputError
 from lexel.models.bpe import Bpe, require_bpe
-from lexel.models.spelling import byte_placeholder, spell, unspell
+from lexel.models.spelling import byte_placeholder, filler, spell, unspell
 from lexel.pipeline import patterns
 from lexel.tags import AGENTS, CHAINS
 from lexel.train.recipe import BUILT_IN_SPECIALS, DOMAINS, INTEGER_COUNT, Recipe
@@ -76,13 +76,23 @@ def grown(
 
 
 def padded(definition: Definition, size: int) -> Definition:
-    """Fill `definition` up to `size` ids. No text gives a filler, as its space is not spelled Ġ."""
-    return grown(definition, (f"<unused {id}>" for id in range(definition.vocab_size, size)))
+    """Fill `definition` up to `size` ids, since a `tokenizer.json` cannot end in unused ones."""
+    return grown(definition, map(filler, range(definition.vocab_size, size)))
 
 
 def with_phrases(definition: Definition, phrases: Sequence[str]) -> Definition:
+    return with_pattern(grown(definition, (spell(text.encode()) for text in phrases)), phrases)
+
+
+def with_merges(definition: Definition, merges: Iterable[tuple[bytes, bytes]]) -> Definition:
+    """`definition`, with more merges among the tokens that it has."""
+    ids = definition.model.ids
+    return grown(definition, [], [(ids[spell(left)], ids[spell(right)]) for left, right in merges])
+
+
+def with_pattern(definition: Definition, phrases: Sequence[str]) -> Definition:
+    """`definition`, with a pattern that finds `phrases`, which are among its tokens."""
     pre_tokenizers = (Split(patterns.with_phrases(phrases)), ByteLevel())
-    definition = grown(definition, (spell(phrase.encode()) for phrase in phrases))
     return replace(definition, rules=replace(definition.rules, pre_tokenizers=pre_tokenizers))
 
 

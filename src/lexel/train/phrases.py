@@ -1,12 +1,13 @@
 """Stage 5: choosing the f-grams, which are phrases of several pieces that become one token.
 
+The first recipes take `choose_phrases`, and joint ones `rank_phrases`.
 The best save many tokens in the sample, once overlaps are allowed for, and do so in many sources.
 """
 
 import heapq
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,16 +18,19 @@ from lexel.definition import Definition
 from lexel.models.spelling import spell
 from lexel.pipeline import patterns
 from lexel.train.counts import UNBOUNDED, Counts, Cutter, Excerpt
+from lexel.train.spread import Floats, assured, weights_of_uses
 
 MAX_PIECE_BYTES = 13  # the kernel matches phrases of pieces that fit its table
 _LONG_LINE = 30  # bytes; a line this long that comes twice is boilerplate
 _CANDIDATES = 40  # how many phrases of each length are tried for each id to fill
+_RANKED_CANDIDATES = 5  # the same for `rank_phrases`, which tries none that one source has alone
 _SPREAD = 0.9  # how much of a phrase's worth depends on being spread over the sources
 _LEAD = 3  # the source that gains most counts for at most this many times the runner-up
 
-Floats = NDArray[np.float64]
 Places = NDArray[np.uint32]  # where a phrase starts in `_Text.run`
 Sample = tuple[Sequence[Excerpt], float]  # a corpus's excerpts and its weight
+_Candidates = dict[str, tuple[int, Places]]  # each phrase's number of pieces, and its places
+_Worth = Callable[[Places, NDArray[np.int32]], float]  # from the tokens saved at each place
 
 
 @dataclass(frozen=True)
@@ -41,10 +45,13 @@ class _Text:
     sizes: Floats  # each source's length in pieces
     weights: Floats  # by corpus
 
+    def by_source(self, places: Places, saved: NDArray[np.int32] | None = None) -> Floats:
+        sources = np.searchsorted(self.ends, places, "right")
+        return np.bincount(sources, saved, len(self.ends)).astype(np.float64)
+
     def worth(self, places: Places, saved: NDArray[np.int32]) -> float:
         """The share of all tokens that a phrase saves, discounted if few sources use it."""
-        sources = np.searchsorted(self.ends, places, "right")
-        rates = np.maximum(np.bincount(sources, saved, len(self.ends)), 0) / self.sizes
+        rates = np.maximum(self.by_source(places, saved), 0) / self.sizes
         if len(rates) > 1:
             rates = np.minimum(rates, _LEAD * np.partition(rates, -2)[-2])
         mean = np.bincount(self.corpora, rates * self.shares)
@@ -52,52 +59,115 @@ class _Text:
         return float((((1 - _SPREAD) * mean + _SPREAD * spread) * self.weights).sum())
 
 
+@dataclass(frozen=True)
+class Ranked:
+    """A phrase, with what it is worth beside all that are worth more."""
+
+    text: str
+    worth: float
+    uses: list[float]  # their weight in each corpus
+
+
+class _Choice:
+    """The phrases in use, out of some candidates."""
+
+    def __init__(self, text: _Text, candidates: _Candidates, worth: _Worth) -> None:
+        self._candidates, self._worth = candidates, worth
+        self._cover = _trainer.Cover(len(text.run))
+        self.chosen: list[str] = []
+
+    def grow(self, size: int) -> None:
+        """Take the best phrase each time. Its worth is measured again only when it is on top."""
+        queue = [
+            (-self._worth(places, np.full(len(places), length - 1, np.int32)), phrase)
+            for phrase, (length, places) in self._candidates.items()
+        ]
+        heapq.heapify(queue)
+        while queue and len(self.chosen) < size:
+            phrase = heapq.heappop(queue)[1]
+            worth = self._toggle(phrase)
+            if worth > 0 and (not queue or worth >= -queue[0][0]):
+                self.chosen.append(phrase)
+                continue
+            self._toggle(phrase)
+            if worth > 0:
+                heapq.heappush(queue, (-worth, phrase))
+
+    def shrink(self, size: int) -> list[tuple[float, str]]:
+        """Drop the least useful, such as " as well" after " as well as". Gives them in turn."""
+        kept = sorted((self._worth_kept(phrase), phrase) for phrase in self.chosen)
+        dropped = []
+        while len(kept) > size:
+            phrase = heapq.heappop(kept)[1]
+            if (worth := self._worth_kept(phrase)) <= (kept[0][0] if kept else worth):
+                self._toggle(phrase)
+                dropped.append((worth, phrase))
+            else:
+                heapq.heappush(kept, (worth, phrase))
+        self.chosen = [phrase for _, phrase in sorted(kept, reverse=True)]
+        return dropped
+
+    def _toggle(self, phrase: str) -> float:
+        """Add `phrase` to those in use or take it out, and give the worth of that change."""
+        length, places = self._candidates[phrase]
+        return self._worth(places, self._cover.toggle(places, length))
+
+    def _worth_kept(self, phrase: str) -> float:
+        """What a chosen phrase is worth now: take it out, and measure putting it back."""
+        length, places = self._candidates[phrase]
+        self._cover.toggle(places, length)
+        return self._toggle(phrase)
+
+
 def choose_phrases(
     definition: Definition, cutter: Cutter, samples: Sequence[Sample], size: int
 ) -> list[str]:
-    """Up to `size` phrases, the most useful first."""
+    """Up to `size` phrases of the tokens in `definition`, the most useful first."""
     if not (samples := [sample for sample in samples if sample[0]]):
         return []
+    text, ids = _read(cutter, samples), definition.model.ids
+
+    def are_common(places: Places, firsts: NDArray[np.intp]) -> NDArray[np.bool_]:
+        counts = np.diff(firsts, append=len(places))
+        return _are_among(counts, size * _CANDIDATES, 1)
+
+    found = _candidates(definition, text, lambda piece: spell(piece) in ids, are_common)
+    # The first recipes are older than phrases that end in an indent.
+    found = {phrase: where for phrase, where in found.items() if not _ends_in_indent(phrase)}
+    choice = _Choice(text, found, text.worth)
+    choice.grow(size + size // 6)
+    choice.shrink(size)
+    return choice.chosen
+
+
+def rank_phrases(
+    definition: Definition, cutter: Cutter, samples: Sequence[Sample], size: int
+) -> list[Ranked]:
+    """Up to `size` phrases of any pieces, by falling worth. Any start of it is a good set."""
     text = _read(cutter, samples)
-    candidates = _candidates(definition, text, size * _CANDIDATES)
-    cover = _trainer.Cover(len(text.run))
+    sizes = [text.sizes[text.corpora == corpus] for corpus in range(len(samples))]
+    units = weights_of_uses(sizes, [weight for _, weight in samples])
+    place_units = np.repeat(units.astype(np.float32), text.sizes.astype(np.int64))
 
-    def toggle(phrase: str) -> float:
-        """Add `phrase` to those in use or take it out, and give the worth of that change."""
-        length, places = candidates[phrase]
-        return text.worth(places, cover.toggle(places, length))
+    def are_common(places: Places, firsts: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """A run's places rise, so its first and last tell if one source has it alone."""
+        lasts = np.append(firsts, len(places))[1:] - 1
+        first, last = (np.searchsorted(text.ends, places[at], "right") for at in (firsts, lasts))
+        weights = np.add.reduceat(place_units[places], firsts) * (first != last)
+        return _are_among(weights, size * _RANKED_CANDIDATES, 0)
 
-    def worth_kept(phrase: str) -> float:
-        """What a chosen phrase is worth now: take it out, and measure putting it back."""
-        toggle(phrase)
-        return toggle(phrase)
+    def worth(places: Places, saved: NDArray[np.int32]) -> float:
+        savings = text.by_source(places, saved) * units
+        return float(np.rint(assured(savings.sum(), np.square(savings).sum())))
 
-    # Take the best phrase each time. Its worth is measured again only when it reaches the top.
-    queue = [
-        (-text.worth(places, np.full(len(places), length - 1, np.int32)), phrase)
-        for phrase, (length, places) in candidates.items()
-    ]
-    heapq.heapify(queue)
-    chosen: list[str] = []
-    while queue and len(chosen) < size + size // 6:
-        phrase = heapq.heappop(queue)[1]
-        worth = toggle(phrase)
-        if worth > 0 and (not queue or worth >= -queue[0][0]):
-            chosen.append(phrase)
-            continue
-        toggle(phrase)
-        if worth > 0:
-            heapq.heappush(queue, (-worth, phrase))
-
-    # A sixth too many were chosen. Drop the least useful, such as " as well" after " as well as".
-    kept = sorted((worth_kept(phrase), phrase) for phrase in chosen)
-    while len(kept) > size:
-        phrase = heapq.heappop(kept)[1]
-        if (worth := worth_kept(phrase)) <= kept[0][0]:
-            toggle(phrase)
-        else:
-            heapq.heappush(kept, (worth, phrase))
-    return [phrase for _, phrase in sorted(kept, reverse=True)]
+    found = _candidates(definition, text, lambda _: True, are_common)
+    choice, ranked, floor = _Choice(text, found, worth), [], 0.0
+    choice.grow(size + size // 6)
+    for value, phrase in choice.shrink(0):
+        floor = max(floor, value)  # it can fall, but the phrase is still needed as long as the last
+        uses = np.bincount(text.corpora, text.by_source(found[phrase][1]) * units, len(samples))
+        ranked.append(Ranked(phrase, floor, uses.tolist()))
+    return ranked[::-1][:size]
 
 
 def _read(cutter: Cutter, samples: Sequence[Sample]) -> _Text:
@@ -138,10 +208,15 @@ def _without_repeats(excerpt: bytes, seen: set[bytes]) -> Iterator[bytes]:
     yield excerpt[start:]
 
 
-def _candidates(definition: Definition, text: _Text, limit: int) -> dict[str, tuple[int, Places]]:
-    """About the `limit` commonest phrases of each length, with that length and their places."""
-    ids, run, found = definition.model.ids, text.run, {}
-    parts = [_may_be_part(piece) and spell(piece) in ids for piece in text.pieces]
+def _candidates(
+    definition: Definition,
+    text: _Text,
+    is_token: Callable[[bytes], bool],
+    are_common: Callable[[Places, NDArray[np.intp]], NDArray[np.bool_]],
+) -> _Candidates:
+    """`are_common` is given the places of all runs of one length, and where each run's begin."""
+    run, found = text.run, {}
+    parts = [_may_be_part(piece) and is_token(piece) for piece in text.pieces]
     usable = np.array([*parts, False])  # the last is for the -1 between excerpts
     markers = re.compile("|".join(re.escape(token.content) for token in definition.rules.added))
     places = np.flatnonzero(usable[run]).astype(np.uint32)
@@ -154,7 +229,7 @@ def _candidates(definition: Definition, text: _Text, limit: int) -> dict[str, tu
         keys, places = keys[order], places[goes_on][order]
         firsts = np.flatnonzero(np.diff(keys, prepend=-1))
         counts = np.diff(firsts, append=len(keys))
-        is_common = counts > np.sort(counts)[:-limit].max(initial=1)
+        is_common = are_common(places, firsts)
         for first, count in zip(firsts[is_common], counts[is_common], strict=True):
             numbers = run[places[first] : places[first] + length].tolist()
             pieces = [text.pieces[number].decode() for number in numbers]
@@ -166,6 +241,11 @@ def _candidates(definition: Definition, text: _Text, limit: int) -> dict[str, tu
     return found
 
 
+def _are_among(values: NDArray[np.number], most: int, floor: int) -> NDArray[np.bool_]:
+    """Which `values` are among the `most` highest, and above `floor`."""
+    return np.asarray(values > np.sort(values)[:-most].max(initial=floor))
+
+
 def _may_be_part(piece: bytes) -> bool:
     return len(piece) <= MAX_PIECE_BYTES and piece.isascii() and not piece.isdigit()
 
@@ -174,6 +254,9 @@ def _may_be_phrase(pieces: list[str]) -> bool:
     phrase = "".join(pieces)
     # A chat prompt ends in a bare newline, which must not join the first word of the reply.
     joins_reply = not pieces[0].strip("\r\n") and not pieces[1].isspace()
-    if joins_reply or phrase.isspace():
-        return False
-    return patterns.is_phrase(phrase) and patterns.phrase_pieces(phrase) == pieces
+    is_phrase = patterns.is_phrase(phrase) and patterns.phrase_pieces(phrase) == pieces
+    return is_phrase and not joins_reply
+
+
+def _ends_in_indent(phrase: str) -> bool:
+    return phrase.isspace() or phrase.endswith(("\t", "\t ", "  "))

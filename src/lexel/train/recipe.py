@@ -62,6 +62,7 @@ class Recipe(Section, frozen=True):
     skills: Any = AGENTS
     special_tokens: Any = ()  # they follow the built-in ones
     operators: Any = OPERATORS
+    joint: bool = False  # whether all the learned tokens compete, or each range is learned in turn
 
     @property
     def whole_words(self) -> int:
@@ -93,7 +94,11 @@ def read_recipe(path: Path) -> Recipe:
             listed("skills", given.skills, _NAME, "a name in lower case"),
             listed("special_tokens", given.special_tokens, _TAG, "an ASCII tag such as <|name|>"),
             listed("operators", given.operators, _OPERATOR, "2 to 8 ASCII punctuation marks"),
+            given.joint,
         )
+        if recipe.joint and recipe.morphemes.exempt is not None:
+            cause = "with joint = true, each word earns its id; leave this out"
+            raise FormatError(cause, place="morphemes.exempt")
         if recipe.whole_words > (english := recipe.budgets["english"]):
             raise FormatError(f"more than budget.english, {english:,}", place="morphemes.exempt")
         _check_special_tokens(recipe)

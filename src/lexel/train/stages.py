@@ -3,7 +3,7 @@
 import hashlib
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -11,29 +11,45 @@ from pathlib import Path
 
 from lexel._support.arguments import integer
 from lexel._support.extras import require
+from lexel._support.files import write_json
 from lexel.corpus.engines import Engine, open_engine
 from lexel.corpus.read.inputs import Inputs, Source, find_sources
 from lexel.definition import MAX_VOCAB_SIZE, Definition
 from lexel.errors import DetailedError, InputError, UnsupportedError, located, with_option_names
 from lexel.formats.hf.folder import CONFIG, TEMPLATE, TOKEN_MAP
 from lexel.models.bpe import require_bpe
+from lexel.models.spelling import spell
 from lexel.tokenizer import Tokenizer, from_definition, runtime_of
-from lexel.train import id_layout
-from lexel.train.counts import WINDOW, Counts, Cutter, Tally, tally
+from lexel.train import bare, id_layout, joint, shrinking
+from lexel.train.counts import WINDOW, Counting, Counts, Cutter, Tally, tally
 from lexel.train.documents import peek
 from lexel.train.journal import FOLDER, Journal, Progress, open_journal
-from lexel.train.merges import MorphemeRule, add_range, damped
+from lexel.train.merges import MorphemeRule, add_merges, add_range, damped
 from lexel.train.morphs import Cuts, segment
-from lexel.train.phrases import choose_phrases
-from lexel.train.recipe import DOMAINS, Corpus, Morphemes, Recipe, read_recipe, recipe_for
+from lexel.train.phrases import Ranked, choose_phrases, rank_phrases
+from lexel.train.placement import placed
+from lexel.train.recipe import (
+    DOMAINS,
+    MAX_PHRASES,
+    Corpus,
+    Morphemes,
+    Recipe,
+    read_recipe,
+    recipe_for,
+)
 from lexel.train.recipe_file import Files
+from lexel.train.spread import uses_of
 from lexel.train.weights import by_domain, expected, with_shared_words
+from lexel.train.word_counts import tally_of
 
 SAMPLE_BYTES = 12 << 20  # of each corpus, for choosing the f-grams
+JOINT_SAMPLE_BYTES = 48 << 20  # the same where a third of the ids may be phrases
+ID_MAP = "id_map.json"
+_ONLY_COUNTS = Counting()
 _CAP = 8  # on a piece's count in each window, so that one file's own names do not look common
 _WHOLE_SHARE = 0.4  # the share of a domain's range that is whole pieces rather than merges
 _RULE_SHARE = 0.25  # the morpheme rule's strength in the other domains, beside that in English
-_SAVED = ("tokenizer.bin", "tokenizer.json", CONFIG, TOKEN_MAP, TEMPLATE)
+_SAVED = ("tokenizer.bin", "tokenizer.json", CONFIG, TOKEN_MAP, TEMPLATE, ID_MAP)
 
 _Found = Sequence[tuple[Corpus, list[Source]]]  # each corpus with its files
 _Additions = tuple[Sequence[str | None], Sequence[tuple[int, int]]]  # tokens and merges
@@ -48,6 +64,8 @@ def train(
     out: str | os.PathLike[str],
     *,
     plain: bool = False,
+    vocab_size: int | None = None,
+    special_tokens: Iterable[str] = (),
     field: str | None = None,
     read_as: str | None = None,
     engine: str = "local",
@@ -55,12 +73,19 @@ def train(
     address: str | None = None,
     progress: Progress | None = None,
 ) -> Tokenizer:
-    """Train a vocabulary in the 52K layout and save it in the folder `out`.
+    """Train a vocabulary and save it in the folder `out`.
 
-    `inputs` is a `.toml` recipe, or else the files of one corpus. For those, `plain` leaves out
-    the morpheme rule, whole words and f-grams. `progress` is told the name of each stage.
+    `inputs` is a `.toml` recipe, or else the files of one corpus. For those, `plain` learns only
+    merges. The result has the 52K layout, unless `plain` comes with a `vocab_size` or
+    `special_tokens`: then it has just those tokens, the bytes and the merges.
+    `progress` is told the name of each stage.
     """
     names, folder = _names(inputs), Path(out).expanduser()
+    special_tokens = bare.checked_special_tokens(special_tokens)
+    is_bare = vocab_size is not None or bool(special_tokens)
+    if is_bare and not plain:
+        raise InputError("a size or special tokens need --plain; for any other, write a recipe")
+    size = bare.checked_size(vocab_size, special_tokens)
     if not _has_recipe(names, read_as):
         corpus = Corpus("english", names, field=field or "text", read_as=read_as)
         recipe, found = recipe_for(corpus, plain), [(corpus, _files_of(corpus, folder))]
@@ -74,10 +99,37 @@ def train(
         ]
     if recipe.morphemes.strength:
         require("train", "morfessor")
-    definition = id_layout.foundation(recipe)
+    definition = bare.BYTES if is_bare else id_layout.foundation(recipe)
+    cutter = Cutter(from_definition(definition))
     workers = open_engine(engine, threads=threads, address=address)
     with open_journal(folder, "", progress or (lambda _: None)) as journal:
-        return _saved(_trained(journal, definition, recipe, found, workers), journal)
+        if is_bare:
+            (counted,), key = _count(journal, cutter, "bare", found, workers)
+            return _saved(_bare(journal, cutter, counted, key, size, special_tokens), journal)
+        learn = _plain if plain else _jointly if recipe.joint else _by_range
+        return _saved(learn(journal, definition, cutter, recipe, found, workers), journal)
+
+
+def train_from_counts(
+    counts: Mapping[str, int],
+    out: str | os.PathLike[str],
+    *,
+    vocab_size: int | None = None,
+    special_tokens: Iterable[str] = (),
+    progress: Progress | None = None,
+) -> Tokenizer:
+    """As `train` with `plain` and a `vocab_size`, from how often each word occurs."""
+    if not isinstance(counts, Mapping):
+        raise TypeError(f"counts must map each word to a number, not be a {type(counts).__name__}")
+    special_tokens = bare.checked_special_tokens(special_tokens)
+    size, cutter = (
+        bare.checked_size(vocab_size, special_tokens),
+        Cutter(from_definition(bare.BYTES)),
+    )
+    counted = tally_of(cutter, counts)
+    key = _digest(counted.by_source[0])
+    with open_journal(Path(out).expanduser(), "", progress or (lambda _: None)) as journal:
+        return _saved(_bare(journal, cutter, counted, key, size, special_tokens), journal)
 
 
 def extend(
@@ -126,6 +178,45 @@ def extend(
         return _saved(definition, journal)
 
 
+def shrink(
+    tokenizer: Tokenizer,
+    inputs: Inputs,
+    out: str | os.PathLike[str],
+    *,
+    keep: int,
+    field: str | None = None,
+    read_as: str | None = None,
+    engine: str = "local",
+    threads: int | None = None,
+    address: str | None = None,
+    progress: Progress | None = None,
+) -> Tokenizer:
+    """Cut `tokenizer` down to the `keep` tokens that `inputs` need most, and save it in `out`.
+
+    The ids keep their order. `out` also gets `id_map.json`, from each old id to its new one.
+    """
+    if not isinstance(tokenizer, Tokenizer):
+        raise TypeError(f"shrink takes what lexel.load gives, not a {type(tokenizer).__name__}")
+    keep, names = integer("keep", keep), _names(inputs)
+    if _has_recipe(names, read_as):
+        raise InputError("a recipe cannot shrink a vocabulary; name the corpus's files instead")
+    base, folder = runtime_of(tokenizer).definition, Path(out).expanduser()
+    shrinking.required_ids(base, keep)  # before any counting
+    corpus = Corpus("kept", names, field=field or "text", read_as=read_as)
+    files = _files_of(corpus, folder)
+
+    def count() -> list[int]:
+        with open_engine(engine, threads=threads, address=address) as workers:
+            return shrinking.count_uses(tokenizer, files, workers, corpus.field)
+
+    with open_journal(folder, "", progress or (lambda _: None)) as journal:
+        key = (tokenizer.fingerprint, tokenizer.vocab_size, files, corpus.field)
+        kept = shrinking.most_used(base, journal.cached("uses", key, count, list[int]), keep)
+        shrunk = _saved(shrinking.renumbered(base, kept), journal)
+        write_json(folder / ID_MAP, {old: new for new, old in enumerate(kept)})
+        return shrunk
+
+
 def _names(inputs: Inputs) -> Files:
     names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     return Files(os.fspath(name) for name in names)
@@ -168,18 +259,74 @@ def _blamed_on(key: str) -> Iterator[None]:
         raise located(named, key) from None
 
 
-def _trained(
+def _bare(
+    journal: Journal, cutter: Cutter, counted: Tally, key: object, size: int, specials: list[str]
+) -> Definition:
+    ids = range(bare.BYTES.vocab_size, size - len(specials))
+    make = partial(bare.with_merges, cutter, expected([(counted, 1)]), ids.stop, specials)
+    definition = _learned(journal, "merges", (key, size, specials), bare.BYTES, make)
+    return bare.with_special_tokens(_filled(definition, "merge", ids), specials)
+
+
+def _plain(
+    journal: Journal,
+    base: Definition,
+    cutter: Cutter,
+    recipe: Recipe,
+    found: _Found,
+    workers: AbstractContextManager[Engine],
+) -> Definition:
+    """`base`, with only merges in its English range."""
+    (counted,), key = _count(journal, cutter, None, found, workers)
+    ids = id_layout.ranges(recipe)["english"]
+    make = partial(add_merges, base, cutter, expected([(counted, 1)]), ids.stop - base.vocab_size)
+    return _filled(_learned(journal, "english range", (key, ids), base, make), "english", ids)
+
+
+def _jointly(
+    journal: Journal,
+    base: Definition,
+    cutter: Cutter,
+    recipe: Recipe,
+    found: _Found,
+    workers: AbstractContextManager[Engine],
+) -> Definition:
+    """Choose all the learned tokens at once, and then give each a place in a range."""
+    counting = Counting(JOINT_SAMPLE_BYTES, in_groups=True)
+    tallies, key = _count(journal, cutter, None, found, workers, counting)
+    ranges = id_layout.ranges(recipe)
+    size = ranges["fgram"].stop - base.vocab_size
+    samples = [(one.sample, c.weight) for one, c in zip(tallies, recipe.corpora, strict=True)]
+    key = (key, size, recipe.operators, recipe.named_specials, ranges["special"])
+    rank = partial(rank_phrases, base, cutter, samples, min(size // 2, MAX_PHRASES))
+    ranked = journal.cached("phrases", key, rank, list[Ranked])
+    uses = uses_of(recipe.corpora, tallies)
+    del tallies, samples, rank
+    cuts = _morphemes(journal, joint.english_words(uses), recipe.morphemes)
+    choose = partial(
+        joint.select, base, cutter, uses, ranked, cuts, recipe.morphemes.strength, size
+    )
+    chosen = journal.cached("selection", (key, recipe.morphemes), choose, joint.Selection)
+    phrases, definition = ranked[: chosen.phrases], base
+    for name, tokens in placed(recipe, base, cutter, uses, chosen, phrases).items():
+        definition = _filled(id_layout.grown(definition, map(spell, tokens)), name, ranges[name])
+    definition = id_layout.with_merges(definition, chosen.merges)
+    return id_layout.with_pattern(definition, [phrase.text for phrase in phrases])
+
+
+def _by_range(
     journal: Journal,
     definition: Definition,
+    cutter: Cutter,
     recipe: Recipe,
     found: _Found,
     workers: AbstractContextManager[Engine],
 ) -> Definition:
     """Add every learned range to `definition`, which has the fixed tokens."""
-    cutter, ranges = Cutter(from_definition(definition)), id_layout.ranges(recipe)
+    ranges = id_layout.ranges(recipe)
     sample_bytes = SAMPLE_BYTES if ranges["fgram"] else 0
-    cap = _CAP if recipe.whole_words else WINDOW
-    tallies, key = _count(journal, cutter, None, found, workers, sample_bytes, cap)
+    counting = Counting(sample_bytes, _CAP if recipe.whole_words else WINDOW)
+    tallies, key = _count(journal, cutter, None, found, workers, counting)
     samples = [(one.sample, c.weight) for one, c in zip(tallies, recipe.corpora, strict=True)]
     counts = by_domain(recipe.corpora, tallies)
     del tallies
@@ -207,15 +354,14 @@ def _count(
     cutter_key: str | None,
     found: _Found,
     workers: AbstractContextManager[Engine],
-    sample_bytes: int = 0,
-    cap: int = WINDOW,
+    counting: Counting = _ONLY_COUNTS,
 ) -> tuple[list[Tally], object]:
     """Each corpus's tally, and a key that changes when any of them does."""
     tallies, keys = [], []
     with workers as engine:
         for number, (corpus, files) in enumerate(found, 1):
-            key = (cutter_key, files, corpus.field, corpus.source_field, sample_bytes, cap)
-            make = partial(tally, cutter, corpus, files, engine, sample_bytes, cap)
+            key = (cutter_key, files, corpus.field, corpus.source_field, counting)
+            make = partial(tally, cutter, corpus, files, engine, counting)
             tallies.append(journal.cached(f"counts {number} {corpus.domain}", key, make, Tally))
             keys.append((key, corpus.domain, corpus.weight))
             if not tallies[-1].size:
@@ -226,8 +372,12 @@ def _count(
 def _morphemes(journal: Journal, english: Counts, setting: Morphemes) -> Cuts:
     if not setting.strength:
         return {}
-    key = (hashlib.sha256(english.data + english.counts.tobytes()).hexdigest(), setting.words)
+    key = (_digest(english), setting.words)
     return journal.cached("morphemes", key, partial(segment, english, setting.words), Cuts)
+
+
+def _digest(counts: Counts) -> str:
+    return hashlib.sha256(counts.data + counts.ends.tobytes() + counts.counts.tobytes()).hexdigest()
 
 
 def _with_domain(
@@ -245,7 +395,7 @@ def _with_domain(
     rule = None
     if strength:
         words = damped(counts["english"], recipe.whole_words)
-        rule = MorphemeRule(cuts, words.with_counts(words.counts * strength))
+        rule = MorphemeRule.of(cuts, words.with_counts(words.counts * strength), counts[domain])
     return add_range(base, cutter, counts[domain], size, whole, rule)
 
 
