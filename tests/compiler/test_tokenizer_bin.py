@@ -55,10 +55,11 @@ def test_another_kernels_tables_are_rebuilt(tok, load):
     assert runtime_of(loaded).definition == runtime_of(tok).definition
 
 
-def test_the_built_in_tables_are_current():
+@pytest.mark.parametrize("name", ["lexel-52k", "lexel-52k-v2"])
+def test_the_built_in_tables_are_current(name):
     """If this fails, run `make restamp`."""
-    shipped = CompiledTokenizer.open(str(ROOT / "src/lexel/data/lexel-52k.bin"))
-    assert shipped.tables == CompiledTokenizer.compile(shipped.definition, "lexel-52k").tables
+    shipped = CompiledTokenizer.open(str(ROOT / f"src/lexel/data/{name}.bin"))
+    assert shipped.tables == CompiledTokenizer.compile(shipped.definition, name).tables
 
 
 def test_a_stored_file_of_version_1():
