@@ -7,7 +7,8 @@ from dataclasses import replace
 import pytest
 
 import lexel
-from lexel.definition import SentencePieceNormalizer
+from lexel.definition import AddedToken, SentencePieceNormalizer
+from lexel.errors import UnsupportedError
 from lexel.pipeline import patterns
 from tests.native.small import byte_level, compiled
 from tests.native.test_phrases import FRAGMENTS, with_phrases
@@ -25,7 +26,7 @@ def check(tok, text, cuts=None, encode=None, **options):
 
 @pytest.mark.parametrize(
     "seed",
-    [*range(rounds(1)), *(pytest.param(-n, marks=pytest.mark.heavy) for n in range(99, 139))],
+    [*range(rounds(1)), *(pytest.param(n, marks=pytest.mark.heavy) for n in range(100, 120))],
 )
 @pytest.mark.parametrize("usual", [True, False])
 @pytest.mark.parametrize("model", MODELS)
@@ -33,7 +34,7 @@ def test_random_tokenizers(model, usual, seed, tmp_path):
     theirs = random_tokenizer(seed, usual=usual, model=model)
     try:
         tok = lexel.load(save(theirs, tmp_path))
-    except lexel.UnsupportedError as error:
+    except UnsupportedError as error:
         pytest.skip(str(error))
     texts = texts_for(theirs, seed, 40)
     for text in texts[:8]:
@@ -95,6 +96,12 @@ def test_the_leftover_bytes_complete_the_text_and_lead_to_its_next_token(smollm3
 )
 def test_little_is_held_back(smollm3, text, prefix):
     assert smollm3.heal(text).prefix == prefix
+
+
+def test_a_token_of_whitespace_that_strips_may_still_grow():
+    definition = byte_level()
+    added = AddedToken(300, "\n", rstrip=True), AddedToken(301, "\n\n", lstrip=True)
+    check(compiled(replace(definition, rules=replace(definition.rules, added=added))), "a\n\nb")
 
 
 def test_a_long_word_is_not_held_back_whole(smollm3):

@@ -32,7 +32,9 @@ class AddedTokens:
         for token, where in self._matcher.cut(text):
             if not token:
                 continue
-            end = len(text[: where.stop].rstrip(self._stripped)) if token.rstrip else where.stop
+            # The whitespace that a token takes after it does not change its id.
+            strips = token.rstrip and not token.content[-1].isspace()
+            end = len(text[: where.stop].rstrip(self._stripped)) if strips else where.stop
             if end > stop or (token.single_word and where.stop == len(text)):
                 stop = min(stop, where.start)
                 break
