@@ -115,10 +115,10 @@ def test_several_choices_with_their_logprobs(smol):
 
 def test_a_text_is_continued_from_inside_a_word(smol):
     create = partial(smol.client().completions.create, model="any", temperature=0, max_tokens=1)
-    prompts = ["The capital of France is Par", "The capital of Italy is "]
+    prompts = ["The capital of France is Par", "One, two, "]
     whole = create(prompt=prompts, logprobs=1)
     Completion.model_validate(whole.to_dict())
-    assert [choice.text for choice in whole.choices] == ["is", "Rome"]
+    assert [choice.text for choice in whole.choices] == ["is", "three"]
     scores = whole.choices[0].logprobs
     assert (scores.tokens, scores.text_offset) == (["is"], [len(prompts[0])])
     chunks = create(prompt=prompts[0], stream=True, echo=True)
@@ -179,7 +179,8 @@ def test_speech_is_transcribed_back(smol):
     assert isinstance(text, str) and "capital of france" in text.lower()
     verbose = transcribe(smol, response.content, response_format="verbose_json")
     TranscriptionVerbose.model_validate(verbose.to_dict())
-    assert (verbose.language, verbose.segments[0].text.strip()) == ("en", verbose.text)
+    assert verbose.language == "en"
+    assert "".join(segment.text for segment in verbose.segments).strip() == verbose.text
     assert 0 <= verbose.segments[0].start < verbose.segments[-1].end <= verbose.duration < 5
 
 

@@ -13,15 +13,14 @@ class ContextError(InputError):
     """A prompt leaves no room for a reply in the model's context window."""
 
 
-def check_room(prompt_tokens: int, context: int) -> int:
-    """How many ids the window has left. Clients know the error by OpenAI's first words."""
+def check_room(prompt_tokens: int, context: int) -> None:
+    """Clients know the error by OpenAI's first words."""
     if prompt_tokens >= context:
         raise ContextError(
             f"This model's maximum context length is {context} tokens. The prompt has "
             f"{prompt_tokens} tokens, which leaves no room for a reply in a context window of "
             f"{context:,}"
         )
-    return context - prompt_tokens
 
 
 @dataclass(frozen=True)

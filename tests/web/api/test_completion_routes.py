@@ -61,6 +61,8 @@ def test_a_final_message_is_continued(parrot):
     fields = {"continue_final_message": True, "add_generation_prompt": False}
     answer = parrot.call(PATH, {"messages": messages, **fields}).json()
     assert answer["choices"][0]["message"]["content"] == "rld"
+    counted = parrot.call("/tokenize", {"messages": messages, **fields}).json()["count"]
+    assert counted == answer["usage"]["prompt_tokens"]
 
 
 def test_what_clients_send_by_habit_is_accepted(parrot):

@@ -131,7 +131,12 @@ def test_a_conversation_shows_its_mask(bare, page):
     assert ids_in(page.locator(".token")) == Chat(lexel.load(SMOLLM2)).encode(messages).ids
     assert "".join(page.locator(".masked").all_text_contents()).rstrip("↵") == "No.<|im_end|>"
 
-    mistakes = [("[\n{", "line 2"), ("5", "list of messages"), ("[5]", "message")]
+    mistakes = [
+        ("[\n{", "line 2"),
+        ('[{"role": "user" "x"}]', "column 18, after"),
+        ("5", "list of messages"),
+        ("[5]", "message"),
+    ]
     for text, cause in [*mistakes, (json.dumps([messages] * 2), "2 conversations")]:
         type_in(page, text)
         expect(page.locator(".error")).to_contain_text(cause)

@@ -64,8 +64,7 @@ def complete(
             break
         allowed = matcher.allowed() if matcher else respelling.allowed() if respelling.rest else ()
         ids.append(id := sampler.choose(logits, allowed))
-        # A token that only spells the prompt again is not counted against the reply.
-        written += len(tokenizer.id_to_token(id) or b"") > len(respelling.rest)
+        written += respelling.is_new(id)
         if id not in tokenizer.stop_ids:
             if rivals is not None:
                 draft.unsent += respelling.scored(id, logits, rivals)

@@ -31,6 +31,10 @@ class Respelling:
         markers = set(self._tokenizer.markers.values())
         return [id for id in self._tokenizer.continuations(self.rest) if id not in markers]
 
+    def is_new(self, id: int) -> bool:
+        """A token that only spells the prompt again is not counted against the reply."""
+        return not self.rest or len(self._tokenizer.id_to_token(id) or b"") > len(self.rest)
+
     def consume(self, id: int) -> None:
         if self.rest:
             self.rest = self.rest[len(self._tokenizer.id_to_token(id) or b"") :]
@@ -38,7 +42,7 @@ class Respelling:
     def scored(self, id: int, logits: Logits, rivals: int) -> list[Logprob]:
         """The next id's entry, without the prompt's bytes; none if it has no others."""
         entry = logprob_of(id, logits, rivals, self._tokenizer)
-        if len(entry.token) <= len(self.rest):
+        if not self.is_new(id):
             return []
         own, *top = (replace(e, token=e.token.removeprefix(self.rest)) for e in (entry, *entry.top))
         return [replace(own, top=tuple(top))]

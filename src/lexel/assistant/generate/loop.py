@@ -46,13 +46,14 @@ class _Generation:
             # The parser would trim the whitespace that a reply starts with, so it gets a letter.
             for id in plan.format.tokenizer.encode(_LETTER, add_special_tokens=False):
                 yield from self._pass_on(parser.step(id))
-        while not self._reason and self._written < plan.limit:
+        end = len(plan.ids) + plan.room
+        while not self._reason and self._written < plan.limit and len(self._ids) < end:
             if not steering.forced and not self._sample(steering):
                 self._reason = "cancelled"
                 break
             was_reasoning = steering.in_reasoning
+            self._written += steering.respelling.is_new(steering.forced[0])
             self._ids.append(id := steering.take())
-            self._written += 1
             if was_reasoning:
                 self._settled = len(self._ids)
             yield from self._pass_on(parser.step(id))
@@ -65,7 +66,7 @@ class _Generation:
             message=draft.message(),
             finish_reason="tool_calls" if reason == "stop" and draft.calls else reason,
             thinking=plan.thinking,
-            prompt_tokens=len(plan.ids),
+            prompt_tokens=plan.prompt_tokens,
             cached_tokens=cached,
             completion_tokens=self._written,
             reasoning_tokens=steering.reasoning_tokens,

@@ -39,6 +39,7 @@ class ReplyPlan:
     thinking: bool
     spaced_think_tags: tuple[str, str]  # with the whitespace that the template puts around them
     answer_start: str  # text that the answer is forced to begin with
+    prompt_tokens: int  # before healing
     dropped_tokens: int
     dropped_messages: int
     room: int  # how many ids the window has left
@@ -86,9 +87,8 @@ class Prompter:
         kept = self._fitted(history, len(whole), options, **how) if fit else history
         if len(kept) < len(history):
             ids = self._chat.encode(kept, **how).ids
-        dropped = len(whole) - len(ids)
+        check_room(count := len(ids), self._context)
         ids, respelled = self._healed(ids, kept, **how) if is_continued else (ids, None)
-        room = check_room(len(ids), self._context)
         style = options.tool_style if tools else None
         format = reply_format_of(
             self._chat, prompt=ids, tools=tools, tool_style=style, thinking=wanted
@@ -112,9 +112,10 @@ class Prompter:
             thinking=thinking,
             spaced_think_tags=self._spaced_tags,
             answer_start="",
-            dropped_tokens=dropped,
+            prompt_tokens=count,
+            dropped_tokens=len(whole) - count,
             dropped_messages=len(history) - len(kept),
-            room=room,
+            room=self._context - len(ids),
             respelled=respelled,
             constraints=constraints,
             grammar=constraints.grammar,
