@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 from lexel import LexelError
@@ -20,6 +21,7 @@ QA, SYSTEM = talk("Q", "A"), [{"role": "system", "content": "S"}]
 TURNS = sharegpt(("human", "Q"), ("gpt", "A"))
 LATER = [QA[0], QA[1] | {"weight": 0}, *talk("R", "B")]
 BAD = [{"role": "assistant", "content": "X"}]
+CEO, ABOUT, PAIRS = '[{"name": "Ann", "role": "CEO"}]', talk("Q\n\nI", "A"), "preference pairs"
 HH = "\n\nHuman: Q\n\nAssistant: A\n\nHuman: R\n\nAssistant: "
 
 
@@ -37,6 +39,16 @@ HH = "\n\nHuman: Q\n\nAssistant: A\n\nHuman: R\n\nAssistant: "
         ({"instruction": "Q", "input": "I", "output": 4}, "Alpaca", talk("Q\n\nI", "4")),
         ({"instruction": "Q", "context": "I", "response": "A"}, "Alpaca", talk("Q\n\nI", "A")),
         ({"instruction": "R", "output": "B", "history": [["Q", "A"]]}, "Alpaca", talk(*"QARB")),
+        ({"instruction": "Q", "input": float("nan"), "output": "A"}, "Alpaca", QA),
+        ({"instruction": "Q", "output": "A", "system_prompt": "S"}, "Alpaca", SYSTEM + QA),
+        ({"instruction": "Q", "output": json.dumps(QA)}, "Alpaca", talk("Q", json.dumps(QA))),
+        ({"prompt": "Q", "completion": CEO}, "prompt and completion", talk("Q", CEO)),
+        ({"prompt": "Q", "input": "I", "completion": "A"}, "prompt and completion", ABOUT),
+        ({"question": "Q", "context": "I", "chosen": "A", "rejected": "X"}, PAIRS, ABOUT),
+        ({"prompt": "R", "history": [["Q", "A"]], "chosen": "B", "rejected": "X"}, PAIRS, LATER),
+        ({"prompt": SYSTEM + QA[:1], "chosen": QA, "rejected": talk("Q", "X")}, PAIRS, SYSTEM + QA),
+        ({"conversations": TURNS[:1], "chosen": TURNS[1], "rejected": BAD}, PAIRS, QA),
+        ({"messages": np.array(QA)}, "messages", QA),
         ({"prompt": "Q", "completion": "A"}, "prompt and completion", QA),
         ({"prompt": "[1]", "completion": "[]"}, "prompt and completion", talk("[1]", "[]")),
         ({"prompt": talk(*"QAR"), "completion": LATER[3:]}, "prompt and completion", LATER),
@@ -90,3 +102,10 @@ def test_messages_that_only_repeat_the_chosen_answer_are_still_messages(smollm3)
     assert read_request(record).messages == chosen
     with pytest.raises(LexelError, match="two shapes"):
         Chat(smollm3).features()(record)
+
+
+def test_an_answer_that_is_marked_as_bad_is_not_learned():
+    turns = [TURNS[0], TURNS[1] | {"loss": False}]
+    assert read_request({"conversations": turns}).messages[1]["weight"] == 0
+    with pytest.raises(LexelError, match="answer to avoid"):
+        read_request({"prompt": "Q", "completion": "X", "label": False})

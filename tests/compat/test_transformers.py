@@ -87,7 +87,9 @@ def test_an_encoding_can_do_all_that_a_real_one_does():
         found = [batch.char_to_token(1, 5, 1), batch.word_to_chars(0, 1), batch.token_to_word(0, 2)]
         restored = pickle.loads(pickle.dumps(batch))
         batch[0].truncate(3)
-        return found, *map(described, [*restored.encodings, batch[0], *batch[0].overflowing])
+        return found, *map(
+            described, [*restored.encodings + batch.encodings, *batch[0].overflowing]
+        )
 
     ours, theirs = on_lexel(BERT)
     assert use(ours) == use(theirs)

@@ -5,13 +5,15 @@ Only what tells the shapes apart is checked here. `Chat.encode` checks the messa
 
 import json
 import logging
+import math
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from lexel._support.arguments import kind_of
+from lexel.chat.messages import ROLES
 from lexel.errors import InputError
 
 Record = Mapping[str, Any]
@@ -36,6 +38,9 @@ _RARER_FIELDS = {
     _COMPLETION: ("prompt", "response"),
 }
 SHAPE_FIELDS = frozenset[str]().union(*_FIELDS.values(), *_RARER_FIELDS.values())
+
+_PROMPTS = ("prompt", "question", "instruction", "conversations", "input")  # of a preference pair
+_MATERIAL = ("input", "context")  # what a question is about
 
 _ROLES = {"human": "user", "observation": "tool", "function": "tool", "function_response": "tool"}
 _ROLES |= dict.fromkeys(["gpt", "chatgpt", "bing", "bard", "model", "function_call"], "assistant")
@@ -73,6 +78,8 @@ def example_of(record: Record, field: str | None = None) -> Example | None:
     # UltraFeedback repeats the chosen conversation as `messages`, so both shapes say the same.
     if fits.keys() == {MESSAGES, _PREFERENCE} and record[MESSAGES] == record["chosen"]:
         del fits[_PREFERENCE]
+    if fits.keys() == {_SHAREGPT, _PREFERENCE} and _ends_in_question(record["conversations"]):
+        del fits[_SHAREGPT]  # it is only the pair's prompt, as in LLaMA-Factory
     if len(fits) > 1:
         each = [f"{shape} ({', '.join(map(json.dumps, names))})" for shape, names in fits.items()]
         raise InputError(
@@ -87,8 +94,9 @@ def example_of(record: Record, field: str | None = None) -> Example | None:
     first = next(iter(example.prompt or example.answer), None)
     # OpenAI's shape has no such field, so beside its messages the name may mean anything.
     is_openais = example.shape == MESSAGES and (shape == MESSAGES or field is not None)
-    if not is_openais and record.get("system") and _role(first) != "system":
-        return replace(example, prompt=[*_said("system", record, "system"), *example.prompt])
+    rules = next((name for name in ("system", "system_prompt") if _is_filled(record.get(name))), "")
+    if not is_openais and rules and _role(first) != "system":
+        return replace(example, prompt=[*_said("system", record, rules), *example.prompt])
     return example
 
 
@@ -124,11 +132,24 @@ def _fits(record: Record, table: Mapping[str, tuple[str, ...]]) -> dict[str, tup
     }
 
 
+def _is_filled(value: Any) -> bool:
+    """pandas leaves NaN in an empty cell."""
+    if isinstance(value, float):
+        return not math.isnan(value)
+    return value is not None and (not isinstance(value, Sized) or len(value) > 0)
+
+
+def _ends_in_question(value: object) -> bool:
+    return _role((_turns(value) or [None])[-1]) == "user"
+
+
 def _listed(value: object) -> list[Any] | None:
     """A list, or its JSON text, which is how a CSV cell holds one."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
+    if getattr(value, "ndim", 0):  # a data set in NumPy's format
+        value = value.tolist()  # type: ignore[attr-defined]
     return list(value) if isinstance(value, list | tuple) else None
 
 
@@ -141,9 +162,10 @@ def _turns(value: object) -> list[Any] | None:
     if is_message(value):
         value = [value]
     items = _listed(value)
-    if items is None or (isinstance(value, str) and not (items and all(map(is_message, items)))):
-        return None
-    return list(map(_from_sharegpt, items))
+    turns = None if items is None else list(map(_from_sharegpt, items))
+    # An answer can be JSON too, so text counts only if each item is something that a role has said.
+    is_talk = turns and all(_role(one) in ROLES and "content" in one for one in turns)
+    return turns if is_talk or not isinstance(value, str) else None
 
 
 def _from_sharegpt(turn: Any) -> Any:
@@ -151,6 +173,8 @@ def _from_sharegpt(turn: Any) -> Any:
         return turn
     speaker, value = turn["from"].strip().lower(), turn.get("value")
     rest = {key: item for key, item in turn.items() if key not in ("from", "value")}
+    if rest.get("loss") is False:
+        rest["weight"] = 0
     if speaker != "function_call":
         return {"role": _ROLES.get(speaker, speaker), "content": value, **rest}
     try:
@@ -164,7 +188,7 @@ def _from_sharegpt(turn: Any) -> Any:
 
 def _text(record: Record, name: str) -> str:
     value = record[name]
-    if type(value) in (int, float):  # an answer such as 42, which was saved without quotes
+    if type(value) in (int, float) and _is_filled(value):  # such as 42, saved without quotes
         return str(value)
     if not isinstance(value, str):
         raise InputError(f'field "{name}" holds {kind_of(value)}, not text')
@@ -184,36 +208,37 @@ def _conversation(record: Record, name: str) -> Example:
     return Example(_SHAREGPT if items and turns[0] is not items[0] else MESSAGES, [], turns)
 
 
-def _instruction(record: Record, name: str) -> list[Any]:
-    parts = [name, *(more for more in ("input", "context") if record.get(more) not in (None, ""))]
-    return [{"role": "user", "content": "\n\n".join(_text(record, part) for part in parts)}]
-
-
-def _alpaca(record: Record, instruction: str, output: str) -> Example:
-    history = _listed(record.get("history") or [])
+def _question(record: Record, name: str, turns: list[Any] | None) -> list[Any]:
+    """The record's `history`, and then `turns`, or else the text of `name` with its material."""
+    history = _listed(record["history"]) if _is_filled(record.get("history")) else []
     if history is None or not all(isinstance(pair, list) and len(pair) == 2 for pair in history):
         raise InputError('field "history" holds no list of [question, answer] pairs')
-    turns = [
+    earlier = [
         {"role": role, "content": text}
         for pair in history
         for role, text in zip(("user", "assistant"), pair, strict=True)
     ]
-    turns += [*_instruction(record, instruction), *_said("assistant", record, output)]
-    return Example(_ALPACA, [], turns)
+    if turns is None:
+        parts = [name, *(one for one in _MATERIAL if one != name and _is_filled(record.get(one)))]
+        turns = [{"role": "user", "content": "\n\n".join(_text(record, part) for part in parts)}]
+    return [*earlier, *turns]
+
+
+def _alpaca(record: Record, instruction: str, output: str) -> Example:
+    answer = {"role": "assistant", "content": _text(record, output)}
+    return Example(_ALPACA, [], [*_question(record, instruction, None), answer])
 
 
 def _completion(record: Record, prompt: str, completion: str) -> Example:
-    return Example(
-        _COMPLETION, _said("user", record, prompt), _said("assistant", record, completion)
-    )
+    if record.get("label") is False:
+        raise InputError('"label" is false, so this is an answer to avoid; filter such records out')
+    asked = _question(record, prompt, _turns(record[prompt]))
+    return Example(_COMPLETION, asked, _said("assistant", record, completion))
 
 
 def _preference(record: Record, *names: str) -> Example:
-    prompt = []
-    if name := next((name for name in ("prompt", "question", "input") if record.get(name)), None):
-        prompt = _said("user", record, name)
-    if record.get("instruction") and name in (None, "input"):
-        prompt = _instruction(record, "instruction")
+    asked = next((name for name in _PROMPTS if _is_filled(record.get(name))), None)
+    prompt = _question(record, asked, _turns(record[asked])) if asked else []
     chosen, rejected = (
         _said("assistant", record, name) if prompt else _transcript(record, name) for name in names
     )
@@ -221,7 +246,8 @@ def _preference(record: Record, *names: str) -> Example:
         shared, most = 0, min(len(chosen), len(rejected)) - 1
         while shared < most and chosen[shared] == rejected[shared]:
             shared += 1
-        prompt, chosen, rejected = chosen[:shared], chosen[shared:], rejected[shared:]
+        rules = [one for one in prompt[:1] if _role(one) == "system" != _role(chosen[0])]
+        prompt, chosen, rejected = rules + chosen[:shared], chosen[shared:], rejected[shared:]
     if not prompt or not chosen or not rejected:
         raise InputError('a preference pair needs two answers, and a "prompt" or a shared start')
     return Example(_PREFERENCE, prompt, chosen, rejected)

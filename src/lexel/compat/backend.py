@@ -144,7 +144,7 @@ class Backend:
         """A definition does not hold all that a live tokenizer can do, so the two are compared."""
         compiled = Compiled(tokenizer, around, "RobertaProcessing" in str(state))
         added = [token.content for token in self.original.get_added_tokens_decoder().values()]
-        items = [" ".join(["A b", *added[:50], *added[-50:]]), ("a b", "c")]
+        items = [" ".join(["A b", *added[:50], *added[-50:]]), " a", ("a b", "c")]
         for specials in (True, False):
             found = encodings_of(compiled, compiled.request(specials), items)
             with _without_call_options(self.original):

@@ -129,6 +129,12 @@ class LateEncodings(Sequence[Encoding]):
     def __getitem__(self, index: Any) -> Any:
         return self._made[index]
 
+    def __add__(self, other: Sequence[Any]) -> list[Any]:
+        return [*self, *other]
+
+    def __radd__(self, other: Sequence[Any]) -> list[Any]:
+        return [*other, *self]
+
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (self._made,)
 

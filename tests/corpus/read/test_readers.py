@@ -90,6 +90,10 @@ SAVINGS = {
     "zlib named as gzip": (".gz", zlib.compress),
     "zstd in frames": (".zst", lambda data: zstd(data[:99]) + zstd(data[99:])),
     "xz": (".xz", lzma.compress),
+    "xz streams": (
+        ".xz",
+        lambda data: lzma.compress(data[:99]) + bytes(4) + lzma.compress(data[99:]),
+    ),
     "bz2 of UTF-16": (".bz2", lambda data: bz2.compress(data.decode().encode("utf-16"))),
 }
 
@@ -278,6 +282,7 @@ def test_a_long_text_file_is_cut_between_paragraphs(tmp_path, monkeypatch):
         ("a.json", b'[\n{"text": "a"},\n{"text": "\xe9"}]', "line 3: not UTF-8"),
         ("a.jsonl.gz", b"", "empty, as a failed download"),
         ("a.txt.zst", b"", "empty, as a failed download"),
+        ("a.jsonl.xz", lzma.compress(jsonl(DOCUMENTS)) + b"damaged, by far", "damaged or not xz"),
         ("a.jsonl.xz", lzma.compress(jsonl(DOCUMENTS))[:-99], "cut short, damaged or not xz"),
         ("a.zip", zipped({"a.jsonl": jsonl(TEXTS)})[:-30], "cut short, damaged or not zip"),
         ("a.arrow", as_arrow(TEXTS)[:-20], "not sound Arrow"),

@@ -198,3 +198,10 @@ def test_a_holdout_that_is_empty_or_impossible(tmp_path, small, caplog):
     assert "no document fell into" in caplog.text
     with pytest.raises(LexelError, match=r"such as 0\.01, and not 5"):
         shard(RECORDS, tmp_path / "other", small, holdout=5)
+
+
+def test_a_folder_that_was_saved_over_has_only_its_new_rows(tmp_path):
+    for count, files in ((10, 3), (4, 1)):
+        rows = datasets.Dataset.from_dict({"text": list(map(str, range(count)))})
+        rows.save_to_disk(tmp_path / "in", num_shards=files)
+    assert shard(tmp_path / "in", tmp_path / "out", "lexel-52k").documents == 4

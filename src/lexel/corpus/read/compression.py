@@ -1,5 +1,6 @@
 """The bytes of a file that may be compressed. Each library is imported once a file needs it."""
 
+import io
 import lzma
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,32 @@ _GZIP = b"\x1f\x8b"
 _BLOCK_BYTES = 1 << 16
 
 
+class _XzStreams(io.RawIOBase):
+    """`lzma.LZMAFile` ends in silence at padding between two streams, or at a damaged later one."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._stream = file, lzma.LZMADecompressor()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        found = b""
+        while not found:
+            data = b""
+            if self._stream.eof:
+                data = self._stream.unused_data
+                while not (data := data.lstrip(b"\0")):
+                    if not (data := self._file.read(_BLOCK_BYTES)):
+                        return 0
+                self._stream = lzma.LZMADecompressor(lzma.FORMAT_XZ)
+            elif self._stream.needs_input and not (data := self._file.read(_BLOCK_BYTES)):
+                raise EOFError("it ends inside a stream")
+            found = self._stream.decompress(data, len(buffer))
+        buffer[: len(found)] = found
+        return len(found)
+
+
 def decompressed(source: Source, file: BinaryIO) -> Any:
     """A file of what `file` holds. Read it within `decompressing`."""
     if not source.codec:
@@ -22,7 +49,7 @@ def decompressed(source: Source, file: BinaryIO) -> Any:
     if not source.size and not is_remote(source.path):  # a server may not tell the size
         raise FormatError("empty, as a failed download leaves a file", place=source.name)
     if source.codec == "xz":
-        return lzma.LZMAFile(file)
+        return io.BufferedReader(_XzStreams(file))
     if source.codec == "gzip" and source.seekable:
         magic = file.read(len(_GZIP))
         file.seek(0)

@@ -10,7 +10,9 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 
-from lexel._support.files import explained
+from lexel._support.files import explained, parse_json
+from lexel._support.text_decoding import decode_text
+from lexel._support.validation import validated
 from lexel.corpus.read.sniffing import kind_by_content
 from lexel.corpus.read.source import (
     KINDS,
@@ -33,6 +35,7 @@ Ignore = Callable[[Path], bool]
 
 _NOTICES = ("readme", "license", "licence")
 _DATASET, _SPLITS = "dataset_info.json", "dataset_dict.json"  # as `save_to_disk` writes them
+_STATE = "state.json"
 # What fsspec's back ends call the fact that changes when a file does.
 _VERSION_KEYS = ("ETag", "etag", "blob_id", "mtime", "LastModified", "last_modified", "updated")
 
@@ -138,12 +141,26 @@ def _without_dataset_notes(files: list[Source], name: str) -> list[Source]:
     if len(saved) > 1 and any(base == _SPLITS for _, base in places):
         splits = ", ".join(sorted(repr(os.path.basename(folder)) for folder in saved))
         _log.warning("%r has the splits %s, and all are read; name one's folder", name, splits)
+    # Saving over a folder leaves the files of the earlier save, so only the state says which count.
+    listed = {
+        folder: _data_files(file)
+        for file, (folder, base) in zip(files, places, strict=True)
+        if folder in saved and base == _STATE
+    }
     return [
         file
         for file, (folder, base) in zip(files, places, strict=True)
         if not (saved and base == _SPLITS)
-        and not (folder in saved and base.startswith((_DATASET, "state.json", "cache-")))
+        and not (folder in saved and base.startswith((_DATASET, _STATE, "cache-")))
+        and not (folder in listed and base.endswith(".arrow") and base not in listed[folder])
     ]
+
+
+def _data_files(state: Source) -> set[str]:
+    with state.open() as file:
+        text = decode_text(file.read(), state.name)
+    found = validated(parse_json(text, state.name), dict[str, Any], state.name).get("_data_files")
+    return {one.get("filename", "") for one in validated(found, list[dict[str, str]], state.name)}
 
 
 def _local_matches(name: str, ignore: Ignore | None) -> Iterator[Source | list[Source]]:
