@@ -282,8 +282,13 @@ def test_the_turn_before_the_question_stays_while_a_short_reply_fits(smollm3):
     old = [user("Old"), said("one " * 50)]
     reply = model.reply([*old, user("Tell"), said("word " * 200), user("Continue.")], fit=True)
     assert "Old" not in backend.text and "Tell" in backend.text and reply.dropped_tokens
-    reply = model.reply([*old, user("Tell"), said("word " * 230), user("Continue.")], fit=True)
-    assert "Tell" not in backend.text and reply.dropped_tokens > 280
+    reply = model.reply([*old, user("Tell"), said("word " * 250 + "END"), user("Go on")], fit=True)
+    assert "Tell" in backend.text and "END" in backend.text and 120 < reply.prompt_tokens < 135
+
+
+def test_a_tag_that_the_answer_mentions_opens_no_reasoning(smollm3):
+    model, _ = scripted(smollm3, "Use the <think> tag.")
+    assert model.reply([user("Hi")], OFF).message == said("Use the <think> tag.")
 
 
 def test_cancelling_keeps_what_was_written(smollm3):

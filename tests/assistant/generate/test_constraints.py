@@ -55,7 +55,7 @@ def test_any_model_answers_in_the_format_after_its_reasoning(name, thinking, smo
 
 @pytest.mark.parametrize("name", ["smollm3", "lexel-52k"])
 def test_a_model_that_keeps_to_the_format_is_left_alone(name, smollm3):
-    text = '{"a": "one of the <think>", "b": [1, 2.5], "c":{}}'
+    text = '{"a": "one of the <think>", "b": [1, 2.5], "c":{}, "d": "Ren\\u00e9 \\ud83e\\udd8a"}'
     model, _ = wishful(smollm3 if name == "smollm3" else lexel.load(name), text)
     assert model.reply(HI, replace(OFF, response_format={"type": "json_object"})).text == text
 
@@ -103,11 +103,11 @@ def test_what_cannot_be_enforced_is_refused_at_once(smollm3, format, cause):
 
 
 def test_only_a_strict_tool_needs_a_schema_that_can_be_enforced(smollm3):
-    odd = {"properties": {"a": {"uniqueItems": True}}}
+    odd = {"properties": {"a": {"uniqueItems": True, "enum": [[2]]}}, "required": ["a"]}
+    odd["additionalProperties"] = False
     model, _ = wishful(smollm3, '{"a": [1]}')
-    assert (
-        calls(model.reply(HI, replace(OFF, tool_choice="f"), tools=[tool("f", odd)]))[0][0] == "f"
-    )
+    reply = model.reply(HI, replace(OFF, tool_choice="f"), tools=[tool("f", odd)])
+    assert calls(reply)[0][1]["a"] == [2]
     with pytest.raises(InputError, match="the schema of f"):
         model.stream(HI, tools=[tool("f", odd, strict=True)])
 
@@ -155,6 +155,20 @@ def test_a_strict_call_that_breaks_its_schema_is_written_again(smollm3):
     sent = [(event.id, event.text) for event in events if isinstance(event, ToolCallDelta)]
     assert sent == [(c["id"], c["function"]["arguments"]) for c in reply.message["tool_calls"]]
     assert calls(model.reply(HI, OFF, tools=[tool("weather")]))[1][1] == {"city": "Paris"}
+
+
+def test_a_strict_call_is_kept_in_any_order_and_written_again_if_it_is_malformed(smollm3):
+    tools, turned = [tool("weather", strict=True)], {"in the sun": True, "city": "Rome"}
+    text = call_of("Rome").replace('{"city": "Rome"}', json.dumps(turned))
+    reply = scripted(smollm3, text)[0].reply(HI, OFF, tools=tools)
+    assert (calls(reply), reply.completion_tokens) == (
+        [("weather", turned)],
+        smollm3.count(text) + 1,
+    )
+    reply = wishful(smollm3, call_of("Paris").replace('"Paris"', "Paris"))[0].reply(
+        HI, OFF, tools=tools
+    )
+    assert not reply.text and is_place(calls(reply)[0][1])
 
 
 def check_constraints_hold(source):

@@ -1,6 +1,5 @@
 """Holding a reply to a format or to its tools' schemas, with llguidance."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -34,18 +33,15 @@ class Grammar:
         Matcher(grammar, place).allowed()
         return grammar
 
-    def admits(self, text: str) -> bool:
-        matcher = _matcher(self)
-        return bool(
-            matcher.consume_tokens(self.vocabulary.tokenize_str(text)) and matcher.is_accepting()
-        )
-
 
 class Matcher:
     """Follows one reply through a grammar."""
 
     def __init__(self, grammar: Grammar, place: str = "the constraint") -> None:
-        self._matcher, self._place = _matcher(grammar), place
+        import llguidance
+
+        self._matcher = llguidance.LLMatcher(grammar.vocabulary, grammar.source, log_level=0)
+        self._place = place
 
     @property
     def is_done(self) -> bool:
@@ -77,9 +73,9 @@ class Constraints:
     ) -> None:
         self._format = format
         self._schemas = {one["name"]: one for one in map(schema_of, tools) if "name" in one}
-        self._strict = {
-            name: self._arguments(name) for name, one in self._schemas.items() if one.get("strict")
-        }
+        self._strict = {name for name, one in self._schemas.items() if one.get("strict")}
+        for name in self._strict:
+            self._rule(name)
         choice, names = options.tool_choice, list(self._schemas)
         answer = grammars.answer_rule(options.response_format)
         if choice not in ("auto", "none"):
@@ -94,8 +90,12 @@ class Constraints:
         self.grammar, self.format = self._of_answer(answer, names, is_parallel)
 
     def admits(self, call: ToolCall) -> bool:
-        grammar = self._strict.get(call.name)
-        return not grammar or grammar.admits(json.dumps(call.arguments, ensure_ascii=False))
+        if call.name not in self._strict:
+            return True
+        from jsonschema import Draft202012Validator as Validator  # a grammar minds the keys' order
+
+        checker = Validator(self._parameters(call.name), format_checker=Validator.FORMAT_CHECKER)
+        return bool(checker.is_valid(call.arguments))
 
     def is_strict(self, name: str) -> bool:
         return name in self._strict
@@ -117,17 +117,19 @@ class Constraints:
         return grammar, replace(format, calls=[syntax]) if names else format
 
     def _rule(self, name: str) -> str:
-        """A tool that is not strict gets any object, if its schema cannot be enforced."""
+        """A tool that is not strict is held to as much of its schema as can be enforced."""
         try:
-            return self._arguments(name).source.removeprefix(grammars.grammar_of(""))
+            rule = grammars.json_rule(self._parameters(name), lenient=name not in self._strict)
+            self._compiled(grammars.grammar_of(rule), f"the schema of {name:.60}")
         except InputError:
+            if name in self._strict:
+                raise
             return grammars.json_rule(grammars.ANY_OBJECT)
+        return rule
 
-    def _arguments(self, name: str) -> Grammar:
+    def _parameters(self, name: str) -> Any:
         schema = self._schemas[name].get("parameters") or {"additionalProperties": False}
-        schema = {**schema, **grammars.ANY_OBJECT} if isinstance(schema, Mapping) else schema
-        source = grammars.grammar_of(grammars.json_rule(schema))
-        return self._compiled(source, f"the schema of {name:.60}")
+        return {**schema, **grammars.ANY_OBJECT} if isinstance(schema, Mapping) else schema
 
     def _compiled(self, source: str, place: str) -> Grammar:
         return Grammar.compiled(source, self._format.tokenizer, self._format.end_ids, place)
@@ -136,9 +138,3 @@ class Constraints:
 @lru_cache(maxsize=4)
 def _vocabulary(tokenizer: Tokenizer, end_ids: tuple[int, ...]) -> Any:
     return llguidance_tokenizer(tokenizer, stop_ids=end_ids)
-
-
-def _matcher(grammar: Grammar) -> Any:
-    import llguidance
-
-    return llguidance.LLMatcher(grammar.vocabulary, grammar.source, log_level=0)

@@ -22,6 +22,10 @@ class Draft:
     def is_stopped(self) -> bool:
         return self._stops.found
 
+    @property
+    def has_answer(self) -> bool:
+        return bool(self._parts["text"] or self._known)
+
     def add(self, kind: Literal["text", "reasoning"], text: str) -> Iterator[Delta]:
         text, self._known = text[self._known :], max(self._known - len(text), 0)
         return self._kept(kind, self._stops.feed(text) if kind == "text" else text)

@@ -14,15 +14,22 @@ ANY_OBJECT = {"type": "object"}
 MAX_CALLS = 16  # of one reply that must call
 
 # With free whitespace, a model can fill its whole reply with it.
-_JSON_STYLE = {"whitespace_flexible": False, "item_separator": ", ?", "key_separator": ": ?"}
+_JSON_STYLE: dict[str, object] = {
+    "whitespace_flexible": False,
+    "item_separator": ", ?",
+    "key_separator": ": ?",
+    "json_allow_general_unicode_escapes": True,  # or `\u00e9` would be forced into `\u007f`
+}
 _SPACE = r"/\s/?"
 
 
-def json_rule(schema: object) -> str:
+def json_rule(schema: object, *, lenient: bool = False) -> str:
+    """`lenient` passes over the keywords that cannot be enforced."""
     if not isinstance(schema, Mapping):
         raise InputError("a JSON schema is an object")
     # This replaces the schema's own options, which could have a keyword passed over.
-    return f"%json {json.dumps({**schema, 'x-guidance': _JSON_STYLE})}"
+    style = _JSON_STYLE | {"lenient": lenient}
+    return f"%json {json.dumps({**schema, 'x-guidance': style})}"
 
 
 def answer_rule(response_format: Mapping[str, Any] | None) -> str | None:

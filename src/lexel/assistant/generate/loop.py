@@ -34,6 +34,7 @@ class _Generation:
         self._written = 0  # ids, with those of the calls that were written again
         self._settled = len(plan.ids)  # ids; a call that is being read began after these
         self._streamed: set[str] = set()  # the ids of the calls that have had a delta
+        self._begun: ToolCallDelta | None = None  # of the call that is being read
         self._reason: FinishReason | None = None
         known = 0 if plan.respelled is None else len(_LETTER + plan.respelled)
         self._draft = Draft(StopFinder(plan.options.stop), known)
@@ -41,7 +42,7 @@ class _Generation:
     def run(self) -> Generator[Piece, None, Reply]:
         plan, draft = self._plan, self._draft
         cached, steering = self._predictor.cached(plan.ids), Steering(plan)
-        parser = Parser(plan.format, plan.options.stream_arguments)
+        parser = Parser(plan.format, True)
         if plan.respelled is not None:
             # The parser would trim the whitespace that a reply starts with, so it gets a letter.
             for id in plan.format.tokenizer.encode(_LETTER, add_special_tokens=False):
@@ -53,7 +54,7 @@ class _Generation:
                 break
             was_reasoning = steering.in_reasoning
             self._written += steering.respelling.is_new(steering.forced[0])
-            self._ids.append(id := steering.take())
+            self._ids.append(id := steering.take(draft.has_answer))
             if was_reasoning:
                 self._settled = len(self._ids)
             yield from self._pass_on(parser.step(id))
@@ -92,25 +93,35 @@ class _Generation:
             if draft.is_stopped or (is_one_call and draft.calls):
                 break
             if isinstance(event, ToolCallDelta):
+                self._begun = event
                 # A strict call that no grammar holds is sent only once it has been checked.
-                if plan.grammar or not plan.constraints.is_strict(event.name):
+                is_held = not plan.grammar and plan.constraints.is_strict(event.name)
+                if plan.options.stream_arguments and not is_held:
                     self._streamed.add(event.id)
                     yield event
                 continue
             if isinstance(event, Reasoning):
                 yield from draft.add("reasoning", event.text)
-            elif not isinstance(event, Text):
-                yield from self._call(event)
-            elif not (plan.grammar and plan.format.calls and event.problem):  # a call, cut off
-                yield from draft.add("text", event.text)
+            elif isinstance(event, ToolCall):
+                yield from self._call(event, bool(plan.grammar) or plan.constraints.admits(event))
+            else:
+                yield from self._text(event)
             self._settled = len(self._ids)
         if is_one_call and draft.calls:
             self._reason = self._reason or "stop"
 
-    def _call(self, call: ToolCall) -> Generator[Piece, None, None]:
-        entry, plan = call.to_dict(), self._plan
-        self._draft.unsent = []
-        if not (plan.grammar or plan.constraints.admits(call)):
+    def _text(self, event: Text) -> Generator[Piece, None, None]:
+        plan, begun = self._plan, self._begun
+        if event.problem and plan.grammar and plan.format.calls and self._reason != "stop":
+            return  # a call that was cut off
+        if event.problem and begun and not plan.grammar and plan.constraints.is_strict(begun.name):
+            yield from self._call(ToolCall(begun.name, {}, begun.id), is_sound=False)
+        else:
+            yield from self._draft.add("text", event.text)
+
+    def _call(self, call: ToolCall, is_sound: bool) -> Generator[Piece, None, None]:
+        entry, self._draft.unsent, self._begun = call.to_dict(), [], None
+        if not is_sound:
             reply = self._write_again(call.name)
             self._written += reply.completion_tokens
             if "tool_calls" not in reply.message:
@@ -118,7 +129,7 @@ class _Generation:
                 return
             entry["function"] = reply.message["tool_calls"][0]["function"]
         self._draft.calls.append(entry)
-        if plan.options.stream_arguments and call.id not in self._streamed:
+        if self._plan.options.stream_arguments and call.id not in self._streamed:
             yield ToolCallDelta(call.name, entry["function"]["arguments"], call.id)
 
     def _write_again(self, name: str) -> Reply:

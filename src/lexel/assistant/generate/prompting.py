@@ -18,6 +18,7 @@ from lexel.chat.parse.reply_format import ReplyFormat, reply_format_of
 from lexel.errors import InputError, LexelError
 
 _FLAG = re.compile(r"(?<!\S)/(no_)?think(?!\S)")
+_LEAST_KEPT = 16  # tokens of an answer's end; fewer would tell the model nothing
 _TAIL = 8  # ids at the prompt's end; enough to hold an empty block of reasoning
 # Without this hint, SmolLM3 writes whole programs in Markdown instead of calling a tool.
 _PYTHON_HINT = (
@@ -42,6 +43,7 @@ class ReplyPlan:
     prompt_tokens: int  # before healing
     dropped_tokens: int
     dropped_messages: int
+    is_trimmed: bool  # the oldest answer that is left has lost its start
     room: int  # how many ids the window has left
     # For a message that is continued: its last characters, which `ids` lack and the reply spells.
     respelled: str | None
@@ -85,7 +87,7 @@ class Prompter:
         how |= {"continue_final_message": is_continued, "add_generation_prompt": not is_continued}
         ids = whole = self._chat.encode(history, **how).ids
         kept = self._fitted(history, len(whole), options, **how) if fit else history
-        if len(kept) < len(history):
+        if kept != history:
             ids = self._chat.encode(kept, **how).ids
         check_room(count := len(ids), self._context)
         ids, respelled = self._healed(ids, kept, **how) if is_continued else (ids, None)
@@ -115,6 +117,7 @@ class Prompter:
             prompt_tokens=count,
             dropped_tokens=len(whole) - count,
             dropped_messages=len(history) - len(kept),
+            is_trimmed=len(kept) > 1 and kept[-2] != history[-2] and kept[-2] not in history,
             room=self._context - len(ids),
             respelled=respelled,
             constraints=constraints,
@@ -167,7 +170,7 @@ class Prompter:
         last = _last_start(history)
         # A question such as "Go on" needs the turn before it, so that stays while a short reply
         # fits. The last turn stays whole while it fits at all.
-        least = max(self._context // 16, 16)
+        least, half = max(self._context // 16, 16), self._context // 2
         for start, spare in ((_last_start(history[:last]), least), (last, 1)):
             instructions = [one for one in history[:start] if one["role"] in INSTRUCTION_ROLES]
             kept = [*instructions, *history[start:]]
@@ -175,9 +178,20 @@ class Prompter:
                 break
             if size <= self._context - spare:
                 return kept
+            if start < last and (trimmed := self._with_end_of_answer(kept, size - half)):
+                return trimmed
         with suppress(InputError):
             return self._chat.fit(history, room, **how)
         return kept
+
+    def _with_end_of_answer(self, history: Messages, excess: int) -> Messages:
+        """`history` less `excess` tokens from the start of its last answer, if that has so many."""
+        *earlier, answer, question = history
+        text = answer["content"] if answer["role"] == "assistant" else None
+        if not text or (count := self._tokenizer.count(text) - excess) < _LEAST_KEPT:
+            return []
+        end = self._tokenizer.truncate(text, count, side="left")
+        return [*earlier, {**answer, "content": end}, question]
 
 
 def last_question(history: Messages) -> str:

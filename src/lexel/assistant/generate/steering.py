@@ -41,6 +41,7 @@ class Steering:
         most = max(plan.limit - _ANSWER_TOKENS, plan.limit // 2)
         self._budget = plan.limit if budget is None else min(budget, most)
         self._in_reasoning = bool(plan.format.starts_in_reasoning)
+        self._has_reasoned = plan.format.reasoning_is_closed
         self.respelling = Respelling(tokenizer, plan.respelled or "")
         self._grammar = plan.grammar
         self._matcher: Matcher | None = None
@@ -86,19 +87,20 @@ class Steering:
             self.forced.append(id)
             self.reasoning_tokens += self._in_reasoning and [id] != self._close_ids
 
-    def take(self) -> int:
-        """The reply's next id."""
+    def take(self, has_answer: bool) -> int:
+        """The reply's next id. `has_answer` says that some of the answer's text has come."""
         self._taken.append(id := self.forced.popleft())
         self.respelling.consume(id)
         if self._matcher:
             return self._matched(id, self._matcher)
         self._rest_of_names = [rest[1:] for rest in self._rest_of_names if rest[:1] == [id]]
         if not self._in_reasoning:
-            self._in_reasoning = self._ends_in(self._open_ids)
+            is_quoted = has_answer and self._has_reasoned  # as the parser reads it
+            self._in_reasoning = self._ends_in(self._open_ids) and not is_quoted
             if id == self._code_start:
                 self._rest_of_names = self._names
         elif self._ends_in(self._close_ids):
-            self._in_reasoning = False
+            self._in_reasoning, self._has_reasoned = False, True
             if self._has_header or not self.forced:
                 self.forced += self._to_answer
             self._start_answer()

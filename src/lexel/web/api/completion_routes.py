@@ -24,6 +24,7 @@ Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 router = Router()
 
+_MODES = ("auto", "none", "required")
 _STARTED = int(time.time())
 _DELTA_FIELDS = {"text": "content", "reasoning": "reasoning_content"}
 
@@ -51,9 +52,9 @@ class PromptFields(Body):
 
     def _tool_choice(self) -> str:
         match self.tool_choice:
-            case None | "auto" | "none" | "required":
+            case mode if mode is None or mode in _MODES:
                 return self.tool_choice or "auto"
-            case {"type": "function", "function": {"name": str(name)}}:
+            case {"type": "function", "function": {"name": str(name)}} if name not in _MODES:
                 return name
         raise unsupported("this tool_choice", 'give "auto", "none", "required" or one function')
 

@@ -39,9 +39,9 @@ _NEUTRAL: dict[str, object] = {
     "grammar": "",
     **{name: [] for name in ("functions", "stop_token_ids", "bad_words", "documents")},
     **dict.fromkeys(["audio", "web_search_options", "chat_template", "prompt_logprobs"]),
-    **dict.fromkeys(["allowed_token_ids", "truncate_prompt_tokens", "function_call"]),
+    **dict.fromkeys(["allowed_token_ids", "truncate_prompt_tokens", "guided_decoding"]),
     **dict.fromkeys(["guided_grammar", "guided_whitespace_pattern", "structural_tag"]),
-    **dict.fromkeys(["json_schema", "regex", "ebnf"]),
+    **dict.fromkeys(["json_schema", "regex", "ebnf", "format"]),
 }
 
 
