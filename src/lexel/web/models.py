@@ -45,6 +45,7 @@ class Exchange(models.Model):
     reasoning_tokens = models.PositiveIntegerField(default=0)
     dropped_tokens = models.PositiveIntegerField(default=0)
     seen_from = models.PositiveBigIntegerField(default=0)  # the first exchange that the model saw
+    saw_only_end = models.BooleanField(default=False)  # of that exchange's answer
     suggestions = models.JSONField(default=list)
 
     class Meta:

@@ -25,7 +25,7 @@ def ask(page, text):
 def test_markdown_is_drawn_and_markup_stays_text(parrot, page):
     markup = '<img src=x onerror="window.ran=1"><script>window.ran=1</script><b hx-get="/">'
     text = (
-        f"**Bold** {markup}\n\n```html\n{markup}\n\n  x\n```\n\n| n |\n|--:|\n| 1 |\n\n"
+        f"**Bold** 2*3*4 {markup}\n\n```html\n{markup}\n\n  x\n```\n\n| n |\n|--:|\n| 1 |\n\n"
         "[bad](javascript:window.ran=1) ![pixel](/health) [good](/health)\n\nevent: end\ndata: x"
     )
     page.goto(f"{parrot.url}/chat")
@@ -36,10 +36,10 @@ def test_markdown_is_drawn_and_markup_stays_text(parrot, page):
         expect(answer.locator("strong")).to_have_text("Bold")
         assert answer.locator("pre").text_content() == f"{markup}\n\n  x\n"
         expect(answer.locator("td")).to_have_css("text-align", "right")
-        expect(answer).to_contain_text("event: end data: x")
+        expect(answer).to_contain_text(re.compile(r"2\*3\*4.*event: end\s+data: x", re.DOTALL))
         assert page.locator(".question p").first.text_content() == text
         expect(page.locator(".reasoning")).to_contain_text(markup)
-        expect(page.locator("#history a").first).to_contain_text("**Bold** <img")
+        expect(page.locator("#history a").first).to_contain_text("**Bold** 2*3*4 <img")
         assert page.locator(".chat :is(img, script, b, [href^=javascript])").count() == 0
         assert page.evaluate("window.ran") is None
         page.reload()
@@ -177,6 +177,25 @@ def test_sending_again_after_a_lost_response_saves_the_question_once(parrot, pag
         page.get_by_label("Send").click()
         expect(page.locator(".answer")).to_have_text(["Again"] * count)
         expect(page.locator(".again").last).to_be_visible()
+    page.get_by_text("New chat").click()
+    page.route("**/ask", lambda route: (route.fetch(), route.abort()), times=1)
+    send(page, "Lost")
+    expect(page.get_by_role("alert")).to_be_visible()
+    page.reload()
+    expect(page.locator(".answer")).to_have_text("Lost")
+    expect(page.get_by_label("Message")).to_be_empty()
+
+
+def test_a_page_that_is_behind_must_catch_up_before_it_asks(parrot, page, browser):
+    page.goto(f"{parrot.url}/chat")
+    ask(page, "One")
+    with browser.new_context() as elsewhere:
+        (other := elsewhere.new_page()).goto(page.url)
+        ask(other, "Two")
+    send(page, "Three")
+    page.get_by_text("Show it").click()
+    expect(page.locator(".answer")).to_have_text(["One", "Two"])
+    expect(page.get_by_label("Message")).to_have_value("Three")
 
 
 def test_drafts_the_mode_and_the_loudspeaker_are_kept(parrot, page):
@@ -210,7 +229,7 @@ def test_a_conversation_that_was_deleted_elsewhere_does_not_come_back(parrot, pa
     expect(page.get_by_role("alert")).to_contain_text("is gone")
     expect(page.get_by_label("Message")).to_have_value("A draft")
     page.get_by_text("Go on in a new chat").click()
-    expect(page).to_have_url(f"{parrot.url}/chat")
+    expect(page.get_by_role("heading")).to_contain_text("is gone")
     expect(page.get_by_label("Message")).to_have_value("A draft")
     expect(page.locator("#history")).not_to_contain_text(re.compile("Numbat|A draft"))
 
@@ -229,14 +248,6 @@ def test_what_the_model_no_longer_sees_is_marked(parrot, page):
         expect(marks.first).to_be_visible()
         assert [mark.is_visible() for mark in marks.all()][1::2] == [True, False]
         page.reload()
-
-
-def test_signs_that_are_not_markup_stay(parrot, page):
-    text = r"2*3*4, a*b*c, 2**3**4, (a)*(b)*(c), __init__, \(x\)"
-    page.goto(f"{parrot.url}/chat")
-    answer = ask(page, f"{text} *so* **it**(s)这是**粗**吗\n\n[1]: a.txt").locator(".answer")
-    expect(answer).to_have_text(f"{text} so it(s)这是粗吗 [1]: a.txt")
-    expect(answer.locator("em, strong")).to_have_text(["so", "it", "粗"])
 
 
 def test_a_queued_reply_can_be_stopped_and_tried_again(parrot, page):

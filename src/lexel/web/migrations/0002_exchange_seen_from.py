@@ -10,4 +10,9 @@ class Migration(migrations.Migration):
             name="seen_from",
             field=models.PositiveBigIntegerField(default=0),
         ),
+        migrations.AddField(
+            model_name="exchange",
+            name="saw_only_end",
+            field=models.BooleanField(default=False),
+        ),
     ]

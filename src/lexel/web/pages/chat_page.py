@@ -17,6 +17,7 @@ from lexel.errors import InputError
 from lexel.web.models import Conversation, Exchange, Mode, Status
 from lexel.web.pages import replies
 from lexel.web.pages.markup import part
+from lexel.web.refusals import Refusal
 from lexel.web.site import current_site
 
 _changing = threading.Lock()  # two pages can send at once
@@ -35,8 +36,11 @@ def new(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "DELETE"])
 def saved(request: HttpRequest, id: UUID) -> HttpResponse:
     if request.method != "DELETE":
-        conversation = get_object_or_404(Conversation, id=id)
-        return _update(conversation) if request.htmx else _page(request, conversation)
+        if request.htmx:
+            return _update(get_object_or_404(Conversation, id=id))
+        # In place of one that is gone comes a new one, where its draft still shows.
+        conversation = Conversation.objects.filter(id=id).first()
+        return _page(request, conversation or Conversation(), is_gone=not conversation)
     with _changing:
         replies.stop(id)
         Conversation.objects.filter(id=id).delete()
@@ -61,8 +65,10 @@ def ask(request: HttpRequest, id: UUID) -> HttpResponse:
             raise Http404
         conversation = conversation or Conversation(id=id, title=title)
         last = Exchange.objects.filter(conversation=id).last()
-        # The page has missed the response to this very question.
-        if not (last and last.question == question and str(last.id) != seen):
+        if last and str(last.id) != seen:
+            if last.question != question:  # or else the page has only missed the response
+                raise Refusal(409, "this conversation has gone on elsewhere", code="stale")
+        else:
             _check(request, conversation, question)
             replies.stop(id)
             count = current_site().tokenizer.count(question, plain=True, add_special_tokens=False)
@@ -125,7 +131,7 @@ def _update(conversation: Conversation, aloud: bool = False) -> HttpResponse:
     return replace_url(response, reverse("conversation", args=[conversation.id]))
 
 
-def _page(request: HttpRequest, conversation: Conversation) -> HttpResponse:
+def _page(request: HttpRequest, conversation: Conversation, is_gone: bool = False) -> HttpResponse:
     context = {
         "site": current_site(),
         "conversations": Conversation.objects.all(),
@@ -134,4 +140,7 @@ def _page(request: HttpRequest, conversation: Conversation) -> HttpResponse:
         "modes": Mode.choices,
         "default_model": DEFAULT_MODEL,
     }
-    return render(request, "chat.html", context)
+    status = 404 if is_gone else 200
+    response = render(request, "chat.html", context | {"is_gone": is_gone}, status=status)
+    response.explained = True
+    return response

@@ -13,7 +13,7 @@ from django_htmx.jinja import htmx_script
 from jinja2 import Environment, StrictUndefined
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
-from markdown_it.rules_inline import StateInline
+from markdown_it.rules_inline import StateInline, emphasis, escape
 from markupsafe import Markup
 
 
@@ -27,23 +27,33 @@ def _restyle(state: StateCore) -> None:
                 token.attrs["class"] = str(style).removeprefix("text-align:")
 
 
-def _literal(state: StateInline, silent: bool) -> bool:
-    if found := _LITERAL.match(state.src, state.pos, state.posMax):
-        state.pending += "" if silent else found[0]
-        state.pos = found.end()
-    return bool(found)
+# Markdown would swallow the signs in `2*3*4`, `COUNT(*)`, `__init__` and `C:\\.ssh`. So emphasis is
+# only asterisks around whole words, and a backslash escapes only what would else be markup.
+_UNSPACED = "\u0e00-\u0eff\u2e80-\ud7af\uff00-\uffef"  # scripts that have no gaps between words
+_OPENS = re.compile(rf"(?<![^\s(\[\"'“‘«—–~{_UNSPACED}])\*++(?![)\],;/]|\.\w)")
+_CLOSES = re.compile(rf"\*++(?![^\W{_UNSPACED}])")
+_ESCAPED = re.compile(r"\\[*`|#$\n]")
 
 
-# Signs that Markdown would swallow: in products and powers, in `__init__`, and in LaTeX.
-_LITERAL = re.compile(
-    r"(?a)(?<=[^\W_])\*\*?(?=[^\W_])|(?<=[\w)\]])\*(?=[(\[]|-\d)|(?<=[)\]])\*\*?(?=\w)"
-    r"|__[a-z_]+__|\\[()\[\]{},;\\]"
-)
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    at, known = state.pos, len(state.delimiters)
+    if state.src[at] != "*" or not emphasis.tokenize(state, silent):
+        return False
+    for one in state.delimiters[known:]:
+        one.open &= bool(_OPENS.match(state.src, at))
+        one.close &= bool(_CLOSES.match(state.src, at))
+    return True
+
+
+def _escape(state: StateInline, silent: bool) -> bool:
+    return bool(_ESCAPED.match(state.src, state.pos)) and escape(state, silent)
+
 
 # No images: the browser would fetch one at once, from an address that the model chose.
 _MARKDOWN = MarkdownIt("js-default", {"html": False, "breaks": True}).disable("image")
 _MARKDOWN.disable("reference")  # a line such as "[1]: a.txt" would vanish
-_MARKDOWN.inline.ruler.after("text", "literal", _literal)
+_MARKDOWN.inline.ruler.at("emphasis", _emphasis)
+_MARKDOWN.inline.ruler.at("escape", _escape)
 _MARKDOWN.core.ruler.push("restyle", _restyle)
 
 

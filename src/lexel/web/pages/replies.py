@@ -90,7 +90,7 @@ def _write(writing: Writing, stop: threading.Event) -> Iterator[None]:
     ids, messages = zip(*history([*earlier, exchange], model.chat), strict=True)
     plan, saved = prompter_of(model).plan(messages, options, None, fit=True), time.monotonic()
     exchange.prompt_tokens, exchange.dropped_tokens = plan.prompt_tokens, plan.dropped_tokens
-    exchange.seen_from = ids[plan.dropped_messages] if plan.dropped_messages else 0
+    exchange.seen_from, exchange.saw_only_end = ids[plan.dropped_messages], plan.is_trimmed
     for step in model.stream(messages, options, fit=True, cancel=stop):
         if isinstance(step, Reply):
             exchange.reply_tokens = step.completion_tokens

@@ -6,11 +6,12 @@ const composer = document.getElementById("composer");
 const exchanges = document.getElementById("exchanges");
 const scroller = document.querySelector(".scroller");
 const address = exchanges.getAttribute("hx-get");
+let openedAt = location.pathname;
 const isSaved = () => exchanges.querySelector(".exchange") !== null;
 
 // Each conversation keeps its draft and its mode. A new one starts in the mode last chosen.
-function keepDraft(place = location.pathname) {
-  remember(`draft ${place}`, composer.question.value);
+function keepDraft() {
+  remember(`draft ${location.pathname}`, composer.question.value);
 }
 
 if (composer) {
@@ -40,18 +41,31 @@ composer?.addEventListener("htmx:confirm", (event) => {
 });
 
 // The box is emptied only once the server has saved the question, so a failure loses nothing.
-composer?.addEventListener("htmx:afterRequest", ({ detail }) => {
-  if (detail.elt !== composer) return;
-  if (detail.xhr.status === 404) keepDraft("/chat");
-  if (!detail.successful) return;
+function confirmSent(sent) {
   const box = composer.question;
-  const sent = detail.requestConfig.parameters.question;
   if (box.value.startsWith(sent)) box.value = box.value.slice(sent.length);
-  if (!detail.requestConfig.parameters.seen) remember("draft /chat", "");
-  keepDraft(address);
+  remember(`sent ${address}`, null);
+  keepDraft();
+}
+
+composer?.addEventListener("htmx:afterRequest", ({ detail }) => {
+  if (detail.elt !== composer || (detail.xhr.status && !detail.successful)) return;
+  const { question, seen } = detail.requestConfig.parameters;
+  remember(`draft ${openedAt}`, ""); // a new chat has now got an address of its own
+  openedAt = address;
+  if (!detail.successful) {
+    // With no response, only the conversation's own page can tell whether it arrived.
+    history.replaceState(null, "", address);
+    remember(`sent ${address}`, { question, after: +(seen ?? 0) });
+    return keepDraft();
+  }
+  confirmSent(question);
   following = true;
   follow();
 });
+
+const unsure = recall(`sent ${address}`);
+if (composer && unsure && +exchanges.lastElementChild?.dataset.id > unsure.after) confirmSent(unsure.question);
 
 exchanges.addEventListener("click", ({ target }) => {
   if (!composer || !target.matches(".suggestions button")) return;
@@ -74,9 +88,10 @@ exchanges.addEventListener("htmx:sseError", ({ target }) => {
 exchanges.addEventListener("htmx:sseOpen", () => warn(""));
 
 function markLeftOut() {
-  const first = +[...exchanges.querySelectorAll("[data-seen-from]")].at(-1)?.dataset.seenFrom;
+  const { seenFrom, onlyEnd } = [...exchanges.querySelectorAll("[data-seen-from]")].at(-1)?.dataset ?? {};
   for (const exchange of exchanges.children) {
-    exchange.querySelector(".left-out").hidden = !(+exchange.dataset.id < first);
+    exchange.querySelector(".left-out").hidden = !(+exchange.dataset.id < +seenFrom);
+    exchange.querySelector(".trimmed").hidden = exchange.dataset.id !== seenFrom || onlyEnd === undefined;
   }
 }
 

@@ -45,6 +45,7 @@ document.addEventListener("htmx:beforeRequest", () => warn(""));
 for (const name of ["htmx:sendError", "htmx:responseError"]) {
   document.addEventListener(name, ({ detail: { xhr } }) => {
     const { message, link, code } = failure(xhr.status, xhr.response);
-    warn(message, code === "gone" ? { href: "/chat", text: "Go on in a new chat" } : link);
+    const text = { gone: "Go on in a new chat", stale: "Show it" }[code];
+    warn(message, text ? { href: location.pathname, text } : link);
   });
 }
