@@ -2,8 +2,8 @@
 
     python -m benchmarks.training [FILES...]
 
-All three learn the same number of merges from the same text file, on every core. Lexel and
-tokenizers split by Llama 3's pattern (Lexel has its own rule for digits), gigabpe by GPT-2's.
+All learn the same number of merges from the same text file, on every core. Lexel and tokenizers
+split by Llama 3's pattern, gigabpe by GPT-2's. The row lexel-52k adds that layout's fixed tokens.
 """
 
 import argparse
@@ -24,7 +24,11 @@ SIZE = 256 + recipe_for(Corpus("english"), plain=True).budgets["english"]
 
 # Each is given the text file and a folder to save in.
 PROGRAMS = {
-    "lexel": """
+    "lexel": f"""
+from lexel.train import train
+train(text, out, plain=True, vocab_size={SIZE})
+""",
+    "lexel-52k": """
 from lexel.train import train
 train(text, out, plain=True)
 """,

@@ -1,8 +1,9 @@
-"""What each part of lexel-52k gains or costs, beside a plain BPE of the same size.
+"""The built-in vocabularies on other sources, and what each part of lexel-52k gains or costs.
 
     python -m benchmarks.vocabulary [MORE FILES...]
 
-The first run trains three other vocabularies on ../shared/corpus/train, and takes minutes.
+For the second table, the first run trains three other vocabularies on ../shared/corpus/train,
+which takes minutes.
 """
 
 import argparse
@@ -16,7 +17,7 @@ import lexel
 from lexel.corpus.read.inputs import find_sources
 from lexel.corpus.read.scanning import read_documents
 from lexel.pipeline.patterns import LLAMA3
-from lexel.tokenizer import from_definition, runtime_of
+from lexel.tokenizer import BUILT_IN, from_definition, runtime_of
 from lexel.train import train
 from lexel.train.id_layout import with_phrases
 from lexel.train.recipe import DOMAINS
@@ -24,6 +25,7 @@ from lexel.train.scores import morpheme_scores, read_gold, usage_by_domain
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
+SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"
 
 
 def corpus(part: str) -> list[Path]:
@@ -59,32 +61,42 @@ def cut_short(tok: lexel.Tokenizer, size: int) -> lexel.Tokenizer:
     return from_definition(replace(definition, model=model))
 
 
+def print_table(rows: dict[str, lexel.Tokenizer], files: list[Path]) -> None:
+    """Bytes per token, as a ratio to the first row's."""
+    usages = usage_by_domain(list(rows.values()), find_sources(files))
+    gold = read_gold(SHARED / "morphology/eng.word.dev.tsv")
+    print("| vocabulary |", " | ".join(usages), "| mean of the five | F1 |")
+    first = (f"{found[0].figures()['bytes_per_token']:.3f}" for found in usages.values())
+    print(f"| {next(iter(rows))}, in bytes per token |", " | ".join(first), "| | |")
+    for row, (name, tok) in enumerate(rows.items()):
+        ratios = [found[0].counts.sum() / found[row].counts.sum() for found in usages.values()]
+        figures = [*ratios, sum(ratios[: len(DOMAINS)]) / len(DOMAINS)]
+        figures.append(morpheme_scores(tok, gold)["f1"])
+        print(f"| {name} |", " | ".join(f"{figure:.3f}" for figure in figures), "|", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("files", nargs="*", help="text from other sources")
     parser.add_argument("--work", type=Path, default=ROOT / "build/vocabulary")
+    parser.add_argument("--no-training", action="store_true", help="only the first table")
     arguments = parser.parse_args()
+    shipped = {name: lexel.load(name) for name in (SMOLLM3, *BUILT_IN)}
+    print_table(shipped, [*corpus("other"), SHARED / "corpus/other/chat.jsonl.zst"])
+    if arguments.no_training:
+        return
     arguments.work.mkdir(parents=True, exist_ok=True)
-    built_in = lexel.load("lexel-52k")
+    built_in = shipped["lexel-52k"]
     rows = {
         "plain BPE": plain_bpe(arguments.work / "plain.json"),
-        "SmolLM3": lexel.load("HuggingFaceTB/SmolLM3-3B"),
+        "SmolLM3": shipped[SMOLLM3],
         "lexel-52k": built_in,
         "without f-grams": cut_short(built_in, 50_512),
         "without f-grams or domains": cut_short(built_in, 42_512),
         "without the morpheme rule": without_morphemes(arguments.work),
         "plain BPE with integers": train(corpus("train"), arguments.work / "integers", plain=True),
     }
-    usages = usage_by_domain(list(rows.values()), find_sources([*corpus("eval"), *arguments.files]))
-    gold = read_gold(SHARED / "morphology/eng.word.dev.tsv")
-    print("| vocabulary |", " | ".join(usages), "| mean of the five | F1 |")
-    plain = (f"{found[0].figures()['bytes_per_token']:.3f}" for found in usages.values())
-    print("| plain BPE, in bytes per token |", " | ".join(plain), "| | |")
-    for row, (name, tok) in enumerate(rows.items()):
-        ratios = [found[0].counts.sum() / found[row].counts.sum() for found in usages.values()]
-        figures = [*ratios, sum(ratios[: len(DOMAINS)]) / len(DOMAINS)]
-        figures.append(morpheme_scores(tok, gold)["f1"])
-        print(f"| {name} |", " | ".join(f"{figure:.3f}" for figure in figures), "|")
+    print_table(rows, [*corpus("eval"), *arguments.files])
 
 
 if __name__ == "__main__":
