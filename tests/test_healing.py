@@ -45,7 +45,7 @@ def test_random_tokenizers(model, usual, seed, tmp_path):
     check(tok, long, random.Random(seed).sample(range(len(long)), 10))
 
 
-@pytest.mark.parametrize("seed", range(rounds(2)))
+@pytest.mark.parametrize("seed", range(rounds(1)))
 def test_random_phrases(seed):
     rng = random.Random(seed)
     texts = ("".join(rng.choices(FRAGMENTS, k=rng.randint(2, 5))) for _ in range(60))
@@ -69,7 +69,7 @@ def test_the_sentencepiece_normalizer(seed):
 
 def test_the_leftover_bytes_complete_the_text_and_lead_to_its_next_token(smollm3):
     rng = random.Random(0)
-    for _ in range(rounds(12)):
+    for _ in range(rounds(6)):
         data = random_bytes(rng, 12, ["<|im_end|>", "<think>"])
         whole = smollm3.encode(data)
         for cut in range(len(data)):

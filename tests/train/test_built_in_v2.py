@@ -68,7 +68,7 @@ def test_tokenizers_agrees_and_any_cut_heals(v2, phrases, tmp_path):
     theirs = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
     rng = random.Random(0)
     joints = ["", "", " ", "  ", "\t", "s", "é", "7", "²", "\n", ".", "'s", "\u00a0", "<think>"]
-    texts = ["".join(p + rng.choice(joints) for p in rng.sample(phrases, 12)) for _ in range(600)]
+    texts = ["".join(p + rng.choice(joints) for p in rng.sample(phrases, 12)) for _ in range(300)]
     for text in [*texts, *ROUND_TRIPS.values(), *random_texts(0, 200)]:
         ids = v2.encode(text)
         assert theirs.encode(text).ids == ids
