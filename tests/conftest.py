@@ -31,3 +31,12 @@ def smollm3_reference():
     import tokenizers
 
     return tokenizers.Tokenizer.from_file(str(hub_folder(SMOLLM3) / "tokenizer.json"))
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A mock in place of the hub, with an empty cache."""
+    from tests.formats.mock_hub import mock_hub
+
+    with mock_hub(tmp_path, monkeypatch) as server:
+        yield server

@@ -311,7 +311,7 @@ def load(
     special_tokens: Mapping[str, int] | None = None,
     cache_bytes: int = DEFAULT_CACHE_BYTES,
 ) -> Tokenizer:
-    """Open a built-in name, a hub id, a folder, or a tokenizer file of any format that Lexel reads.
+    """Open a built-in name, a tiktoken encoding's, a hub id, a folder, or a tokenizer file.
 
     A tokenizer object of `tokenizers`, transformers or tiktoken is copied as it is now. `pattern`
     and `special_tokens` supply what a `.tiktoken` or GGUF file lacks. `cache_bytes` bounds the

@@ -7,17 +7,16 @@ import pytest
 import lexel
 from lexel.compat import AutoTokenizer
 from lexel.errors import NotFoundError, StorageError
-from tests.formats.test_resolver import NEW, hub  # noqa: F401 - a fixture for every test here
+from tests.formats.mock_hub import NEW
 from tests.material import ROOT
 
 
 @pytest.fixture
-def served(request, tmp_path):
+def served(hub, tmp_path):
     """The hub, on which `acme/tiny` is a real tokenizer."""
-    mock = request.getfixturevalue("hub")
     lexel.load(ROOT / "tests/stored/tokenizer-v1.bin").save_pretrained(tmp_path / "saved")
-    mock.commits[NEW] = {"tokenizer.json": (tmp_path / "saved/tokenizer.json").read_bytes()}
-    return mock
+    hub.commits[NEW] = {"tokenizer.json": (tmp_path / "saved/tokenizer.json").read_bytes()}
+    return hub
 
 
 def downloads(served):

@@ -1,23 +1,21 @@
 """A model's files: finding them on disk or on the hub, and reading their sampling settings."""
 
+import fnmatch
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from lexel._support.files import explained, find, read_json
 from lexel._support.validation import validated
 from lexel.assistant.options import Options
-from lexel.errors import InputError, NotFoundError, StorageError, with_option_names
-from lexel.formats.hf.folder import HUB_FILES
-from lexel.formats.resolver import local_path, resolve
+from lexel.errors import NotFoundError, StorageError, with_option_names
+from lexel.formats.hf.folder import tokenizer_files
+from lexel.formats.resolver import local_path, resolve, resolve_gguf, split_kind
 
 DEFAULT_MODEL = "ggml-org/SmolLM3-3B-GGUF"
 DEFAULT_QUANTIZATION = "Q4_K_M"
 
-# A large model is split into numbered files, and llama.cpp is given only the first.
-_LATER_PART = re.compile(r"-(?!00001)\d{5}-of-\d{5}\.gguf\Z", re.IGNORECASE)
 _BUILD_IT = "lexel convert HuggingFaceTB/SmolLM3-3B --out SmolLM3-3B-Q4_K_M.gguf --quantize Q4_K_M"
 
 # Each sampling setting's name in `Options`, and its key in a GGUF file.
@@ -35,45 +33,33 @@ _LLAMA_CPP = {"temperature": 0.8, "top_p": 0.95, "top_k": 40, "min_p": 0.05}
 
 def is_gguf(source: str | os.PathLike[str]) -> bool:
     """Whether `source` names a GGUF model. This downloads nothing."""
-    name, kind = _split_kind(source)
+    name, kind = split_kind(source)
     if (path := local_path(name)) is None:
         return bool(kind) or "gguf" in str(source).lower()
     if path.is_dir():
         names = [name.lower() for name in _listing(path)]
-        return "config.json" not in names and any(name.endswith(".gguf") for name in names)
+        has_gguf = any(name.endswith(".gguf") for name in names)
+        return bool(kind) or (has_gguf and "config.json" not in names)
     return path.suffix.lower() not in (".safetensors", ".json")
 
 
 def find_gguf(source: str | os.PathLike[str]) -> Path:
     """The GGUF file of a path, a folder with only one, or a hub id such as "owner/name:Q8_0"."""
-    name, kind = _split_kind(source)
-    if (path := local_path(name)) is None:
-        kind = kind or DEFAULT_QUANTIZATION
-        spellings = dict.fromkeys([kind.upper(), kind.lower()])
-        try:
-            path = resolve(name, [f"*[-._]{spelling}.gguf" for spelling in spellings])
-        except (NotFoundError, StorageError) as error:
-            if source == DEFAULT_MODEL:
-                error.option, error.suggestion = "model", _BUILD_IT
-                with_option_names(error, model="building the file yourself: {}")
-            raise
-    if not path.is_dir():
-        return path
-    # An "mmproj" file holds a model's vision part, and is not a model by itself.
-    wanted = re.compile(rf"(?!mmproj).*{f'[-._]{kind}' if kind else ''}\.gguf", re.IGNORECASE)
-    found = [name for name in _listing(path) if wanted.fullmatch(name)]
-    found = [name for name in found if not _LATER_PART.search(name)]
-    if len(found) != 1:
-        raise InputError(f"{path} holds {', '.join(found) or 'no such GGUF file'}; name one file")
-    return path / found[0]
+    try:
+        return resolve_gguf(source, usual=DEFAULT_QUANTIZATION)
+    except (NotFoundError, StorageError) as error:
+        if source == DEFAULT_MODEL:
+            error.option, error.suggestion = "model", _BUILD_IT
+            with_option_names(error, model="building the file yourself: {}")
+        raise
 
 
 def find_folder(source: str | os.PathLike[str], *, weights: bool = True) -> Path:
     """The folder of a safetensors model. From the hub, `weights=False` gets its small files."""
     path = local_path(source)
     if path is None:
-        groups = [["config.json"], [*HUB_FILES, "generation_config.json", "model.*.index.json"]]
-        return resolve(source, *groups, *([["model*.safetensors"]] if weights else []))
+        groups = [["model*.safetensors"]] if weights else []
+        return resolve(source, ["config.json"], _small_files, *groups)
     folder = path if path.is_dir() else path.parent
     if "config.json" not in map(str.lower, _listing(folder)):
         raise NotFoundError(f"{folder} is not a model's folder: it has no config.json")
@@ -114,10 +100,11 @@ def _checked_sampling(settings: dict[str, Any], path: Path | None) -> Mapping[st
     return settings
 
 
-def _split_kind(source: str | os.PathLike[str]) -> tuple[str | os.PathLike[str], str]:
-    """Split "owner/name:Q8_0" into hub id and quantization, unless a file has that name."""
-    match = re.fullmatch(r"([\w.-]+/[\w.-]+):(\w+)", source) if isinstance(source, str) else None
-    return (match[1], match[2]) if match and not os.path.exists(source) else (source, "")
+def _small_files(names: Sequence[str]) -> list[str]:
+    others = ("config.json", "generation_config.json", "model.*.index.json")
+    return sorted(
+        {*tokenizer_files(names), *(n for one in others for n in fnmatch.filter(names, one))}
+    )
 
 
 def _listing(folder: Path) -> list[str]:

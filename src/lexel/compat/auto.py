@@ -9,8 +9,7 @@ from lexel.compat.editable_vocabulary import SAVED_OPTIONS
 from lexel.definition import ByteLevel
 from lexel.errors import UnsupportedError
 from lexel.formats.hf.config import TOKEN_LISTS
-from lexel.formats.hf.folder import HUB_FILES
-from lexel.formats.resolver import resolve
+from lexel.formats.resolver import is_encoding, resolve, resolve_tokenizer
 from lexel.tokenizer import BUILT_IN, Tokenizer, load
 
 _ADDING = ("add_bos_token", "add_eos_token")
@@ -81,13 +80,14 @@ def _load(
     if not use_fast:
         raise UnsupportedError("use_fast=False asks for a slow tokenizer, and Lexel has none")
     hub = {name: value for name in _HUB_OPTIONS if (value := options.pop(name, None)) is not None}
-    inner = "/".join(filter(None, [subfolder, gguf_file]))
-    if source not in BUILT_IN or inner:
+    if subfolder or gguf_file or not (source in BUILT_IN or is_encoding(source)):
         if revision == "main" and os.path.exists(os.path.expanduser(source)):
             revision = None  # transformers' callers pass it for folders too
-        names = [gguf_file] if gguf_file else HUB_FILES
-        patterns = [f"{subfolder}/{name}" for name in names] if subfolder else names
-        source = resolve(source, patterns, revision=revision, **hub) / inner
+        if gguf_file:
+            inner = "/".join(filter(None, [subfolder, gguf_file]))
+            source = resolve(source, [inner], revision=revision, **hub) / inner
+        else:
+            source = resolve_tokenizer(source, revision, subfolder or "", **hub)
         revision = None
     tokenizer = load(source, revision=revision, pattern=pattern, special_tokens=special_tokens)
     return tokenizer, options

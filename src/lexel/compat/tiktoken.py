@@ -1,24 +1,38 @@
-"""`Encoding`: tiktoken's class, with its constructor, methods and errors."""
+"""tiktoken's functions and its `Encoding` class, with their arguments and errors."""
 
 import os
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from collections.abc import Set as AbstractSet
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import accumulate, islice, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from lexel._support.files import read_bytes
+from lexel._support.text_decoding import decode_text
 from lexel.chat.render.markers import any_of
-from lexel.errors import InputError
-from lexel.formats.tiktoken.reader import from_ranks, read_ranks
-from lexel.tokenizer import from_definition, runtime_of
+from lexel.errors import FormatError, InputError
+from lexel.formats.cache import open_encoding
+from lexel.formats.tiktoken.download import cached_download, has_hash
+from lexel.formats.tiktoken.encodings import ALIASES, ENCODINGS
+from lexel.formats.tiktoken.openai_models import encoding_of
+from lexel.formats.tiktoken.reader import from_ranks, parse_ranks
+from lexel.formats.tiktoken.rust_regex import NAMED_PATTERNS
+from lexel.tokenizer import Tokenizer, from_definition, runtime_of
 
 if TYPE_CHECKING:
     from lexel._support.arrays import Ids
 
-__all__ = ["Encoding", "load_tiktoken_bpe"]
+__all__ = [
+    "Encoding",
+    "encoding_for_model",
+    "encoding_name_for_model",
+    "get_encoding",
+    "list_encoding_names",
+    "load_tiktoken_bpe",
+]
 
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
 
@@ -27,12 +41,44 @@ Disallowed = Literal["all"] | Collection[str]
 
 
 class _UnknownTokenError(InputError, KeyError):
-    """tiktoken raises KeyError for a token or an id that it lacks."""
+    """tiktoken raises KeyError for a token, an id or a model that it lacks."""
 
 
-def load_tiktoken_bpe(tiktoken_bpe_file: str | os.PathLike[str]) -> dict[bytes, int]:
-    """The ranks in a local rank file."""
-    return read_ranks(Path(tiktoken_bpe_file))
+def list_encoding_names() -> list[str]:
+    return list(ENCODINGS)
+
+
+def get_encoding(encoding_name: str) -> "Encoding":
+    """A published encoding, from tiktoken's cache folder, into which it is downloaded once."""
+    if not isinstance(encoding_name, str) or encoding_name not in ENCODINGS:
+        raise InputError(
+            f"no encoding is named {encoding_name!r}; there are {', '.join(ENCODINGS)}"
+        )
+    return _published(encoding_name)
+
+
+def encoding_name_for_model(model_name: str) -> str:
+    if (name := encoding_of(model_name)) is None:
+        raise _UnknownTokenError(
+            f"the encoding of the model {model_name!r} is not known; name it to get_encoding"
+        )
+    return name
+
+
+def encoding_for_model(model_name: str) -> "Encoding":
+    return get_encoding(encoding_name_for_model(model_name))
+
+
+def load_tiktoken_bpe(
+    tiktoken_bpe_file: str | os.PathLike[str], expected_hash: str | None = None
+) -> dict[bytes, int]:
+    """The ranks in a rank file, at a path or an HTTP address. The hash is a SHA-256."""
+    name = os.fspath(tiktoken_bpe_file)
+    if name.startswith(("http://", "https://")):
+        data = cached_download(name, expected_hash)
+    elif not has_hash(data := read_bytes(Path(name)), expected_hash):
+        raise FormatError(f"{name}: it does not have the SHA-256 {expected_hash}")
+    return parse_ranks(decode_text(data, name), name)
 
 
 class Encoding:
@@ -45,26 +91,29 @@ class Encoding:
         special_tokens: dict[str, int],
         explicit_n_vocab: int | None = None,
     ) -> None:
-        self.name = name
-        # tiktoken's documented way to extend an encoding reads these three.
-        self._pat_str = pat_str
         self._mergeable_ranks = mergeable_ranks
-        self._special_tokens = special_tokens
-        self._special_ids = frozenset(special_tokens.values())
-        self._specials = frozenset(special_tokens)
         # tiktoken lets texts share an id. One of them, or the ordinary token, decodes it.
         ranks = set(mergeable_ranks.values())
         texts = {id: text for text, id in reversed(special_tokens.items()) if id not in ranks}
         definition = from_ranks(mergeable_ranks, pat_str, {t: id for id, t in texts.items()})
-        self._has_aliases = len(texts) < len(special_tokens)
-        self.max_token_value = definition.vocab_size - 1
+        self._set_up(name, pat_str, special_tokens, from_definition(definition))
         count = len(mergeable_ranks) + len(special_tokens)
         if explicit_n_vocab and not explicit_n_vocab == count == self.n_vocab:
             raise InputError(
                 f"explicit_n_vocab is {explicit_n_vocab}, but there are {count} tokens "
                 f"and the highest id is {self.max_token_value}"
             )
-        self.tokenizer = from_definition(definition)
+
+    def _set_up(
+        self, name: str, pat_str: str, special_tokens: dict[str, int], tokenizer: Tokenizer
+    ) -> None:
+        self.name, self.tokenizer = name, tokenizer
+        # tiktoken's documented way to extend an encoding reads these two, and the ranks.
+        self._pat_str, self._special_tokens = pat_str, special_tokens
+        self._special_ids = frozenset(special_tokens.values())
+        self._specials = frozenset(special_tokens)
+        self._has_aliases = len(tokenizer.markers) < len(special_tokens)
+        self.max_token_value = tokenizer.vocab_size - 1
 
     def __repr__(self) -> str:
         return f"<Encoding {self.name!r}>"
@@ -252,8 +301,24 @@ class Encoding:
         return takewhile(lambda token: token.startswith(prefix), later)
 
     @cached_property
+    def _mergeable_ranks(self) -> dict[bytes, int]:
+        """A published encoding makes these only if they are asked for."""
+        tokens = enumerate(self.tokenizer.vocabulary())
+        return {token: id for id, token in tokens if token and id not in self._special_ids}
+
+    @cached_property
     def _sorted_tokens(self) -> list[bytes]:
         return sorted(self._mergeable_ranks)
+
+
+@cache
+def _published(name: str) -> Encoding:
+    """Made without the constructor, which would compile the ranks in every process."""
+    specials = {**ENCODINGS[name].special_tokens, **ALIASES.get(name, {})}
+    encoding = Encoding.__new__(Encoding)
+    tokenizer = Tokenizer(open_encoding(name, None))
+    encoding._set_up(name, NAMED_PATTERNS[name], specials, tokenizer)  # noqa: SLF001
+    return encoding
 
 
 @lru_cache(maxsize=128)

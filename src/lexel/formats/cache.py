@@ -12,7 +12,8 @@ from lexel import _kernel
 from lexel.compiler.tokenizer_bin import CompiledTokenizer
 from lexel.errors import InputError, LexelError
 from lexel.formats.registry import COMPILED, recognise
-from lexel.formats.resolver import resolve
+from lexel.formats.resolver import is_encoding, resolve_tokenizer
+from lexel.formats.tiktoken.encodings import ENCODINGS
 
 if TYPE_CHECKING:
     from lexel.definition import Definition
@@ -40,31 +41,49 @@ def open_compiled(
     if not isinstance(pattern, str | None) or not isinstance(special_tokens, Mapping | None):
         raise TypeError("pattern is a str, and special_tokens maps each token's text to its id")
     options = pattern, None if special_tokens is None else [*special_tokens.items()]
-    if not isinstance(source, str | os.PathLike):
-        from lexel.formats.live import snapshot
-
-        name = f"the {type(source).__name__} object"
-        state, read = snapshot(source, name)
+    if not isinstance(source, str | os.PathLike) or is_encoding(source):
+        name = source if isinstance(source, str) else f"the {type(source).__name__} object"
         if revision is not None or pattern is not None:
             raise InputError(f"{name} takes neither a revision nor a pattern")
-        return compiled_once(
+        if isinstance(source, str):
+            return open_encoding(source, special_tokens)
+        from lexel.formats.live import snapshot
+
+        state, read = snapshot(source, name)
+        return _compiled_once(
             name, lambda: (state, options), lambda: read().with_special_tokens(special_tokens or {})
         )
-    format, path = recognise(resolve(source, revision=revision))
+    format, path = recognise(resolve_tokenizer(source, revision))
     if pattern is not None and "pattern" not in format.options:
         raise InputError(f"{source} has its own pattern; pattern is for .tiktoken and GGUF files")
     if format is COMPILED and special_tokens is None:
         compiled = CompiledTokenizer.open(str(path))
         if compiled.tables:
             return compiled
-    return compiled_once(
+    return _compiled_once(
         os.fspath(source),
         lambda: (format.digest(path), options),
         lambda: format.read(path, pattern, special_tokens),
     )
 
 
-def compiled_once(
+def open_encoding(name: str, special_tokens: Mapping[str, int] | None) -> CompiledTokenizer:
+    """One of tiktoken's encodings, with any `special_tokens` besides its own."""
+    from lexel.formats.tiktoken.download import cached_download
+
+    published, more = ENCODINGS[name], special_tokens or {}
+    data = cached_download(published.url, published.sha256)
+
+    def read() -> "Definition":
+        from lexel.formats.tiktoken.reader import from_ranks, published_ranks
+
+        own = from_ranks(published_ranks(name, data), name, published.special_tokens)
+        return own.with_special_tokens(more)
+
+    return _compiled_once(name, lambda: (name, [*more.items()]), read)
+
+
+def _compiled_once(
     name: str, state: Callable[[], object], read: Callable[[], "Definition"]
 ) -> CompiledTokenizer:
     """What `read` gives, compiled. The `repr` of `state()` must change whenever that does."""

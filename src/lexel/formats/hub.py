@@ -2,118 +2,126 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from fnmatch import fnmatch
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import constants, errors, hf_hub_download, model_info, snapshot_download
+from huggingface_hub import constants, errors, hf_hub_download, list_repo_files, model_info
+from huggingface_hub.file_download import repo_folder_name
+from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
 from huggingface_hub.utils.tqdm import tqdm
 
-from lexel._support.files import write_bytes
 from lexel.errors import InputError, LexelError, NotFoundError, StorageError, first_line
-from lexel.formats.hf.folder import FALLBACKS, HUB_FILES, TOKENIZER
+from lexel.formats.hf.folder import Choose
+from lexel.formats.hub_cache import COMMIT, Snapshot
 
 TIMEOUT_SECONDS = 10
+PATIENCE_SECONDS = 15  # with a hub that asks to be called again later
+
+_LOG_IN = "log in with `hf auth login` or set HF_TOKEN"
 
 
 def fetch(
-    model: str, revision: str | None, patterns: Sequence[str], options: Mapping[str, Any]
-) -> Path:
-    """The folder of `model`'s files that match. If the hub gives none, the cached one serves."""
-    download = partial(snapshot_download, model, revision=revision, **options)
-
-    def snapshot(**more: Any) -> Path:
-        first = _without_fallbacks(patterns, lambda name: name in patterns)
-        folder = Path(download(allow_patterns=first, **more))
-        needed = _without_fallbacks(patterns, lambda name: (folder / name).exists())
-        return folder if needed == first else Path(download(allow_patterns=needed, **more))
-
-    cached = None if options.get("force_download") else _cached(snapshot, patterns)
+    model: str, revision: str | None, choose: Choose, options: Mapping[str, Any]
+) -> tuple[Path, Sequence[str]]:
+    """The folder and the names of the chosen files. If the hub fails, its cache serves."""
+    revision = revision or "main"
+    cached = None
     try:
+        cache = Path(options.get("cache_dir") or constants.HF_HUB_CACHE).expanduser().resolve()
+        root = cache / repo_folder_name(repo_id=model, repo_type="model")
+        cached = None if options.get("force_download") else Snapshot.of(root, revision)
+        # A commit never changes, so there is nothing to ask.
+        if cached and cached.commit == revision and (names := cached.listing()):
+            wanted = choose(names)
+            if not cached.lacking(wanted):
+                return cached.folder, wanted
         if options.get("local_files_only"):
             raise errors.OfflineModeIsEnabled
         with _quiet_unless_watched():
-            # snapshot_download would wait for ever on a silent hub; this call gives up.
-            token = options.get("token")
-            info = model_info(model, revision=revision, timeout=TIMEOUT_SECONDS, token=token)
-            if not (info.sha and info.siblings):  # the hub lists no files of a huge repository
-                return snapshot(tqdm_class=_Progress)
-            names = [file.rfilename for file in info.siblings]
-            needed = _without_fallbacks(patterns, lambda name: name in names)
-            if not (wanted := [name for name in names if any(fnmatch(name, p) for p in needed)]):
-                what = "tokenizer files" if patterns is HUB_FILES else " or ".join(patterns)
-                raise NotFoundError(f"{model} on the hub has no {what}")
-            return _download(model, revision or "main", info.sha, wanted, options)
+            commit, names = _listing(model, revision, options.get("token"))
+            snapshot, wanted = Snapshot(root, commit), choose(names)
+            # By name, since a mirror may not serve the repository's tree.
+            get = partial(hf_hub_download, model, revision=commit, tqdm_class=_Progress, **options)
+            snapshot.note(names)
+            with ThreadPoolExecutor(8) as pool:
+                list(pool.map(get, wanted))
+        snapshot.name_as(revision)  # last, so that it never leads to half a download
+        return snapshot.folder, wanted
+    except LexelError:
+        raise
     # The hub's client raises its HTTP library's errors, and that library changes between versions.
     except Exception as error:
-        if cached is None or isinstance(error, errors.RevisionNotFoundError):
-            raise _explain(error, model, revision) from error
-        return cached
+        is_gone = isinstance(error, errors.RevisionNotFoundError)
+        if cached and not is_gone and (present := cached.offline(choose, model, _reason(error))):
+            return cached.folder, present
+        raise _explain(error, model, revision) from error
 
 
-def _without_fallbacks(patterns: Sequence[str], exists: Callable[[str], bool]) -> list[str]:
-    """`patterns`, less the files that a `tokenizer.json` which they name makes needless."""
-    found = [name for name in patterns if name.endswith(TOKENIZER) and exists(name)]
-    needless = {name.removesuffix(TOKENIZER) + other for name in found for other in FALLBACKS}
-    return [pattern for pattern in patterns if pattern not in needless]
+def _listing(model: str, revision: str, token: str | bool | None) -> tuple[str, list[str]]:
+    """The commit that `revision` means now, and its files."""
+    waited = 0.0
+    while True:
+        try:
+            # Most of the client's calls would wait for ever on a silent hub; this one gives up.
+            info = model_info(model, revision=revision, timeout=TIMEOUT_SECONDS, token=token)
+            break
+        except errors.HfHubHTTPError as error:
+            wait = max(_wait_asked(error.response.headers), waited, 1)
+            waited += wait
+            if error.response.status_code != 429 or waited > PATIENCE_SECONDS:
+                raise
+            time.sleep(wait)
+    if not (info.sha and COMMIT.fullmatch(info.sha)):
+        raise ValueError("its answer names no commit")
+    names = [file.rfilename for file in info.siblings or ()]
+    # That call lists no files of a huge repository.
+    return info.sha, names or list_repo_files(model, revision=info.sha, token=token)
 
 
-def _download(
-    model: str, revision: str, commit: str, names: Sequence[str], options: Mapping[str, Any]
-) -> Path:
-    """Fetch by name what the cache lacks, since a mirror may not serve the repository's tree."""
-    get = partial(hf_hub_download, model, revision=commit, tqdm_class=_Progress, **options)
-    with ThreadPoolExecutor(8) as pool:
-        first, *_ = pool.map(get, names)
-    folder = Path(first).parents[names[0].count("/")]
-    # Offline, the cache answers by this file. Written last, it never leads to half a download.
-    ref = folder.parents[1] / "refs" / revision
-    with suppress(LexelError):  # a cache that is whole may be read-only
-        if revision != commit:
-            write_bytes(ref, commit.encode())
-    return folder
+def _wait_asked(headers: Mapping[str, str]) -> int:
+    if (seconds := headers.get("Retry-After", "")).isdecimal():
+        return int(seconds)
+    limit = parse_ratelimit_headers(headers)
+    return limit.reset_in_seconds if limit and not limit.remaining else 0
 
 
-def _cached(snapshot: Callable[..., Path], patterns: Sequence[str]) -> Path | None:
-    try:
-        folder = snapshot(local_files_only=True)
-        return folder if any(any(folder.glob(pattern)) for pattern in patterns) else None
-    except (OSError, ValueError):
-        return None
-
-
-def _explain(error: Exception, model: str, revision: str | None) -> LexelError:
-    log_in = "log in with `hf auth login` or set HF_TOKEN"
+def _explain(error: Exception, model: str, revision: str) -> LexelError:
     match error:
-        case LexelError():
-            return error
         case errors.HFValidationError():
             return InputError(f"{model} is not a file, a folder or a well-formed hub id")
         case errors.GatedRepoError():
             page = f"{constants.ENDPOINT}/{model}"
-            return StorageError(f"{model} is gated: ask for access at {page}, then {log_in}")
+            return StorageError(f"{model} is gated: ask for access at {page}, then {_LOG_IN}")
         case errors.RepositoryNotFoundError():
             return NotFoundError(
                 f"{model} is not a file, a folder or a model on the hub "
-                f"(if it is a private model, {log_in})"
+                f"(if it is a private model, {_LOG_IN})"
             )
         case errors.RevisionNotFoundError():
             return NotFoundError(f'{model} on the hub has no branch, tag or commit "{revision}"')
-        case errors.OfflineModeIsEnabled():
-            reason = "local_files_only or HF_HUB_OFFLINE is set"
-        case errors.HfHubHTTPError() if error.response.status_code in (401, 403):
-            reason = f"the hub refused access with HTTP {error.response.status_code}; {log_in}"
-        case errors.HfHubHTTPError():
-            reason = f"the hub answered HTTP {error.response.status_code}"
         case OSError(filename=str(filename)):
             return StorageError(f"cannot save {model} as {filename}: {error.strerror}")
-        case _:
-            reason = f"the hub cannot be reached: {first_line(error)}"
-    return StorageError(f"{model} is not a file or a folder, nor in the hub's cache, and {reason}")
+    return StorageError(
+        f"{model} is not a file or a folder, nor in the hub's cache, and {_reason(error)}"
+    )
+
+
+def _reason(error: Exception) -> str:
+    match error:
+        case errors.OfflineModeIsEnabled():
+            return "local_files_only or HF_HUB_OFFLINE is set"
+        case errors.HfHubHTTPError() if error.response.status_code in (401, 403):
+            return f"the hub refused access with HTTP {error.response.status_code}; {_LOG_IN}"
+        case errors.HfHubHTTPError():
+            return f"the hub answered HTTP {error.response.status_code}"
+        case OSError(filename=str(filename)):
+            return f"{filename} cannot be written"
+    return f"the hub cannot be reached: {first_line(error)}"
 
 
 def _is_watched() -> bool:

@@ -134,22 +134,10 @@ def test_a_mistyped_path_is_not_looked_for_on_the_hub(tmp_path, monkeypatch, nam
         open_model(name)
 
 
-def test_the_hub_file_is_chosen_by_its_type(tmp_path, monkeypatch):
-    for name in ("SmolLM3-Q4_K_M", "SmolLM3-Q8_0", "SmolLM3-f16", "SmolLM3-bf16", "mmproj-f16"):
-        (tmp_path / f"{name}.gguf").touch()
-    asked = []
-    monkeypatch.setattr(model_files, "resolve", lambda *given: asked.append(given) or tmp_path)
-    assert model_files.find_gguf(DEFAULT_MODEL).name == "SmolLM3-Q4_K_M.gguf"
-    assert asked == [(DEFAULT_MODEL, ["*[-._]Q4_K_M.gguf", "*[-._]q4_k_m.gguf"])]
-    assert model_files.find_gguf(f"{DEFAULT_MODEL}:F16").name == "SmolLM3-f16.gguf"
-    with pytest.raises(InputError, match="name one file"):
-        model_files.find_gguf(tmp_path)
-
-
 def test_without_the_default_model_the_error_says_how_to_build_it(monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise StorageError("no hub")
 
-    monkeypatch.setattr(model_files, "resolve", refuse)
+    monkeypatch.setattr(model_files, "resolve_gguf", refuse)
     with pytest.raises(StorageError, match=r"no hub; .*lexel convert HuggingFaceTB/SmolLM3-3B"):
         model_files.find_gguf(DEFAULT_MODEL)

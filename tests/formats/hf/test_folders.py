@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import replace
-from fnmatch import fnmatch
 
 import pytest
 import tokenizers
@@ -11,7 +10,7 @@ import lexel
 from lexel import reference
 from lexel.definition import AddedToken, ByteLevel, Decoding, Definition, Rules, Settings
 from lexel.errors import FormatError, UnsupportedError
-from lexel.formats.hf.folder import HUB_FILES, source_files
+from lexel.formats.hf.folder import source_files, tokenizer_files
 from lexel.formats.hf.tokenizer_json import write
 from lexel.models.bpe import Bpe
 from lexel.models.spelling import spell
@@ -174,7 +173,7 @@ def test_source_files_are_all_that_reading_needs(tmp_path):
     write(replace(SMALL, settings=SETTINGS), full := tmp_path / "full")
     put(full, generation_config={"eos_token_id": 10}, unrelated={})
     names = [path.relative_to(full) for path in source_files(full / "tokenizer.json")]
-    assert all(any(fnmatch(name, pattern) for pattern in HUB_FILES) for name in names)
+    assert tokenizer_files(names) == sorted(names)
     for name in names:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(full / name, tmp_path / name)

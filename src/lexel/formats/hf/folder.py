@@ -1,8 +1,13 @@
 """The files of a Hugging Face folder, by name."""
 
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from lexel._support.files import explained, find
+
+# Picks the files to fetch from all that a repository has.
+Choose = Callable[[Sequence[str]], Sequence[str]]
 
 TOKENIZER = "tokenizer.json"
 VOCAB, MERGES, ADDED = "vocab.json", "merges.txt", "added_tokens.json"  # in older folders
@@ -17,7 +22,12 @@ SENTENCEPIECE: tuple[str, ...] = (
     "sentencepiece.model",
 )
 SENTENCEPIECE += tuple(f"tokenizer.model.v{n}" for n in ("7", "7m1", "3", "2", "1"))
-FALLBACKS = (TEKKEN, *SENTENCEPIECE, KIMI, WORDPIECE)
+
+# The ways to hold a vocabulary, in the order in which the registry tries them.
+_WAYS = ((TOKENIZER,), (VOCAB, MERGES), *((n,) for n in (TEKKEN, *SENTENCEPIECE, KIMI, WORDPIECE)))
+VOCABULARY_FILES = frozenset(name for way in _WAYS for name in way)
+# In place of tokenizer.json, for that version of transformers and later, if the config lists it.
+VERSIONED = re.compile(r"tokenizer\.(\d{1,9}(?:\.\d{1,9})*)\.json")
 
 CONFIG = "tokenizer_config.json"
 TOKEN_MAP = "special_tokens_map.json"
@@ -28,7 +38,16 @@ GENERATION = "generation_config.json"
 MODEL_CONFIG = "config.json"
 _SETTINGS = (CONFIG, TOKEN_MAP, TEMPLATE, TEMPLATE_JSON, GENERATION, MODEL_CONFIG)
 
-HUB_FILES = (TOKENIZER, VOCAB, MERGES, ADDED, *FALLBACKS, *_SETTINGS, f"{MORE_TEMPLATES}/*.jinja")
+
+def tokenizer_files(names: Sequence[str], subfolder: str = "") -> list[str]:
+    """Of a repository's files, one vocabulary's and the settings. None, without a vocabulary."""
+    start = f"{subfolder.strip('/')}/".lstrip("/")
+    inside = {name.removeprefix(start) for name in names if name.startswith(start)}
+    if not (way := next((way for way in _WAYS if inside.issuperset(way)), None)):
+        return []
+    others = re.compile(rf"{VERSIONED.pattern}|{MORE_TEMPLATES}/[^/]+\.jinja")
+    wanted = inside & {*way, ADDED, *_SETTINGS} | set(filter(others.fullmatch, inside))
+    return [start + name for name in sorted(wanted)]
 
 
 def source_files(path: Path) -> list[Path]:

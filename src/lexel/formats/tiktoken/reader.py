@@ -1,6 +1,7 @@
 """tiktoken's rank files: each line is a token in base64 and its id, which is also its rank."""
 
 import binascii
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,42 +11,12 @@ from lexel.errors import DetailedError, FormatError, InputError, UnsupportedErro
 from lexel.formats.hf.config import read_config
 from lexel.formats.ranks import cuts
 from lexel.formats.tiktoken import kimi, llama
+from lexel.formats.tiktoken.encodings import ENCODINGS, END
 from lexel.formats.tiktoken.rust_regex import pre_tokenizers_for
 from lexel.models.bpe import Bpe
-from lexel.models.spelling import spell
+from lexel.models.spelling import spell, unspell
 
 _MAX_LINE_ENDS = 4 * MAX_VOCAB_SIZE  # room for CRLF and blank lines
-
-_END = "<|endoftext|>"
-_FILL_IN = ("<|fim_prefix|>", "<|fim_middle|>", "<|fim_suffix|>")
-_HARMONY = {id: f"<|reserved_{id}|>" for id in range(200_000, 201_088)} | {
-    199_998: "<|startoftext|>",
-    199_999: _END,
-    200_002: "<|return|>",
-    200_003: "<|constrain|>",
-    200_005: "<|channel|>",
-    200_006: "<|start|>",
-    200_007: "<|end|>",
-    200_008: "<|message|>",
-    200_012: "<|call|>",
-    200_018: "<|endofprompt|>",
-}
-
-
-def _fill_in(first_id: int) -> dict[str, int]:
-    return {token: id for id, token in enumerate(_FILL_IN, first_id)}
-
-
-# The special tokens of the published encodings, by name and number of ranks.
-_PUBLISHED = {
-    ("gpt2", 50_256): {_END: 50_256},
-    ("r50k_base", 50_256): {_END: 50_256},
-    ("p50k_base", 50_280): {_END: 50_256},
-    ("p50k_edit", 50_280): {_END: 50_256, **_fill_in(50_281)},
-    ("cl100k_base", 100_256): {_END: 100_257, **_fill_in(100_258), "<|endofprompt|>": 100_276},
-    ("o200k_base", 199_998): {_END: 199_999, "<|endofprompt|>": 200_018},
-    ("o200k_harmony", 199_998): {token: id for id, token in _HARMONY.items()},
-}
 
 
 def read(
@@ -54,10 +25,10 @@ def read(
     """`pattern` is a name or a regex in tiktoken's syntax. Only Llama and Kimi need none."""
     ranks = read_ranks(path)
     if pattern is not None:
-        published = _PUBLISHED.get((pattern, len(ranks)), {})
-        return _of_file(
-            path, ranks, pattern, published if special_tokens is None else special_tokens
-        )
+        published = ENCODINGS.get(pattern)
+        if special_tokens is None and published and published.rank_count == len(ranks):
+            special_tokens = published.special_tokens
+        return _of_file(path, ranks, pattern, special_tokens or {})
     if known := llama.recognise(ranks):
         return known.completed(
             _of_file(path, ranks, known.pattern, known.special_tokens(len(ranks)))
@@ -81,9 +52,19 @@ def _of_file(
         raise located(error, path) from None
 
 
+def published_ranks(name: str, data: bytes) -> dict[bytes, int]:
+    """The ranks in the file of one of `ENCODINGS`, whose hash has been checked."""
+    if name == "gpt2":  # its file is a vocab.json
+        return {unspell(text) or b"": id for text, id in json.loads(data).items() if text != END}
+    return parse_ranks(data.decode(), name)
+
+
 def read_ranks(path: Path) -> dict[bytes, int]:
+    return parse_ranks(read_text(path), path)
+
+
+def parse_ranks(text: str, path: object) -> dict[bytes, int]:
     ranks: dict[bytes, int] = {}
-    text = read_text(path)
     if (lines := text.count("\n") + text.count("\r")) > _MAX_LINE_ENDS:
         raise FormatError(f"{path}: {lines:,} line ends, past the limit of {_MAX_LINE_ENDS:,}")
     for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
@@ -129,6 +110,6 @@ def from_ranks(
         tokens[id] = spell(token)
     ids = {token: id for id, token in enumerate(tokens) if token}
     model = Bpe(tuple(tokens), tuple(cuts(ids, ids)), ignore_merges=True)
-    settings = Settings({"eos": special_tokens[_END]} if _END in special_tokens else {})
+    settings = Settings({"eos": special_tokens[END]} if END in special_tokens else {})
     rules = Rules(pre_tokenizers=pre_tokenizers)
     return Definition(model, rules, settings).with_special_tokens(special_tokens)

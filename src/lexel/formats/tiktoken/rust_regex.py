@@ -18,7 +18,7 @@ from lexel.pipeline import patterns, unicode
 MAX_PATTERN_CHARACTERS = 100_000
 MAX_NESTING = 50
 
-_NAMES = {
+NAMED_PATTERNS = {
     **dict.fromkeys(["gpt2", "r50k_base", "p50k_base", "p50k_edit"], patterns.GPT2),
     "cl100k_base": patterns.CL100K,
     "o200k_base": patterns.O200K,
@@ -29,7 +29,7 @@ _NAMES = {
     "tekken": patterns.TEKKEN,
 }
 # Published spellings of patterns that the kernel knows. Each of these matches every character.
-_SPELLINGS = {pattern: pattern for pattern in [*_NAMES.values(), patterns.INTEGERS]} | {
+_SPELLINGS = {pattern: pattern for pattern in [*NAMED_PATTERNS.values(), patterns.INTEGERS]} | {
     r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s": (
         patterns.GPT2
     ),
@@ -64,13 +64,13 @@ def pre_tokenizers_for(pattern: str, *, drop_unmatched: bool) -> tuple[PreTokeni
     """The steps that split text by `pattern`, a name or a regex, and spell it as bytes."""
     if not isinstance(pattern, str):
         raise TypeError(f"pattern must be a str, not {type(pattern).__name__}")
-    known = _NAMES.get(pattern) or _SPELLINGS.get(pattern)
+    known = NAMED_PATTERNS.get(pattern) or _SPELLINGS.get(pattern)
     if known == patterns.GPT2:
         return (ByteLevel(use_regex=True),)
     if known:
         return Split(known), ByteLevel()
     if re.fullmatch(r"[\w.\- ]*\w[\w.\- ]*", pattern[:80]):
-        names = ", ".join(_NAMES)
+        names = ", ".join(NAMED_PATTERNS)
         raise InputError(f"no pattern is named {pattern[:80]!r}; give a regex or one of {names}")
     regex = translate(pattern)
     return Split(regex, "Removed", invert=True) if drop_unmatched else Split(regex), ByteLevel()
