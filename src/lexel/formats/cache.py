@@ -62,7 +62,7 @@ def open_compiled(
             return compiled
     return _compiled_once(
         os.fspath(source),
-        lambda: (format.digest(path), options),
+        lambda: (format.reader, format.digest(path), options),
         lambda: format.read(path, pattern, special_tokens),
     )
 

@@ -63,6 +63,7 @@ HUGGING_FACE = Format(
     ".json",
     in_folder=((names.TOKENIZER,), (names.VOCAB, names.MERGES)),
     digest=_digest_with_settings,
+    as_folder=Format("lexel.formats.hf.amendments", "", digest=_digest_with_settings),
 )
 COMPILED = Format("lexel.compiler.tokenizer_bin", ".bin", re.escape(MAGIC), (("tokenizer.bin",),))
 

@@ -158,9 +158,10 @@ def test_where_named_and_stop_ids_are_found(tmp_path):
     config = {"eos_token": "<think>", "pad_token": "<absent>", "model_max_length": int(1e30)}
     put(tmp_path, tokenizer_config=config, special_tokens_map={"eos_token": {"content": "<s>"}})
     put(tmp_path, generation_config={"eos_token_id": [257, 10, 9999]})
-    assert read_definition(tmp_path).settings == Settings({"eos": 257}, stop_ids=(10,))
+    file = tmp_path / "tokenizer.json"
+    assert read_definition(file).settings == Settings({"eos": 257}, stop_ids=(10,))
     put(tmp_path, tokenizer_config=config | {"added_tokens_decoder": {}})
-    assert read_definition(tmp_path).settings == Settings({"eos": 258}, stop_ids=(257, 10))
+    assert read_definition(file).settings == Settings({"eos": 258}, stop_ids=(257, 10))
 
 
 def test_a_foreign_config_json_is_passed_over(tmp_path):
@@ -172,7 +173,7 @@ def test_a_foreign_config_json_is_passed_over(tmp_path):
 def test_source_files_are_all_that_reading_needs(tmp_path):
     write(replace(SMALL, settings=SETTINGS), full := tmp_path / "full")
     put(full, generation_config={"eos_token_id": 10}, unrelated={})
-    names = [path.relative_to(full) for path in source_files(full / "tokenizer.json")]
+    names = [str(path.relative_to(full)) for path in source_files(full / "tokenizer.json")]
     assert tokenizer_files(names) == sorted(names)
     for name in names:
         (tmp_path / name).parent.mkdir(exist_ok=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lexel._support.files import explained, find, read_text, write_bytes, write_json
@@ -20,6 +20,7 @@ OWN_KEY = "lexel"  # in tokenizer_config.json, for what transformers has no plac
 OWN_VERSION = 1
 NAMES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
+_NAMED_GROUPS = ("model_specific_special_tokens", "extra_special_tokens")
 
 # Keys that `Definition` holds in its own way, or that only describe files and classes.
 _NOT_KEPT = {
@@ -79,6 +80,7 @@ class Config:
     token_map: Node
     family: str  # transformers' tokenizer class in short ("gpt2"), or "" if nothing tells it
     own_names: Mapping[str, str] = field(default_factory=dict)  # those that the vocabulary gives
+    own_settings: Json = field(default_factory=dict)  # likewise
     has_files: bool = True  # if not, `folder` is only a name for errors
 
     def file(self, name: str) -> Node:
@@ -88,15 +90,50 @@ class Config:
     def entry(self, key: str) -> Node:
         """A key of either file. As in transformers, the map leads only in older folders."""
         both = [self.main, self.token_map]
-        if self.main["added_tokens_decoder"].value is None:
+        if not self.lists_added_tokens:
             both.reverse()
         return next((file for file in both if key in file.get(dict, {})), self.main)[key]
 
     def named_tokens(self) -> dict[str, Node]:
         stated = {*self.main.names(), *self.token_map.names()}
-        usual = Node({**self.own_names, **_USUAL_NAMES.get(self.family, {})}, self.main.file)
+        usual = Node({**self.own_names, **_USUAL_NAMES.get(self.family, {})}, self.folder)
         found = {n: self.entry(f"{n}_token") if f"{n}_token" in stated else usual[n] for n in NAMES}
         return {name: node for name, node in found.items() if node.value is not None}
+
+    def is_default(self, token: Node) -> bool:
+        """Whether no file states this one of `named_tokens`."""
+        return token.file == self.folder
+
+    @property
+    def lists_added_tokens(self) -> bool:
+        """If so, transformers reads neither the map nor `added_tokens.json`."""
+        return self.main["added_tokens_decoder"].value is not None
+
+    def own_tokens(self) -> dict[str, Node]:
+        """The tokens under names of the model's own, such as "image_token"."""
+        files = [self.main] if self.lists_added_tokens else [self.token_map, self.main]
+        found = {key: file[key] for file in files for key in file.names() if key.endswith("_token")}
+        for group in (file[key] for file in files for key in _NAMED_GROUPS):
+            if isinstance(group.value, dict):
+                found |= {key: group[key] for key in group.names()}
+        usual = {f"{name}_token" for name in NAMES}
+        return {key: node for key, node in found.items() if key not in usual and _is_token(node)}
+
+    def special_tokens(self) -> tuple[list[Node], list[Node]]:
+        """Those that transformers adds, in its order: the ones with a name, and the others."""
+        token_map = Node(None, self.folder) if self.lists_added_tokens else self.token_map
+        named = [*replace(self, token_map=token_map).named_tokens().values()]
+
+        def listed(file: Node, key: str) -> list[Node]:
+            return [*file[key].items()] if isinstance(file[key].value, list) else []
+
+        older, newer = TOKEN_LISTS
+        extras = (listed(self.main, newer) or listed(self.main, older)) + listed(token_map, newer)
+        return [*named, *self.own_tokens().values()], extras or listed(token_map, older)
+
+
+def _is_token(node: Node) -> bool:
+    return isinstance(node.value, str) or (isinstance(node.value, dict) and "content" in node.value)
 
 
 def optional_node(folder: Path, name: str) -> Node:
@@ -138,13 +175,14 @@ def read_settings(config: Config, definition: Definition) -> Settings:
     stops = _ids(own["stop_ids"]) + _ids(config.file(files.GENERATION)["eos_token_id"])
     rest = {k: config.main[k].checked() for k in config.main.names() if k not in _NOT_KEPT}
     rest |= {key: value for key in TOKEN_LISTS if (value := config.entry(key).checked())}
+    rest |= {k: token.checked() for k, token in config.own_tokens().items() if k.endswith("_token")}
     return Settings(
         named_ids=named,
         stop_ids=tuple(i for i in dict.fromkeys(stops) if 0 <= i < size and i != named.get("eos")),
         max_length=_max_length(config.main),
         chat_templates=_chat_templates(config),
         domains=_domains(own["domains"]),
-        config=_USUAL_SETTINGS.get(config.family, {}) | rest,
+        config=_USUAL_SETTINGS.get(config.family, {}) | config.own_settings | rest,
     )
 
 
@@ -223,8 +261,10 @@ def _config_json(definition: Definition, named: Mapping[str, str]) -> Json:
         elif not (key.endswith("_token") and isinstance(value, str | dict)) or is_added(value):
             config[key] = value
     config.pop("split_special_tokens", None)
+    # Under its usual key alone, a token that is not special would become so when it is read.
+    usual = {n for n, id in settings.named_ids.items() if n in NAMES and id in rules.special_ids}
     own = {
-        "named_ids": {n: id for n, id in settings.named_ids.items() if f"{n}_token" not in named},
+        "named_ids": {name: id for name, id in settings.named_ids.items() if name not in usual},
         "stop_ids": settings.stop_ids,
         "domains": [{"first_id": id, "name": name} for id, name in settings.domains],
     }

@@ -53,7 +53,11 @@ def tokenizer_files(names: Sequence[str], subfolder: str = "") -> list[str]:
 def source_files(path: Path) -> list[Path]:
     """Every file that may be opened to read the tokenizer at `path`."""
     found = [merges_beside(path), *(find(path.parent, name) for name in (ADDED, *_SETTINGS))]
-    return [path, *filter(None, found), *more_templates(path.parent)]
+    return [path, *filter(None, found), *more_templates(path.parent), *versioned(path.parent)]
+
+
+def versioned(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("tokenizer.*.json") if VERSIONED.fullmatch(path.name)]
 
 
 def merges_beside(path: Path) -> Path | None:

@@ -20,8 +20,8 @@ from lexel.formats.hf.vocab import FLAGS, checked_added, read_tokens
 from lexel.models.bpe import Bpe
 from lexel.pipeline import patterns
 
-_GPT2 = ("gpt2", "gptneo", "gptj", "gptbigcode", "codegen")
-_ROBERTA = ("roberta", "bart", "longformer", "led")
+GPT2 = ("gpt2", "gptneo", "gptj", "gptbigcode", "codegen")
+ROBERTA = ("roberta", "bart", "longformer", "led")
 
 
 def read_legacy(vocab_path: Path, merges_path: Path) -> tuple[Definition, Config]:
@@ -30,7 +30,7 @@ def read_legacy(vocab_path: Path, merges_path: Path) -> tuple[Definition, Config
     vocab = read_node(vocab_path, MAX_FILE_BYTES)
     tokens = read_tokens(vocab)
     family = config.family or _bare_family(vocab.value)
-    if family not in (*_GPT2, *_ROBERTA, "qwen2", "whisper"):
+    if family not in (*GPT2, *ROBERTA, "qwen2", "whisper"):
         kind = f"the class {shown(family)}" if family else "a vocabulary that is not GPT-2's kind"
         raise UnsupportedError(
             f"{config.folder}: {VOCAB} and {MERGES} do not hold the rules of {kind}; "
@@ -69,7 +69,7 @@ def listed_tokens(config: Config) -> Iterator[AddedToken]:
     for key in listed.get(dict, {}):
         if not (key.isascii() and key.isdigit() and len(key) <= len(str(MAX_VOCAB_SIZE))):
             raise listed.error(f"has the key {shown(key)}, which is not an id")
-        yield _token(listed[key], int(key), special=False)
+        yield stated_token(listed[key], int(key), special=False)
 
 
 def added_tokens(
@@ -80,7 +80,7 @@ def added_tokens(
     found = {token.content: token for token in (*implied, *listed_tokens(config))}
     listed = config.main["added_tokens_decoder"]
     named = config.named_tokens()
-    specials = list(named.values())
+    specials = [*named.values(), *config.own_tokens().values()]
     for key in TOKEN_LISTS:
         if isinstance(config.entry(key).value, list):
             specials += config.entry(key).items()
@@ -88,15 +88,15 @@ def added_tokens(
     older = config.file(ADDED)
     for text in older.names():
         node = by_content.get(text, Node(text, older.file))
-        found.setdefault(text, _token(node, older[text].id(), special=text in by_content))
+        found.setdefault(text, stated_token(node, older[text].id(), special=text in by_content))
     next_id = max([len(tokens), *(token.id + 1 for token in found.values())])
     for node in specials:
         if (text := content_of(node)) and text not in found:
-            token = _token(node, ids.get(text, next_id), special=True)
+            token = stated_token(node, ids.get(text, next_id), special=True)
             found[text] = replace(token, special=True)
             next_id += text not in ids
     found.pop("", None)
-    if config.family in (*_ROBERTA, "mpnet") and not listed.value:
+    if config.family in (*ROBERTA, "mpnet") and not listed.value:
         mask = named["mask"].value if "mask" in named else None
         if isinstance(mask, str) and mask:  # with no flags stated; it stands for " word"
             found[mask] = replace(found[mask], lstrip=True)
@@ -107,7 +107,7 @@ def added_tokens(
     return checked_added(listed, found.values())
 
 
-def _token(node: Node, id: int, *, special: bool) -> AddedToken:
+def stated_token(node: Node, id: int, *, special: bool) -> AddedToken:
     fields = node if isinstance(node.value, dict) else Node(None, node.file)
     special = fields["special"].get(bool, special)
     usual = {"special": special, "normalized": not special}
@@ -124,7 +124,7 @@ def class_post_processor(config: Config, added: tuple[AddedToken, ...]) -> PostP
             raise config.main[f"{name}_token"].error("is missing")
         return ids[content_of(named[name])]
 
-    if config.family in (*_ROBERTA, "mpnet"):
+    if config.family in (*ROBERTA, "mpnet"):
         trim = config.main["trim_offsets"].get(bool, True)
         keeps_space = trim and config.main["add_prefix_space"].get(bool, False)
         untrimmed = roberta_post_processor(id_of("cls"), id_of("sep"))

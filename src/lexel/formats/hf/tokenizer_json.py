@@ -13,7 +13,7 @@ from lexel.definition import Definition, Rules, SentencePieceNormalizer
 from lexel.errors import FormatError, InputError, UnsupportedError
 from lexel.formats.hf import steps, unigram, wordpiece
 from lexel.formats.hf.bpe import bpe_json, read_bpe
-from lexel.formats.hf.config import read_config, read_settings, write_settings
+from lexel.formats.hf.config import Config, read_config, read_settings, write_settings
 from lexel.formats.hf.decoder import decoder_json, read_decoding
 from lexel.formats.hf.folder import TOKENIZER, merges_beside
 from lexel.formats.hf.json_node import Json, Node, read_node, shown
@@ -47,14 +47,18 @@ _PARTS = {"model", "added_tokens", "normalizer", "pre_tokenizer", "post_processo
 _CALL_OPTIONS = {"truncation", "padding"}
 
 
-def read(path: Path) -> Definition:
+def read(path: Path, amend: Callable[[Definition, Config], Rules] | None = None) -> Definition:
     """`path` is a `tokenizer.json` of any name, or an older folder's `vocab.json`."""
     with suppress(MemoryError):
         if merges := merges_beside(path):
             definition, config = read_legacy(path, merges)
         else:
-            definition = read_parts(read_node(path, MAX_FILE_BYTES, unigram.rough_float))
-            config = read_config(path.parent, family_matters=False)
+            file = read_node(path, MAX_FILE_BYTES, unigram.rough_float)
+            definition = read_parts(file)
+            config = _with_saved_options(read_config(path.parent, family_matters=False), file)
+            if amend and (rules := amend(definition, config)) != definition.rules:
+                definition = Definition(definition.model, _with_symbols(rules, normalized=True))
+                check_normalizers(file["normalizer"], definition.rules)
         return replace(definition, settings=read_settings(config, definition))
     raise FormatError(f"{path}: too large for the memory that is free")
 
@@ -102,6 +106,14 @@ def read_parts(file: Node) -> Definition:
     _check_post_processor(file["post_processor"], definition)
     check_normalizers(file["normalizer"], definition.rules)
     return definition
+
+
+def _with_saved_options(config: Config, file: Node) -> Config:
+    """As in transformers, the saved call gives the sides and the pad token that a config lacks."""
+    sides = {f"{part}_side": file[part]["direction"].get(str, "").lower() for part in _CALL_OPTIONS}
+    pad = file["padding"]["pad_token"].get(str, "")
+    settings = {key: side for key, side in sorted(sides.items()) if side in ("left", "right")}
+    return replace(config, own_names={"pad": pad} if pad else {}, own_settings=settings)
 
 
 def _unnamed_kind(fields: Json) -> str:
