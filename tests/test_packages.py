@@ -35,6 +35,7 @@ def environment(tmp_path_factory):
 def test_the_wheel_holds_types_and_data(dist):
     names = set(zipfile.ZipFile(next(dist.glob("*.whl"))).namelist())
     wanted = ["py.typed", "_kernel.pyi", "data/lexel-52k.bin", "pipeline/unicode.json"]
+    wanted.append("_support/regex_trees/sets.json")
     data = (ROOT / "src/lexel").glob("[tw]*/**/*.*")  # templates, styles and scripts
     wanted += [p.relative_to(ROOT / "src/lexel") for p in data if p.suffix != ".pyc"]
     assert {f"lexel/{name}" for name in wanted} <= names

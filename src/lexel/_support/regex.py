@@ -1,11 +1,16 @@
-"""Regular expressions on Oniguruma, the reference's engine."""
+"""Regular expressions on Oniguruma, the reference's engine.
+
+Not every platform has it. Without it, Python's `re` runs the patterns that Lexel can read itself.
+"""
 
 import time
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib.util import find_spec
 from typing import Any
 
-from lexel.errors import InputError
+from lexel._support.extras import advice
+from lexel.errors import InputError, MissingExtraError
 
 SECONDS_FOR_A_TEXT = 1.0
 SECONDS_FOR_A_CHARACTER = 1e-5
@@ -28,9 +33,27 @@ def escape(text: str) -> str:
     return "".join(c if c.isascii() and c.isalnum() else rf"\x{{{ord(c):X}}}" for c in text)
 
 
+@cache
+def has_oniguruma() -> bool:
+    return find_spec("onigurumacffi") is not None
+
+
+def lack_of_oniguruma(cause: str) -> MissingExtraError:
+    return MissingExtraError(
+        f"{cause}; only Oniguruma runs it, and {advice('regex', 'onigurumacffi')}"
+    )
+
+
 @lru_cache(maxsize=64)
 def compiled(pattern: str) -> Any:
     """A bad pattern is an InputError."""
+    if not has_oniguruma():
+        from lexel._support.regex_trees import python_re, syntax
+
+        try:
+            return python_re.compiled(pattern)
+        except syntax.NoAutomatonError as cause:
+            raise lack_of_oniguruma(f"the pattern {pattern[:60]!r} has {cause}") from None
     import onigurumacffi
 
     try:
@@ -41,6 +64,22 @@ def compiled(pattern: str) -> Any:
 
 def matches(pattern: str, text: str, budget: Budget | None = None) -> Iterator[tuple[int, int]]:
     """The span of each match, as the reference finds them."""
+    if has_oniguruma():
+        return _oniguruma_matches(pattern, text, budget)
+    return _python_matches(compiled(pattern), text)
+
+
+def _python_matches(regex: Any, text: str) -> Iterator[tuple[int, int]]:
+    position, last_end = 0, -1
+    while position <= len(text) and (match := regex.search(text, position)):
+        if match.end() == last_end:  # an empty match right after another is passed over
+            position += 1
+        else:
+            position = last_end = match.end()
+            yield match.span()
+
+
+def _oniguruma_matches(pattern: str, text: str, budget: Budget | None) -> Iterator[tuple[int, int]]:
     # The binding's own `search` encodes the whole text again at each call, which is quadratic.
     from _onigurumacffi import ffi, lib
 

@@ -9,9 +9,10 @@ from itertools import groupby
 
 from lexel import _kernel
 from lexel import definition as steps
+from lexel._support.regex_trees.sets import CODE_POINTS
+from lexel._support.regex_trees.syntax import NoAutomatonError
 from lexel.compiler.automata.automaton import Seam
 from lexel.compiler.automata.passes import automaton_of, inserts_at_start
-from lexel.compiler.automata.syntax import CODE_POINTS, NoAutomatonError
 from lexel.compiler.packing import bundle, code_table, numbers, pair_table
 from lexel.models.spelling import spell
 from lexel.pipeline import unicode

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from lexel._support.regex import escape
+from lexel._support.regex_trees.syntax import NoAutomatonError
 from lexel.compiler.automata.automaton import Automaton, joined
 from lexel.compiler.automata.passes import automaton_of
-from lexel.compiler.automata.syntax import NoAutomatonError
 from lexel.compiler.normalizers import Step, normalizer_tables
 from lexel.compiler.packing import bundle, numbers
 from lexel.compiler.scanners import Scanner, Style, scanner_for

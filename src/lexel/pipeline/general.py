@@ -7,6 +7,7 @@ from itertools import chain, islice, pairwise
 
 from lexel._kernel import Kernel
 from lexel._support import arguments
+from lexel._support.regex import has_oniguruma, lack_of_oniguruma
 from lexel.definition import Definition
 from lexel.errors import FormatError
 from lexel.pipeline.offsets import Tokens, encode_with_offsets, with_special_tokens
@@ -24,6 +25,8 @@ class GeneralEncoder:
     read_definition: Callable[[], Definition]  # which is slow the first time
 
     def __post_init__(self) -> None:
+        if not has_oniguruma():  # Python's `re` has no bound on its time
+            raise lack_of_oniguruma("this tokenizer has a pattern that no automaton can run")
         rules = self.pipeline.rules
         named = [*rules.post_processor.ids, *(token.id for token in rules.added)]
         if any(id >= self.kernel.vocab_size for id in named):

@@ -7,7 +7,7 @@ from enum import IntEnum
 from itertools import product
 from typing import TypeVar
 
-from lexel.compiler.automata.syntax import NoAutomatonError
+from lexel._support.regex_trees.syntax import NoAutomatonError
 from lexel.compiler.packing import bundle, code_table, numbers
 
 MAX_CLASSES = 255

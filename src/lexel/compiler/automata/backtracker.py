@@ -7,9 +7,10 @@ engine can learn of the text from some position on is the outcome of trying each
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from lexel.compiler.automata import syntax
+from lexel._support.regex_trees import syntax
+from lexel._support.regex_trees.sets import CODE_POINTS, Ranges
+from lexel._support.regex_trees.syntax import NoAutomatonError, Tree
 from lexel.compiler.automata.automaton import MAX_CLASSES
-from lexel.compiler.automata.syntax import CODE_POINTS, NoAutomatonError, Ranges, Tree
 
 MAX_NODES = 20_000
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import pairwise, product
 
+from lexel._support.regex_trees.syntax import NoAutomatonError, parse
 from lexel.compiler.automata import automaton
 from lexel.compiler.automata.automaton import CUT, DROP, Automaton, Column, Seam
 from lexel.compiler.automata.backtracker import SUCCESS, Backtracker
-from lexel.compiler.automata.syntax import NoAutomatonError, parse
 from lexel.definition import Replace, Split
 from lexel.pipeline.pre_tokenizers import JOINS
 

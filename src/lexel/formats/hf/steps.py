@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from lexel import definition as steps
 from lexel._support.regex import compiled, escape
-from lexel.errors import DetailedError
+from lexel.errors import DetailedError, MissingExtraError, located
 from lexel.formats.hf.json_node import Json, Node, shown
 from lexel.models.spelling import SPACE_MARK
 from lexel.pipeline.charsmap import charsmap_of
@@ -105,6 +105,8 @@ def read_pattern(node: Node) -> tuple[str, bool]:
         raise node.error(f"is over the limit of {MAX_PATTERN_CHARACTERS:,} characters")
     try:
         compiled(pattern if is_regex else escape(pattern))
+    except MissingExtraError as error:
+        raise located(error, f"{node.file}: {node.place}") from None
     except DetailedError as error:
         raise node.error(f"cannot be used: {error}") from None
     return pattern, is_regex

@@ -1,17 +1,15 @@
-"""Reading a pattern in Oniguruma's syntax into a tree. The pattern is known to be valid."""
+"""Reading a pattern in Oniguruma's syntax into a tree. What is not valid is refused."""
 
 import re
-from array import array
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import NoReturn
 
-from lexel._support.regex import escape, matches
+from lexel._support.regex_trees import sets
+from lexel._support.regex_trees.sets import CODE_POINTS, Ranges
 
-CODE_POINTS = 0x110000
 MAX_NESTING = 50
-
-Ranges = tuple[tuple[int, int], ...]  # of code points, each from its first to past its last
+MAX_COUNT = 100_000
 
 
 class NoAutomatonError(Exception):
@@ -71,8 +69,9 @@ _ANCHORS = {
     "$": Ahead(Choice((_END, _NEWLINE))),
 }
 _CONTROLS = dict(zip("tnrfvae", "\t\n\r\f\v\a\x1b", strict=True))
-_HEX_RANGE = re.compile(r"\\x\{(\w+)\}-\\x\{(\w+)\}")
-_HEX_CLASS = re.compile(rf"\[\^?(?:{_HEX_RANGE.pattern})++\]")
+_CODE = r"\\(?:x\{([0-9A-Fa-f]{1,8})\}|x([0-7][0-9A-Fa-f])|u([0-9A-Fa-f]{4}))"
+_HEX_RANGE = r"\\x\{([0-9A-F]{1,6})\}-\\x\{([0-9A-F]{1,6})\}"
+_ENDS_OPERAND = r"(?=\]|&&)"
 
 
 def parse(pattern: str) -> Tree:
@@ -96,13 +95,19 @@ def may_be_empty(tree: Tree) -> bool:
     return not isinstance(tree, Character)
 
 
+def _has_bare_anchor(tree: Tree) -> bool:
+    if isinstance(tree, Choice):
+        return any(map(_has_bare_anchor, tree.options))
+    return isinstance(tree, Ahead)
+
+
 class _Reader:
     def __init__(self, pattern: str) -> None:
         self.pattern, self.at = pattern, 0
         self.last_letter = ""  # the literal before this place, if it is under the flag i
 
     def take(self, regex: str) -> re.Match[str] | None:
-        if match := re.compile(regex, re.DOTALL).match(self.pattern, self.at):
+        if match := re.compile(regex, re.DOTALL | re.ASCII).match(self.pattern, self.at):
             self.at = match.end()
         return match
 
@@ -117,7 +122,9 @@ class _Reader:
             if self.take(r"\|"):
                 options.append([])
                 self.last_letter = ""
-            elif change := self.take(r"\(\?([im]*)-?([im]*)\)"):  # it takes in all that follows
+            elif change := self.take(
+                r"\(\?(?!\))([im]*)-?([im]*)\)"
+            ):  # it takes in all that follows
                 options[-1].append(self.choice(_changed(flags, change), depth + 1))
             else:
                 options[-1].append(self.repeated(self.atom(flags, depth)))
@@ -127,6 +134,8 @@ class _Reader:
     def repeated(self, body: Tree) -> Tree:
         most: int | None
         while found := self.take(r"([?*+])([?+]?)|\{(\d+)\}|\{(?!,\})(\d*),(\d*)\}(\??)"):
+            if len(found[0]) > 40:
+                self.refuse("a huge count")
             sign, mode, exactly, low, high, lazy = found.groups("")
             if sign:
                 least, most = int(sign == "+"), 1 if sign == "?" else None
@@ -135,6 +144,10 @@ class _Reader:
                 most = int(exactly or high) if exactly or high else None
                 self.check_folding(self.last_letter)
             is_lazy = "?" in (mode, lazy)
+            if max(least, most or 0) > MAX_COUNT:
+                self.refuse(f"a count over {MAX_COUNT:,}")
+            if _has_bare_anchor(body):
+                self.refuse("a repeat of an anchor")
             if most is not None and most < least:
                 self.refuse("a count that runs backwards")
             if most != 1 and may_be_empty(body):
@@ -151,26 +164,29 @@ class _Reader:
         if anchor := self.take(r"[$^]|\\[AzZ]"):
             return _ANCHORS[anchor[0]]
         if boundary := self.take(r"\\[bB]"):
-            word = _ask(r"\w")
+            word = self.named(r"\w")
             starts = Sequence((Ahead(Behind(word), True), Character(word)))
             ends = Sequence((Behind(word), Ahead(Character(word), True)))
             return Ahead(Choice((starts, ends)), boundary[0] == r"\B")
-        if source := self.class_source():
+        if (ranges := self.any_class(flags, depth)) is not None:
             self.last_letter = ""
-            return self.characters(source, flags)
-        character = self.literal()
+            return Character(ranges)
+        if self.take(r"(?=\{(?:\d+,?|\d*,\d+)\})"):
+            self.refuse("a repeat of nothing")
+        character = self.literal(r"[^\\?*+]")
         if "i" not in flags:
-            return Character(((ord(character), ord(character) + 1),))
+            return Character(sets.single(character))
         self.check_folding(character)
         self.last_letter = character
-        return self.characters(escape(character), flags)
+        return Character(self.in_any_case(sets.single(character)))
 
     def group(self, flags: str, depth: int) -> Tree:
-        kind = self.take(r"\?([im]*)-?([im]*):|\?(?:<?[=!]|>|<\w+>)|(?![?*])")
+        kind = self.take(r"\?([im]*)-?([im]*):|\?(?:<?[=!]|>|<(?u:[^\W\d]\w*)>)|(?![?*])")
         if kind is None:
             self.refuse("a kind of group")
         body = self.choice(_changed(flags, kind), depth + 1)
-        self.take(r"\)")
+        if not self.take(r"\)"):
+            self.refuse("a ( that is not closed")
         match kind[0]:
             case "?>":
                 return Atomic(body)
@@ -190,35 +206,90 @@ class _Reader:
                 return body
         return self.refuse("a look-behind of more than one character")
 
-    def class_source(self) -> str:
-        start = self.at
-        if self.take(rf"\.|\\[dDsSwWhHNO]|\\[pP]\{{[^}}]*\}}|{_HEX_CLASS.pattern}"):
-            return self.pattern[start : self.at]
-        depth = int(self.take(r"\[\^?\]?") is not None)
-        while depth:
-            if self.take(r"\[\^?\]|\[:(?!\^?[a-z]+:\])") or not (
-                part := self.take(r"\\[^cCM]|[^\\]")
-            ):
-                self.refuse("an unusual class")
-            depth += {"[": 1, "]": -1}.get(part[0], 0)
-        return self.pattern[start : self.at]
+    def any_class(self, flags: str, depth: int) -> Ranges | None:
+        if dot := self.take(r"\.|\\[NO]"):
+            is_any = dot[0] == r"\O" or (dot[0] == "." and "m" in flags)
+            return _ANY.ranges if is_any else sets.inverse(_NEWLINE.ranges)
+        if not (opening := self.take(r"\[(\^?)")):
+            return self.escaped_class("\\{}")  # the flag i does not reach these
+        members = self.members(depth + 1)
+        if opening[1]:
+            return sets.inverse(sets.in_any_case(members) if "i" in flags else members)
+        return self.in_any_case(members) if "i" in flags else members
 
-    def characters(self, source: str, flags: str) -> Character:
-        ranges = _ask(f"(?{flags}:{source})" if flags else source)
-        may_expand = "i" in flags and not re.match(r"\.|\[\^|\\[^x]", source)
-        if may_expand and any(a <= ord(c) < b for c in _long_folds() for a, b in ranges):
+    def members(self, depth: int) -> Ranges:
+        """The characters that a class lists, from after its opening to its end."""
+        if depth > MAX_NESTING:
+            self.refuse(f"more than {MAX_NESTING} nested classes")
+        common = _ANY.ranges
+        listed = [*self.member(depth)]  # the first may be a "]"
+        while not self.take(r"\]"):
+            if self.take(rf"&&(?!{_ENDS_OPERAND})"):
+                common, listed = sets.intersection(common, sets.union(listed)), []
+            listed += self.member(depth)
+        return sets.intersection(common, sets.union(listed))
+
+    def member(self, depth: int) -> Ranges:
+        if own := self.take(_HEX_RANGE):  # Lexel's own classes have thousands of these
+            return self.between(int(own[1], 16), int(own[2], 16))
+        found: Ranges | None
+        if posix := self.take(r"\[:(\^?)([a-z]+):\]"):
+            found = self.named(f"[:{posix[2]}:]", is_negated=bool(posix[1]))
+        elif inner := self.take(r"\[(?!:)(\^?)"):
+            found = sets.inverse(self.members(depth + 1)) if inner[1] else self.members(depth + 1)
+        elif (found := self.escaped_class("[\\{}]")) is None:
+            first = last = self.character_in_class()
+            if self.take(rf"-(?!{_ENDS_OPERAND})"):
+                last = self.character_in_class()
+            return self.between(ord(first), ord(last))
+        if self.take(rf"-(?!{_ENDS_OPERAND})"):
+            self.refuse("a range that starts at a class")
+        return found
+
+    def between(self, first: int, last: int) -> Ranges:
+        if not first <= last < CODE_POINTS:
+            self.refuse("a range that runs backwards or past Unicode")
+        if self.take(r"(?=--)"):
+            self.refuse("an unusual class")
+        return ((first, last + 1),)
+
+    def character_in_class(self) -> str:
+        if self.at == len(self.pattern):
+            self.refuse("a [ that is not closed")
+        if self.take(r"(?=\[|&&)"):
+            self.refuse("an unusual class")
+        return "\b" if self.take(r"\\b") else self.literal(r"[^\\]")
+
+    def escaped_class(self, spelling: str) -> Ranges | None:
+        """A shorthand has a `spelling` of its own inside a class, where "\\w" holds less."""
+        if short := self.take(r"\\([dDsSwWhH])"):
+            return self.named(spelling.format(short[1]), is_negated=short[1].isupper())
+        if found := self.take(r"\\([pP])\{(\^?)([\w -]+)\}"):
+            name = spelling.format("w") if sets.plain(found[3]) == "word" else found[3]
+            return self.named(name, is_negated=(found[1] == "P") != bool(found[2]))
+        return None
+
+    def named(self, name: str, *, is_negated: bool = False) -> Ranges:
+        if (ranges := sets.named(name)) is None:
+            self.refuse("an unknown class")
+        return sets.inverse(ranges) if is_negated else ranges
+
+    def in_any_case(self, ranges: Ranges) -> Ranges:
+        ranges = sets.in_any_case(ranges)
+        if any(sets.has(ranges, character) for character in _long_folds()):
             self.refuse("a letter that the flag i makes into several")
-        return Character(ranges)
+        return ranges
 
-    def literal(self) -> str:
-        if code := self.take(r"(?i:\\(?-i:x)\{([0-9A-F]+)\}|\\(?-i:x)([0-7][0-9A-F]))|\\u(\w{4})"):
+    def literal(self, plain: str) -> str:
+        """One character, which is written as itself if it matches `plain`."""
+        if code := self.take(_CODE):
             if 0xD800 <= (number := int("".join(code.groups("")), 16)) < 0xE000:
                 self.refuse("a surrogate")
             return chr(number) if number < CODE_POINTS else self.refuse("a number past Unicode")
         if control := self.take(r"\\([tnrfvae])"):
             return _CONTROLS[control[1]]
-        if plain := self.take(r"[^\\?*+]|\\[^0-9A-Za-z]"):
-            return plain[0][-1]
+        if found := self.take(rf"{plain}|\\[^0-9A-Za-z]"):
+            return found[0][-1]
         return self.refuse("a back-reference or an unusual escape")
 
     def check_folding(self, letter: str) -> None:
@@ -236,23 +307,3 @@ def _changed(flags: str, change: re.Match[str]) -> str:
 @cache
 def _long_folds() -> dict[str, str]:
     return {c: c.casefold() for c in map(chr, range(0x10000)) if len(c.casefold()) > 1}
-
-
-@cache
-def _every_character() -> str:
-    return array("I", range(CODE_POINTS)).tobytes().decode("utf-32-le", "surrogatepass")
-
-
-@lru_cache(maxsize=1024)
-def _ask(source: str) -> Ranges:
-    """The characters that a class matches. Oniguruma is asked, so its tables and quirks hold."""
-    if not _HEX_CLASS.fullmatch(source):
-        return tuple(matches(f"(?:{source})++", _every_character()))
-    edges = [0]  # Lexel's own classes are many and long, and need no asking
-    for first, last in sorted((int(a, 16), int(b, 16)) for a, b in _HEX_RANGE.findall(source)):
-        if len(edges) > 1 and first <= edges[-1]:
-            edges[-1] = max(edges[-1], last + 1)
-        else:
-            edges += first, last + 1
-    edges = [*edges, CODE_POINTS] if source[1] == "^" else edges[1:]
-    return tuple(zip(edges[::2], edges[1::2], strict=True))
