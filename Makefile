@@ -10,7 +10,7 @@ SOURCES := pyproject.toml CMakeLists.txt $(NATIVE)
 
 .PHONY: demo test lint bench bench-chat bench-models bench-shards bench-switching bench-training \
 	bench-vocabulary test-long test-neon test-gguf test-llama test-packages test-s3 fuzz fuzz-short adapt-small \
-	restamp compiler clean
+	test-versions test-windows restamp compiler clean
 
 demo: $(VENV)/.built
 	@$(BIN)/python scripts/demo.py
@@ -40,7 +40,8 @@ bench-chat bench-models bench-shards bench-switching bench-training bench-vocabu
 # The whole corpus, every code point in every context, and gigabytes for the memory bounds.
 test-long: $(VENV)/.dev
 	$(PYTEST) -m heavy --ignore tests/assistant --ignore tests/native/test_neon.py \
-		--ignore tests/test_packages.py --ignore tests/web --ignore tests/corpus/shards/test_s3.py
+		--ignore tests/test_packages.py --ignore tests/web --ignore tests/corpus/shards/test_s3.py \
+		--ignore tests/platforms
 
 test-neon: $(VENV)/.dev
 	@command -v aarch64-linux-gnu-g++ >/dev/null && command -v qemu-aarch64 >/dev/null || \
@@ -63,6 +64,15 @@ $(SMOLLM3_GGUF): | $(VENV)/.llama
 
 test-packages: $(VENV)/.dev
 	$(PYTEST) -q -m heavy tests/test_packages.py
+
+# The lowest and the newest Python, from micromamba, and the lowest version of each dependency.
+test-versions: $(VENV)/.dev
+	$(PYTEST) -q -m heavy tests/platforms/test_versions.py
+
+test-windows: $(VENV)/.dev
+	@command -v x86_64-w64-mingw32-g++-posix >/dev/null && command -v wine >/dev/null || \
+		{ echo "This needs Debian's g++-mingw-w64-x86-64-posix, wine, wine64 and cmake."; exit 1; }
+	$(PYTEST) -q -m heavy tests/platforms/test_windows.py
 
 # Shards in a real S3 server on loopback: minio from the PATH, or else installed with micromamba.
 test-s3: $(VENV)/.dev

@@ -20,7 +20,19 @@ constexpr size_t kRowUnits = 32;          // what a row costs besides its text
 
 constexpr size_t kLeastSpare = kHugeForEncoding, kMostSpare = 8 << 20;
 
+#ifdef __MINGW32__
+// There a thread's variables are freed before their destructors run, so the threads share one.
+std::atomic<Worker*> idle_worker{nullptr};
+std::unique_ptr<Worker> swap_idle(std::unique_ptr<Worker> worker) {
+  return std::unique_ptr<Worker>(idle_worker.exchange(worker.release()));
+}
+#else
 thread_local std::unique_ptr<Worker> idle_worker;
+LEXEL_INLINE std::unique_ptr<Worker> swap_idle(std::unique_ptr<Worker> worker) {
+  return std::exchange(idle_worker, std::move(worker));
+}
+#endif
+
 std::atomic<Buffer<u8>*> spare_output{nullptr};
 
 size_t usable_cores() {
@@ -197,7 +209,7 @@ class Batch {
 
 }  // namespace
 
-WorkerLease::WorkerLease(const Request& request) : worker_(std::move(idle_worker)) {
+WorkerLease::WorkerLease(const Request& request) : worker_(swap_idle(nullptr)) {
   if (!worker_) worker_.reset(new Worker);
   worker_->tables = &request.tables;
   worker_->loops = &request.loops;
@@ -209,7 +221,7 @@ WorkerLease::WorkerLease(const Request& request) : worker_(std::move(idle_worker
 WorkerLease::~WorkerLease() {
   worker_->interrupt.check_in = nullptr;
   worker_->reset();
-  idle_worker = std::move(worker_);
+  swap_idle(std::move(worker_));
 }
 
 void encode_part(const Request& request, Worker& worker, const Text& text, size_t from, size_t to) {

@@ -1,5 +1,6 @@
 // The path for any processor, eight bytes to a word; and the choice among the paths.
 #include "encode/worker.hpp"
+#include "simd/x86_features.hpp"
 // The loops need the types above.
 #include "simd/loops.hpp"
 
@@ -73,11 +74,9 @@ const std::vector<const InstructionSet*>& instruction_sets() {
   static const auto available = [] {
     std::vector<const InstructionSet*> sets;
 #if defined(__x86_64__)
-    if (__builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
-        __builtin_cpu_supports("avx512vbmi"))
-      sets.push_back(&kAvx512);
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) sets.push_back(&kAvx2);
+    const X86Features has = x86_features();
+    if (has.avx512) sets.push_back(&kAvx512);
+    if (has.avx2) sets.push_back(&kAvx2);
 #elif defined(__aarch64__)
     sets.push_back(&kNeon);
 #endif

@@ -60,6 +60,8 @@ class CompiledTokenizer:
                     raise FormatError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes")
                 if size == 0:
                     raise FormatError(f"{path}: the file is empty")
+                if os.name == "nt":  # there a mapped file could be neither replaced nor removed
+                    return cls.from_bytes(file.read(size), path)
                 data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         except OSError:
             from lexel._support.files import explained
