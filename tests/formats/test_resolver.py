@@ -12,6 +12,8 @@ import lexel
 from lexel.assistant.model_files import find_gguf
 from lexel.errors import InputError, NotFoundError, StorageError
 from lexel.formats import hub as hub_module
+from lexel.formats.hf.folder import tokenizer_files
+from lexel.formats.registry import COMPILED, FORMATS
 from lexel.formats.resolver import resolve_tokenizer as resolve
 from tests.formats.mock_hub import NEW, OLD
 
@@ -88,6 +90,12 @@ def test_another_librarys_file_comes_only_in_place_of_a_tokenizer_json(hub):
         assert contents(resolve("acme/tiny")) == {"tokenizer.json": b"new"}
         assert contents(resolve("acme/tiny", revision="v1")) == {"spiece.model": b"pieces"}
         hub.refusal = (503, "")
+
+
+def test_the_vocabulary_that_is_fetched_is_the_one_that_a_folder_would_give():
+    ways = [way for format in FORMATS if format is not COMPILED for way in format.in_folder]
+    for at, way in enumerate(ways):
+        assert tokenizer_files([name for later in ways[at:] for name in later]) == sorted(way)
 
 
 def test_a_second_load_asks_once_and_sees_a_new_commit(hub):

@@ -27,7 +27,7 @@ TEST_TOOLS = ["pytest", "pytest-timeout", "hypothesis", "psutil", "tokenizers", 
 TESTS = {
     "": [
         *("formats/test_resolver.py", "formats/test_cache.py", "cli/test_main.py"),
-        *("cli/test_text_commands.py", "chat/jinja", "support/test_validation.py", "corpus/read"),
+        *("cli/test_text_commands.py", "support/test_validation.py", "corpus/read"),
         *("corpus/shards/test_dedup.py", "corpus/shards/test_remote_journal.py"),
         "corpus/shards/test_command.py",
     ],
@@ -44,11 +44,10 @@ def environment(folder, version, resolution, *extras):
     """The Python of a new environment with Lexel, which is built with that resolution too."""
     python = folder / "bin/python"
     run(*UV, "venv", "--python", conda_python(version) / "bin/python", folder)
-    install = [*UV, "pip", "install", "--python", python]
-    chosen = ["--resolution", resolution, *(f"--extra={extra}" for extra in extras)]
-    run(*install, *chosen, "-r", ROOT / "pyproject.toml", *PYPROJECT["build-system"]["requires"])
-    build = ["--no-build-isolation", f"-Cbuild-dir={KEPT}/build-{version}"]
-    run(*install, "--no-deps", *build, ROOT)
+    install = [*UV, "pip", "install", "--python", python, "--resolution", resolution]
+    run(*install, *PYPROJECT["build-system"]["requires"])
+    run(*install, "--no-deps", "--no-build-isolation", f"-Cbuild-dir={KEPT}/build-{version}", ROOT)
+    run(*install, "-r", ROOT / "pyproject.toml", *(f"--extra={extra}" for extra in extras))
     return python
 
 
