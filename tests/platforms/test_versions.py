@@ -37,6 +37,8 @@ TESTS = {
     "serve": ["web/api", "web/test_access_control.py", "web/test_database.py"],
     "voice": ["assistant/voice"],
     "adapt": ["adapt"],
+    "transformers": ["compat/test_transformers.py"],
+    "guidance": ["integrations/test_llguidance.py"],
 }
 
 
@@ -82,7 +84,8 @@ def test_the_required_dependencies(tmp_path, tour_folder, version, resolution):
     run_tests(python, TESTS[""])
 
 
-def test_the_lowest_extras(tmp_path):
-    extras = list(filter(None, TESTS))
+@pytest.mark.parametrize("together", ["transformers guidance", "train ray torch serve voice adapt"])
+def test_the_lowest_extras(tmp_path, together):
+    extras = together.split()
     python = environment(tmp_path / "venv", LOWEST, "lowest-direct", *extras)
     run_tests(python, [name for extra in extras for name in TESTS[extra]], "openai", "gguf")
