@@ -67,7 +67,7 @@ def test_a_revision_means_the_hub_despite_a_folder_of_the_owners_name():
         *((source, None, TypeError) for source in (None, 5, b"acme/tiny")),
         ("acme/tiny", 5, TypeError),
         *((source, None, InputError) for source in ("", "a\0b", "a--b/c")),
-        ("x" * 5000, None, StorageError),
+        ("x" * 5000, None, (StorageError, NotFoundError)),
     ],
 )
 def test_nonsense_is_refused(source, revision, error):

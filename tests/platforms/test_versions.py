@@ -22,7 +22,8 @@ PLATFORMS = [
     f"{cpu}-{os}" for cpu in ("x86_64", "aarch64") for os in ("manylinux_2_28", "apple-darwin")
 ]
 PLATFORMS.append("x86_64-pc-windows-msvc")
-TEST_TOOLS = ["pytest", "pytest-timeout", "hypothesis", "psutil", "tokenizers", "zstandard"]
+TEST_TOOLS = ["pytest", "pytest-timeout", "hypothesis", "psutil", "zstandard"]
+TEST_TOOLS.append("tokenizers>=0.23,<0.24")
 # For the required dependencies, and for each extra, the tests that use them.
 TESTS = {
     "": [
@@ -88,4 +89,5 @@ def test_the_required_dependencies(tmp_path, tour_folder, version, resolution):
 def test_the_lowest_extras(tmp_path, together):
     extras = together.split()
     python = environment(tmp_path / "venv", LOWEST, "lowest-direct", *extras)
-    run_tests(python, [name for extra in extras for name in TESTS[extra]], "openai", "gguf")
+    tools = ["openai", "gguf", "playwright", "setuptools"]  # the last is one that `venv` installs
+    run_tests(python, [name for extra in extras for name in TESTS[extra]], *tools)
