@@ -9,8 +9,8 @@ from collections.abc import Collection
 from functools import lru_cache
 
 from lexel._support.regex import Budget, matches
-from lexel.compiler.automata import syntax
-from lexel.compiler.automata.syntax import CODE_POINTS, NoAutomatonError, Tree
+from lexel._support.regex_trees import syntax
+from lexel._support.regex_trees.syntax import CODE_POINTS, NoAutomatonError, Tree
 from lexel.models.model import Span
 
 

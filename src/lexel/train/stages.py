@@ -181,6 +181,7 @@ def extend(
         return _saved(definition, journal)
 
 
+@taking_records
 def shrink(
     tokenizer: Tokenizer,
     inputs: Inputs,

@@ -154,7 +154,7 @@ def test_a_line_past_the_limit_is_a_bad_record(tmp_path, monkeypatch, suffix):
         as_csv(TEXTS, lineterminator="\r\n"),
         as_csv(TEXTS, quoting=csv.QUOTE_ALL),
         as_csv(TEXTS, lineterminator="\n\n"),
-        as_csv(TEXTS, lineterminator="\n,,\n \n"),
+        as_csv(TEXTS, lineterminator="\n\v\n \n").replace(b"\n\v\n \n", b"\n,,\n \n"),
         as_csv(TEXTS).replace(b"\n", b"\r"),
         as_csv(TEXTS, lineterminator="\r", quoting=csv.QUOTE_ALL),
         as_csv(TEXTS).replace(b"id,text", b"ID, Text ", 1),
