@@ -65,7 +65,7 @@ struct CharacterMap {
     const size_t place = places[code];
     if (!place || place + 4 > texts.size) return {};
     const size_t size = load<u32>(texts.data + place);
-    return {texts.data + place + 4, std::min(size, texts.size - place - 4)};
+    return size > texts.size - place - 4 ? Span<u8>{} : Span<u8>{texts.data + place + 4, size};
   }
 };
 

@@ -130,9 +130,9 @@ def test_wrong_tables_with_right_checksums_do_no_harm(seed, tmp_path):
     if seed % 5 > 1:
         tok, _ = any_kind(seed, tmp_path)
     permanent, tables = sections(tok)
-    bundles = ["normalizers", "stages", *tables.keys() & {"unigram", "wordpiece"}]
+    bundles = ["normalizers", "stages", *sorted(tables.keys() & {"unigram", "wordpiece"})]
     for name in [*tables] * 3 + bundles * 20:
-        wrong = {key: scrambled(rng, tables[key]) for key in {name, rng.choice([*tables])}}
+        wrong = {key: scrambled(rng, tables[key]) for key in (name, rng.choice([*tables]))}
         with suppress(lexel.LexelError):
             use(
                 lexel.Tokenizer(

@@ -5,8 +5,9 @@ import random
 import pytest
 from tokenizers import normalizers
 
+import lexel
 from lexel import reference
-from lexel.definition import UnicodeForm
+from lexel.definition import Replace, UnicodeForm
 from lexel.pipeline import unicode
 from lexel.tokenizer import runtime_of
 from tests.native.small import byte_level, compiled
@@ -50,3 +51,10 @@ def test_stray_bytes_pass_through(tok):
 
 def test_a_long_run_of_marks(tok):
     check(tok, "a" + "\u0301\u0323" * 100_000)
+
+
+def test_normalizers_that_multiply_a_text_are_stopped():
+    tok = compiled(byte_level(normalizers=(Replace("a", "a" * 200),) * 4))
+    assert tok.count("b") == 1
+    with pytest.raises(lexel.InputError, match="256 times"):
+        tok.encode("a")

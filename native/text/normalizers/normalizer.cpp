@@ -6,6 +6,8 @@
 namespace lexel {
 namespace {
 
+constexpr size_t kMaxGrowth = 256;
+
 Aligned strip(const Characters& characters, const Aligned& text, bool left, bool right) {
   const u8 *start = text.text.data, *end = text.text.end();
   if (left) start = characters.skip(kWhitespace, start, end);
@@ -80,8 +82,13 @@ bool replace_keeps(const Normalizer& step, Seam& seam) {
 }  // namespace
 
 Aligned normalize(const NormalizerContext& context, Aligned text, Place place) {
-  for (const Normalizer& step : context.tables.normalizers)
+  // Steps multiply each other's growth, so a few could fill the memory from one word.
+  const size_t limit = kMaxGrowth * (text.text.size + kMaxGrowth);
+  for (const Normalizer& step : context.tables.normalizers) {
     if (text.text.size) text = run_step(context, step, text, place != Place::kAfterCut);
+    if (text.text.size > limit)
+      throw std::length_error("the normalizer makes the text more than 256 times as long");
+  }
   return text;
 }
 
