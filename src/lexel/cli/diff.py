@@ -7,7 +7,7 @@ import typer
 
 import lexel
 from lexel.cli import _shared as shared
-from lexel.cli._input import read_to_encode
+from lexel.cli._input import as_utf8, read_inputs
 from lexel.cli._terminal import out, printable
 from lexel.cli._tokens import quoted
 from lexel.errors import InputError
@@ -74,8 +74,8 @@ def command(
 
 
 def _one_text(text: str | None) -> Iterator[tuple[str, str]]:
-    for name, data in read_to_encode(None, text, chat=False, plain=False, raw=False):
-        yield name, data.decode(errors="replace")
+    for name, data in read_inputs(None, text):
+        yield name, as_utf8(data, name).decode(errors="replace")
 
 
 def _documents(

@@ -4,13 +4,12 @@ An attempt to match is *open* if some path through the pattern reads to the end 
 for one more character. Any other attempt never sees what follows, so its outcome is settled.
 """
 
-from bisect import bisect_right
 from collections.abc import Collection
 from functools import lru_cache
 
 from lexel._support.regex import Budget, matches
-from lexel._support.regex_trees import syntax
-from lexel._support.regex_trees.syntax import CODE_POINTS, NoAutomatonError, Tree
+from lexel._support.regex_trees import sets, syntax
+from lexel._support.regex_trees.syntax import NoAutomatonError, Tree
 from lexel.models.model import Span
 
 
@@ -63,7 +62,7 @@ def _before(tree: Tree, text: str, ends: set[int]) -> set[int]:
     """Where a match of `tree` could start, to stop at one of `ends`. Any look-around may hold."""
     match tree:
         case syntax.Character(ranges):
-            return {end - 1 for end in ends if end and _holds(ranges, ord(text[end - 1]))}
+            return {end - 1 for end in ends if end and sets.has(ranges, text[end - 1])}
         case syntax.Sequence(parts):
             for part in reversed(parts):
                 ends = _before(part, text, ends)
@@ -81,8 +80,3 @@ def _before(tree: Tree, text: str, ends: set[int]) -> set[int]:
                 found |= ends
             return found
     return ends
-
-
-def _holds(ranges: syntax.Ranges, code: int) -> bool:
-    after = bisect_right(ranges, (code, CODE_POINTS))
-    return after > 0 and code < ranges[after - 1][1]
