@@ -6,13 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter
 
-from lexel.formats.resolver import resolve
+from lexel.formats.resolver import resolve_tokenizer
 
 SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"
 
 
 def smollm3_folder() -> Path:
-    return resolve(SMOLLM3)
+    return resolve_tokenizer(SMOLLM3)
 
 
 def library_text() -> str:

@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from lexel.corpus.read.inputs import find_sources
 from lexel.pipeline.patterns import LLAMA3
@@ -51,25 +52,26 @@ tok.save(out + "/t.json")
 PEAK = 'print(next(l for l in open("/proc/self/status") if l.startswith("VmHWM")).split()[1])'
 
 
-def measure(python: Path, program: str, text: Path) -> str:
+def measure(python: Path, program: str, text: Path) -> tuple[float, float, float]:
+    """The seconds on the clock and of CPU, and the peak memory in MB."""
     with tempfile.TemporaryDirectory() as out:
         source = f"import sys\ntext, out = sys.argv[1:]\n{program}\n{PEAK}"
         start, before = time.perf_counter(), os.times()
         done = subprocess.run([python, "-c", source, text, out], capture_output=True, text=True)
         seconds, after = time.perf_counter() - start, os.times()
     if done.returncode:
-        return f"failed: {done.stderr.strip().splitlines()[-1:]}"
+        raise SystemExit(done.stderr)
     cpu = (
         after.children_user + after.children_system - before.children_user - before.children_system
     )
-    megabytes = int(done.stdout.split()[-1]) * 1024 / 1e6
-    return f"{seconds:6.1f} s  {cpu:6.1f} s of CPU  {megabytes:5.0f} MB"
+    return seconds, cpu, int(done.stdout.split()[-1]) * 1024 / 1e6
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("files", nargs="*", default=[ROOT.parent / "shared/corpus/train"])
     parser.add_argument("--only", nargs="+", choices=PROGRAMS, default=list(PROGRAMS))
+    parser.add_argument("--runs", type=int, default=7)
     parser.add_argument("--peers-python", type=Path, default=ROOT / ".venv-peers/bin/python")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -78,10 +80,21 @@ def main() -> None:
             for documents in map_documents(list, find_sources(arguments.files), None):
                 file.writelines(document + b"\n" for _, document in documents)
         print(f"{text.stat().st_size / 1e6:.0f} MB of text, {SIZE - 256:,} merges")
-        for name in arguments.only:
-            python = arguments.peers_python if name == "gigabpe" else Path(sys.executable)
-            result = measure(python, PROGRAMS[name], text) if python.exists() else f"no {python}"
-            print(f"{name:11}{result}", flush=True)
+        pythons = dict.fromkeys(PROGRAMS, Path(sys.executable))
+        pythons["gigabpe"] = arguments.peers_python
+        runs: dict[str, list[tuple[float, float, float]]] = {name: [] for name in arguments.only}
+        for number in range(arguments.runs):  # in turns, so that a slow spell hits all alike
+            for name in runs:
+                if number == 0 or name != "tokenizers":  # which takes ten times as long
+                    runs[name].append(measure(pythons[name], PROGRAMS[name], text))
+    print("| trainer | seconds | of CPU | peak MB | time, as a ratio to the first row's |")
+    print("|---|---|---|---|---|")
+    for name, figures in runs.items():
+        seconds, cpu, megabytes = map(median, zip(*figures, strict=True))
+        pairs = zip(figures, runs[arguments.only[0]], strict=False)
+        ratios = [own[0] / first[0] for own, first in pairs]
+        spread = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        print(f"| {name} | {seconds:.1f} | {cpu:.1f} | {megabytes:.0f} | {spread} |")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from statistics import median
 from benchmarks.material import library_text, timed
 from tests.integrations.vllm_server import serving
 
-ROUNDS = 15
+ROUNDS = 7  # so many that the text lasts
 CHARACTERS = 200_000
 
 

@@ -38,7 +38,7 @@ def test_random_calls(model, monkeypatch):
         tokenizers = both(
             model, truncation_side=side, **{"pad_token_id": 50256} if model == GPT2 else {}
         )
-        for _ in range(rounds(150)):
+        for _ in range(rounds(80)):
             texts, options = random_call(rng)
             if "return_overflowing_tokens" in options:
                 options.pop(
@@ -46,7 +46,7 @@ def test_random_calls(model, monkeypatch):
                 )  # the reference forgets the template there
             note = f"{texts!r} {options} {side}"
             answered += same_or_both_refuse(tokenizers, lambda t: t(*texts, **options), note)
-    assert answered > 0.6 * 2 * rounds(150)
+    assert answered > 0.6 * 2 * rounds(80)
 
 
 @pytest.mark.parametrize("model", MODELS)

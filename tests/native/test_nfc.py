@@ -54,7 +54,9 @@ def test_a_long_run_of_marks(tok):
 
 
 def test_normalizers_that_multiply_a_text_are_stopped():
-    tok = compiled(byte_level(normalizers=(Replace("a", "a" * 200),) * 4))
+    tok = compiled(byte_level(normalizers=(Replace("aa", "a" * 400),) * 4))
     assert tok.count("b") == 1
-    with pytest.raises(lexel.InputError, match="256 times"):
-        tok.encode("a")
+    with pytest.raises(lexel.LexelError, match="256 times"):
+        tok.encode("aa")
+    with pytest.raises(lexel.LexelError, match="a character into over 4,096"):
+        compiled(byte_level(normalizers=(Replace("a", "a" * 200),) * 4))

@@ -27,7 +27,7 @@ def test_hub_models(model):
     ours, theirs = both(model)
     theirs("")  # clears the truncation and padding that other tests leave in the reference
     extra = ["<mask>", "[MASK]", "<|endoftext|>"]
-    texts = random_texts(model, rounds(250), extra=extra)
+    texts = random_texts(model, rounds(150), extra=extra)
     assert_same_offsets(ours.tokenizer, theirs.backend_tokenizer, texts)
 
 

@@ -14,6 +14,7 @@ from lexel._support.regex_trees.syntax import NoAutomatonError
 from lexel.compiler.automata.automaton import Seam
 from lexel.compiler.automata.passes import automaton_of, inserts_at_start
 from lexel.compiler.packing import bundle, code_table, numbers, pair_table
+from lexel.errors import UnsupportedError
 from lexel.models.spelling import spell
 from lexel.pipeline import unicode
 from lexel.pipeline.charsmap import Charsmap, charsmap_of
@@ -28,6 +29,7 @@ _JOINS_NEXT, _JOINS_PREVIOUS, _REMOVED = 1, 2, 4
 _CLASS_KEY = 31
 _DUMMY_SPACES = ("none", "prefix", "suffix")
 _MAX_ASCII_RANGES = 6
+_MAX_JOINED = 4096
 
 
 def normalizer_tables(chain: list[Step], rules: steps.Rules) -> list[bytes]:
@@ -41,6 +43,10 @@ def _with_maps_joined(chain: list[Step]) -> Iterator[Step]:
             if isinstance(step, CharacterMap):
                 earlier = {code: new.translate(step.table) for code, new in joined.items()}
                 joined = {**step.table, **earlier}
+                if max(map(len, earlier.values()), default=0) > _MAX_JOINED:
+                    raise UnsupportedError(
+                        f"the normalizers turn a character into over {_MAX_JOINED:,}"
+                    )
             else:
                 yield step
         if are_maps:

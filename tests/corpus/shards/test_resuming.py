@@ -3,10 +3,12 @@
 import gzip
 import itertools
 import json
+import multiprocessing
 import os
 import resource
 import signal
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from datetime import date
 
 import pytest
@@ -43,12 +45,16 @@ def die():
 
 @pytest.mark.parametrize("format", ["megatron", "npy"])
 @pytest.mark.parametrize("by_workers", [False, pytest.param(True, marks=pytest.mark.heavy)])
-def test_a_kill_before_any_file_operation_changes_nothing(
-    tmp_path, small, monkeypatch, format, by_workers
-):
-    monkeypatch.setattr(sharding, "_WRITER_THREADS", 0 if by_workers else 1)
-    monkeypatch.setattr(sharding, "CHECKPOINT_UNITS", 1)
-    monkeypatch.setattr(os, "fsync", lambda _: None)  # no kill can tell, and it is slow
+def test_a_kill_before_any_file_operation_changes_nothing(tmp_path, small, format, by_workers):
+    """It runs in a new process, as forking one that other tests have filled is slow."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(kill_at_every_moment, tmp_path, small, format, by_workers).result()
+
+
+def kill_at_every_moment(tmp_path, small, format, by_workers):
+    sharding.UNIT_BYTES, sharding.CHECKPOINT_UNITS = 1000, 1
+    sharding._WRITER_THREADS = 0 if by_workers else 1
+    os.fsync = lambda _: None  # no kill can tell, and it is slow
     inputs = [
         saved(tmp_path / "a.jsonl", jsonl(prose(16)) + b"bad\n"),
         saved(tmp_path / "b.jsonl.gz", gzip.compress(b"bad\n" + jsonl(prose(28)))),

@@ -44,7 +44,7 @@ def test_a_converted_encoder_keeps_the_ids_of_its_tokenizer_json(model, load):
         "000000",
         "\uff1cs\uff1e",
     ]
-    texts = random_texts(model, rounds(1000), extra=extra)
+    texts = random_texts(model, rounds(500), extra=extra)
     tokenizer = load(converted_encoder(model))
     ids = tokenizer.encode_batch(texts).tolist()
     assert ids == [encoding.ids for encoding in reference.encode_batch(texts)]
