@@ -10,6 +10,7 @@ import lexel
 from lexel.definition import AddedToken, SentencePieceNormalizer
 from lexel.errors import UnsupportedError
 from lexel.pipeline import patterns
+from tests.material import hub_folder
 from tests.native.small import byte_level, compiled
 from tests.native.test_phrases import FRAGMENTS, with_phrases
 from tests.random_text import random_bytes, random_texts
@@ -128,3 +129,13 @@ def test_continuations_are_those_of_a_search_through_every_token():
 def test_only_text_is_taken(smollm3, call):
     with pytest.raises(TypeError, match="list"):
         getattr(smollm3, call)([1, 2])
+
+
+def test_the_texts_own_ids_spell_the_prefix_though_one_is_unknown():
+    tok = lexel.load(hub_folder("google-bert/bert-base-uncased"))
+    healed = tok.heal("I like 🦊", add_special_tokens=False)
+    rest = healed.prefix
+    for id in tok.encode("I like 🦊", add_special_tokens=False)[len(healed.ids) :]:
+        assert id in tok.continuations(rest)
+        rest = rest.removeprefix(tok.id_to_token(id))
+    assert healed.prefix and not rest

@@ -6,7 +6,7 @@ import pytest
 from lexel.definition import AddedToken, ByteLevel, Lowercase, PostProcessor, Split
 from lexel.pipeline import patterns
 from lexel.train.differences import first_difference
-from tests.cli.program import run
+from tests.cli.program import error, run
 from tests.native.small import byte_level, compiled
 from tests.train.corpora import jsonl
 
@@ -59,3 +59,5 @@ def test_the_command_names_the_place_in_a_corpus(tmp_path):
     assert b"c.jsonl, document 2, line 2, column 3" in done.stdout and b"pattern:" in done.stdout
     done = run("diff", *names, "--text", "a", "--json")
     assert (done.returncode, json.loads(done.stdout)) == (0, {"same": True})
+    assert "no text to compare on" in error("diff", *names, "--text", "")
+    assert "are for files" in error("diff", *names, "--text", "{}", "--read-as", "jsonl")

@@ -31,6 +31,10 @@ def test_train_from_word_counts_then_shrink(tmp_path):
     options = ("--shrink", tmp_path / "a", "--keep", 259, "-o", tmp_path / "b")
     assert not run("train", tmp_path / "notes.txt", *options).returncode
     assert lexel.load(tmp_path / "b").vocabulary()[256:] == [b" c", b" cd", b"<eos>"]
+    done = run("train", tmp_path / "notes.txt", *options[:-1], tmp_path / "a")
+    assert b"is the tokenizer to start from" in done.stderr
+    assert not run("train", tmp_path / "notes.txt", "--plain", "-o", tmp_path / "b").returncode
+    assert not (tmp_path / "b/id_map.json").exists()
 
 
 def test_the_gate_fails_a_vocabulary_without_the_layout(tmp_path):

@@ -79,11 +79,12 @@ def test_counts_do_not_overflow_32_bits(tmp_path):
 
 def test_files_of_counts_are_added_up(tmp_path):
     (tmp_path / "a.json").write_text('{" the": 2, "a\\nb": 1}')
-    (tmp_path / "b.txt").write_bytes(" the\t3\r\n\r\nof 4".encode("utf-16"))
+    (tmp_path / "b.txt").write_bytes(" the\t3\r\n\r\nof   4".encode("utf-16"))
     assert read_word_counts(sorted(tmp_path.iterdir())) == {" the": 5, "a\nb": 1, "of": 4}
-    (tmp_path / "b.txt").write_text("the\t1\nof\tmany")
-    with pytest.raises(LexelError, match=r"b\.txt line 2: not a word, a tab and its count"):
-        read_word_counts([tmp_path / "b.txt"])
+    for line in ("of\tmany", "of\t50\t3", "of 50 3"):
+        (tmp_path / "b.txt").write_text(f"the\t1\n{line}")
+        with pytest.raises(LexelError, match=r"b\.txt line 2: not a word, a tab and its count"):
+            read_word_counts([tmp_path / "b.txt"])
 
 
 @pytest.mark.parametrize(

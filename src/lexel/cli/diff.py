@@ -43,8 +43,13 @@ def command(
 
     if files and text is not None:
         raise InputError("give files or --text, not both")
+    has_files = bool(files) and files != ["-"]
+    if not has_files and (field or read_as):
+        raise InputError(
+            "--field and --read-as are for files; --text or standard input is one text"
+        )
     tokenizers = [shared.open_tokenizer(name) for name in (first, second)]
-    texts = _documents(files, field, read_as) if files and files != ["-"] else _one_text(text)
+    texts = _documents(files or [], field, read_as) if has_files else _one_text(text)
     if not (found := first_difference(tokenizers, texts, plain)):
         print(json.dumps({"same": True}) if as_json else "the same ids throughout")
         return
@@ -75,6 +80,8 @@ def command(
 
 def _one_text(text: str | None) -> Iterator[tuple[str, str]]:
     for name, data in read_inputs(None, text):
+        if not data:
+            raise InputError(f"{name}: no text to compare on")
         yield name, as_utf8(data, name).decode(errors="replace")
 
 

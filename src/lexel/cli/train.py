@@ -26,13 +26,13 @@ def command(
         Option("--special-token", metavar="TEXT", help="With --plain: one of its special tokens."),
     ] = None,
     word_counts: Annotated[
-        bool, Option("--word-counts", help="With --plain: the files list words and their counts.")
+        bool, Option("--word-counts", help="With --plain: each file lists words and counts.")
     ] = False,
     base: Annotated[
         str | None, Option("--extend", metavar="SOURCE", help="Add tokens to this tokenizer.")
     ] = None,
     add: Annotated[int | None, Option(metavar="N", help="How many tokens --extend adds.")] = None,
-    large: Annotated[
+    to_shrink: Annotated[
         str | None, Option("--shrink", metavar="SOURCE", help="Drop tokens from this tokenizer.")
     ] = None,
     keep: Annotated[int | None, Option(metavar="N", help="How many ids --shrink keeps.")] = None,
@@ -48,12 +48,16 @@ def command(
 
     if (base is None) != (add is None) or (plain and base is not None):
         raise InputError("--extend SOURCE and --add N go together, and without --plain")
-    if (large is None) != (keep is None) or (large is not None and (plain or base is not None)):
+    if (to_shrink is None) != (keep is None) or (
+        to_shrink is not None and (plain or base is not None)
+    ):
         raise InputError("--shrink SOURCE and --keep N go together, without --plain or --extend")
     if not plain and (vocab_size is not None or special_tokens or word_counts):
         raise InputError("--vocab-size, --special-token and --word-counts need --plain")
     if word_counts and (field or read_as):
         raise InputError("--field and --read-as are for a corpus, and not for --word-counts")
+    if any(source and Path(source).resolve() == out.resolve() for source in (base, to_shrink)):
+        raise InputError(f"{out} is the tokenizer to start from; name another folder as --out")
     layout: dict[str, Any] = {"vocab_size": vocab_size, "special_tokens": special_tokens or ()}
     options: dict[str, Any] = {"field": field, "read_as": read_as, "progress": timed_lines()}
     options |= {"engine": engine, "threads": threads, "address": address}
@@ -63,7 +67,7 @@ def command(
         if add is not None:
             tok = stages.extend(shared.open_tokenizer(base), inputs, out, add=add, **options)
         elif keep is not None:
-            tok = stages.shrink(shared.open_tokenizer(large), inputs, out, keep=keep, **options)
+            tok = stages.shrink(shared.open_tokenizer(to_shrink), inputs, out, keep=keep, **options)
         elif word_counts:
             counts = read_word_counts(Path(name).expanduser() for name in inputs)
             tok = stages.train_from_counts(counts, out, progress=options["progress"], **layout)

@@ -56,7 +56,7 @@ class Healer:
             text = text.removesuffix(half)
         ids = self._runtime.encode_part(text, plain=plain, at_start=True)
         count = max(len(ids) - self._unsettled(self._end_of(text), plain), 0)
-        rest = b"".join(self._definition.token_bytes[id] or b"" for id in ids[count:])
+        rest = b"".join(self._runtime.decoder.spelling(id) or b"" for id in ids[count:])
         first = self._runtime.rules.post_processor.prefix if add_special_tokens else ()
         return Healed([*first, *ids[:count]], rest + half)
 
@@ -73,7 +73,7 @@ class Healer:
         """How many of the text's last ids could change."""
         closed, last = self._pieces(as_characters(text), plain)
         pieces = [one if isinstance(one, int) else self._bytes_of(one[0]) for one in closed]
-        settled = self._runtime.kernel.encode_pieces(pieces, plain) + self._inside(last, plain)
+        settled = self._runtime.kernel.encode_pieces(pieces, plain) + self._settled_in(last, plain)
         return len(self._runtime.encode_part(text, plain=plain, at_start=True)) - len(settled)
 
     def _pieces(self, text: str, plain: bool) -> tuple[Closed, Aligned]:
@@ -103,7 +103,7 @@ class Healer:
                 (last,) = pre_tokenize(basic, last)
         return closed, last
 
-    def _inside(self, piece: Aligned, plain: bool) -> list[int]:
+    def _settled_in(self, piece: Aligned, plain: bool) -> list[int]:
         """The ids that any piece which starts with `piece` starts with.
 
         Some token of the longer piece ends where this one does, or starts with the rest of it from
@@ -125,7 +125,7 @@ class Healer:
 
     @cached_property
     def _is_left_to_right(self) -> bool:
-        """Whether `_inside` holds: each token spells its own text, and no word is refused whole."""
+        """Whether each token spells its own text, and no word is refused whole."""
         model = self._definition.model
         if not isinstance(model, Bpe):
             return isinstance(model, Unigram)

@@ -61,7 +61,9 @@ def checked_size(size: int | None, special_tokens: list[str]) -> int:
     return size
 
 
-def with_merges(cutter: Cutter, counts: Counts, size: int, special_tokens: list[str]) -> Definition:
+def learn_merges(
+    cutter: Cutter, counts: Counts, size: int, special_tokens: list[str]
+) -> Definition:
     """The bytes, and the merges that bring them to `size` ids."""
     taken = {data for token in special_tokens for data in (token.encode(), unspell(token))}
 

@@ -44,7 +44,7 @@ def first_difference(
             tokens = [[own[id] for id in row] for own, row in zip(vocabularies, rows, strict=True)]
             if tokens[0] != tokens[1]:
                 return name, text, _explained(sides, _first_unequal(tokens))
-        if not lesser and (found := _in_numbers(sides)):
+        if not lesser and (found := _in_ids_alone(sides)):
             lesser = name, text, found
     return lesser
 
@@ -102,6 +102,8 @@ def _explained(sides: Sequence[_Side], index: int) -> Difference:
     # The same piece ends alike, so an added token after it is not to blame.
     reach = end - (pieces[0] == pieces[1])
     are_bpe = all(isinstance(side.runtime.definition.model, Bpe) for side in sides)
+    if not are_bpe and spans[0][1] == spans[1][1] and pieces[0].lstrip() == pieces[1].lstrip():
+        pieces = (pieces[0],) * 2  # each kind of model has its own way to mark a word's start
     steps: dict[Cause, list[list[bytes]]] = {
         "added token": [side.added_near(start, reach) for side in sides],
         "normalizer": [[side.normalized(start, end)] for side in sides],
@@ -113,7 +115,7 @@ def _explained(sides: Sequence[_Side], index: int) -> Difference:
     return _difference(sides, index, cause, steps[cause])
 
 
-def _in_numbers(sides: Sequence[_Side]) -> Difference | None:
+def _in_ids_alone(sides: Sequence[_Side]) -> Difference | None:
     """The difference between two that cut a text into the same tokens."""
     if sides[0].ids != sides[1].ids:
         index = _first_unequal([side.ids for side in sides])

@@ -104,11 +104,11 @@ def train(
     definition = bare.BYTES if is_bare else id_layout.foundation(recipe)
     cutter = Cutter(from_definition(definition))
     workers = open_engine(engine, threads=threads, address=address)
-    with open_journal(folder, "", progress or (lambda _: None)) as journal:
+    with _journal_in(folder, progress) as journal:
         if is_bare:
             (counted,), key = _count(journal, cutter, "bare", found, workers)
             return _saved(_bare(journal, cutter, counted, key, size, special_tokens), journal)
-        learn = _plain if plain else _jointly if recipe.joint else _by_range
+        learn = _plain_in_layout if plain else _jointly if recipe.joint else _by_range
         return _saved(learn(journal, definition, cutter, recipe, found, workers), journal)
 
 
@@ -130,7 +130,7 @@ def train_from_counts(
     )
     counted = tally_of(cutter, counts)
     key = _digest(counted.by_source[0])
-    with open_journal(Path(out).expanduser(), "", progress or (lambda _: None)) as journal:
+    with _journal_in(Path(out).expanduser(), progress) as journal:
         return _saved(_bare(journal, cutter, counted, key, size, special_tokens), journal)
 
 
@@ -167,7 +167,7 @@ def extend(
     workers = open_engine(engine, threads=threads, address=address)
     folder, cutter = Path(out).expanduser(), Cutter(tokenizer)
     found = [(corpus, _files_of(corpus, folder))]
-    with open_journal(folder, "", progress or (lambda _: None)) as journal:
+    with _journal_in(folder, progress) as journal:
         (counted,), key = _count(journal, cutter, tokenizer.fingerprint, found, workers)
         whole = int(add * _WHOLE_SHARE) if base.model.takes_whole_words else 0
         make = partial(add_range, base, cutter, expected([(counted, 1)]), add, whole)
@@ -213,12 +213,16 @@ def shrink(
         with open_engine(engine, threads=threads, address=address) as workers:
             return shrinking.count_uses(tokenizer, files, workers, corpus.field)
 
-    with open_journal(folder, "", progress or (lambda _: None)) as journal:
+    with _journal_in(folder, progress) as journal:
         key = (tokenizer.fingerprint, tokenizer.vocab_size, files, corpus.field)
         kept = shrinking.most_used(base, journal.cached("uses", key, count, list[int]), keep)
         shrunk = _saved(shrinking.renumbered(base, kept), journal)
         write_json(folder / ID_MAP, {old: new for new, old in enumerate(kept)})
         return shrunk
+
+
+def _journal_in(folder: Path, progress: Progress | None) -> AbstractContextManager[Journal]:
+    return open_journal(folder, "", progress or (lambda _: None))
 
 
 def _names(inputs: Inputs) -> Files:
@@ -267,12 +271,12 @@ def _bare(
     journal: Journal, cutter: Cutter, counted: Tally, key: object, size: int, specials: list[str]
 ) -> Definition:
     ids = range(bare.BYTES.vocab_size, size - len(specials))
-    make = partial(bare.with_merges, cutter, expected([(counted, 1)]), ids.stop, specials)
+    make = partial(bare.learn_merges, cutter, expected([(counted, 1)]), ids.stop, specials)
     definition = _learned(journal, "merges", (key, size, specials), bare.BYTES, make)
     return bare.with_special_tokens(_filled(definition, "merge", ids), specials)
 
 
-def _plain(
+def _plain_in_layout(
     journal: Journal,
     base: Definition,
     cutter: Cutter,
@@ -428,5 +432,6 @@ def _filled(definition: Definition, name: str, ids: range) -> Definition:
 def _saved(definition: Definition, journal: Journal) -> Tokenizer:
     journal.progress("saving")
     tokenizer = from_definition(definition)
+    (journal.out / ID_MAP).unlink(missing_ok=True)  # it would be an earlier vocabulary's
     tokenizer.save_pretrained(journal.out)
     return tokenizer

@@ -17,7 +17,8 @@ from lexel.train.weights import UNIT
 
 _MAX_FILE_BYTES = 1 << 30
 _MAX_TEXT_BYTES = 2**62 // UNIT  # of the text that the counts stand for, so that no score overflows
-_LINE = re.compile(r"(.+)[\t ]([0-9]{1,30})\s*")
+# Only a tab can follow a word that has spaces in it or after it.
+_LINE = re.compile(r"(?:([^\t]+)\t|( ?\S+) +)([0-9]{1,30})\s*")
 
 
 def read_word_counts(paths: Iterable[Path]) -> dict[str, int]:
@@ -56,6 +57,6 @@ def _entries(path: Path) -> Iterator[tuple[str, int]]:
         return
     for number, line in enumerate(text.split("\n"), 1):
         if entry := _LINE.fullmatch(line):
-            yield entry[1], int(entry[2])
+            yield entry[1] or entry[2], int(entry[3])
         elif line.strip():
             raise FormatError("not a word, a tab and its count", place=f"{path} line {number}")
