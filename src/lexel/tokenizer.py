@@ -309,11 +309,9 @@ class Tokenizer:
         """Write `tokenizer.bin`, and the files that transformers loads."""
         from pathlib import Path
 
-        from lexel.formats.hf.tokenizer_json import write
+        from lexel.formats.hf.saving import save
 
-        path = Path(folder).expanduser()
-        write(self._runtime.definition, path)
-        self._runtime.compiled.save(path / "tokenizer.bin")
+        save(self._runtime.definition, self._runtime.compiled.data[:], Path(folder).expanduser())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._runtime.compiled.data[:], self._runtime.cache_bytes)
@@ -366,14 +364,14 @@ def load(
     and `special_tokens` supply what a `.tiktoken` or GGUF file lacks. `cache_bytes` bounds the
     cache of merged words.
     """
-    if source in BUILT_IN:
+    if is_built_in := source in BUILT_IN:
         source = os.path.join(os.path.dirname(__file__), "data", f"{source}.bin")
     path = os.fspath(source) if isinstance(source, os.PathLike) else source
     is_plain = revision is None and pattern is None and special_tokens is None
     # A current tokenizer.bin needs none of the imports below.
     if is_plain and isinstance(path, str) and path.endswith(".bin") and os.path.isfile(path):
         try:
-            compiled = CompiledTokenizer.open(path)
+            compiled = CompiledTokenizer.open(path, shared=is_built_in)
         except FormatError:
             pass  # it may be of another format; if not, the error comes again below
         else:

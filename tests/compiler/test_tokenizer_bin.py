@@ -31,7 +31,6 @@ def tok():
 @pytest.fixture
 def load(tmp_path):
     def load(content, name="tokenizer.bin"):
-        (tmp_path / name).unlink(missing_ok=True)  # an earlier one may still be mapped
         (tmp_path / name).write_bytes(content)
         return lexel.load(tmp_path / name)
 
@@ -189,6 +188,17 @@ def test_a_record_that_unpacks_past_the_limit(tok, load):
     permanent, _ = sections(tok)
     with pytest.raises(lexel.LexelError, match="damaged"):
         load(pack(permanent | {"model": zlib.compress(b" " * (100 << 20), 1)}, {}))
+
+
+@pytest.mark.parametrize("source", ["tokenizer.bin", "vocabulary", "."])
+def test_copying_over_a_file_in_use_leaves_its_user_unharmed(tok, tmp_path, source):
+    path = tmp_path / ("tokenizer.bin" if source == "." else source)
+    path.write_bytes(content := runtime_of(tok).compiled.data[:])
+    loaded = lexel.load(tmp_path / source)
+    for other in (bytes(len(content)), b""):  # as `cp` does, these write into the file itself
+        path.write_bytes(other)
+        assert (loaded.encode(TEXT), loaded.decode([256]), loaded.eos_id) == (IDS, "ab", 257)
+        assert runtime_of(loaded).compiled.data[:] == content
 
 
 def test_saving_over_a_mapped_file_leaves_its_user_unharmed(tok, tmp_path):

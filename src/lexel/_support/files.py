@@ -2,8 +2,10 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -68,18 +70,81 @@ def find(folder: Path, name: str) -> Path | None:
 @contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
     """A file that replaces `path` once the block ends well, and vanishes otherwise."""
+    with _partial_for(path) as partial, explained(path, "write"):
+        with _synced(partial) as file:
+            yield file
+        partial.replace(path)
+
+
+def write_in_order(steps: Sequence[tuple[Path, bytes | None]]) -> None:
+    """Replace each file in turn, or remove it for None. Use it with their folder `locked`.
+
+    All is on the disk before the first step, so a full disk changes nothing. The partial files
+    that a killed writer left for these paths are removed.
+    """
+    for path, _ in steps:
+        remove_partials(path.parent, re.escape(path.name))
+    with ExitStack() as stack:
+        partials = [stack.enter_context(_partial_for(path)) for path, _ in steps]
+        for (path, data), partial in zip(steps, partials, strict=True):
+            if data is not None:
+                with explained(path, "write"), _synced(partial) as file:
+                    file.write(data)
+        for (path, data), partial in zip(steps, partials, strict=True):
+            with explained(path, "remove" if data is None else "write"):
+                if data is None:
+                    path.unlink(missing_ok=True)
+                    continue
+                try:
+                    partial.replace(path)
+                except FileNotFoundError:  # a writer that the lock does not reach has cleared it
+                    write_bytes(path, data)
+
+
+def remove_partials(folder: Path, names: str) -> None:
+    """Clear what killed writers left of the files whose names match the regex `names`."""
+    with suppress(OSError):
+        for path in folder.glob(".*.partial"):
+            if re.fullmatch(rf"\.(?:{names})\.[0-9a-f]{{8}}\.partial", path.name):
+                path.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make `folder`, and take turns with its other writers where the system can lock a folder.
+
+    A lock file would be left among the user's files.
+    """
+    with explained(folder, "write"):
+        folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):
+                stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+                fcntl.flock(handle, fcntl.LOCK_EX)
+                stack.callback(fcntl.flock, handle, fcntl.LOCK_UN)  # a fork may share the handle
+        yield
+
+
+@contextmanager
+def _partial_for(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
-        with explained(path, "write"):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with partial.open("wb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
+        yield partial
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+@contextmanager
+def _synced(path: Path) -> Iterator[BinaryIO]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def sync(path: Path, *, uncache: bool = False) -> None:
@@ -99,4 +164,8 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 
 def write_json(path: Path, value: object) -> None:
-    write_bytes(path, json.dumps(value, ensure_ascii=False, indent=2).encode() + b"\n")
+    write_bytes(path, json_bytes(value))
+
+
+def json_bytes(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False, indent=2).encode() + b"\n"

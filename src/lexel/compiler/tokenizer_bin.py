@@ -52,7 +52,11 @@ class CompiledTokenizer:
             raise self.damaged("part of the definition is missing")
 
     @classmethod
-    def open(cls, path: str) -> CompiledTokenizer:
+    def open(cls, path: str, *, shared: bool = False) -> CompiledTokenizer:
+        """The file is read into memory, since `cp` over a mapped file would change it under us.
+
+        A `shared` one is mapped. That is for Lexel's own files, which only a rename replaces.
+        """
         try:
             with open(path, "rb") as file:
                 size = os.fstat(file.fileno()).st_size
@@ -60,9 +64,10 @@ class CompiledTokenizer:
                     raise FormatError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes")
                 if size == 0:
                     raise FormatError(f"{path}: the file is empty")
-                if os.name == "nt":  # there a mapped file could be neither replaced nor removed
-                    return cls.from_bytes(file.read(size), path)
-                data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                if shared and os.name != "nt":  # Windows can neither replace nor remove it then
+                    data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                else:
+                    file.readinto(data := _memory(size))
         except OSError:
             from lexel._support.files import explained
 
@@ -72,7 +77,7 @@ class CompiledTokenizer:
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> CompiledTokenizer:
-        data = mmap.mmap(-1, len(content))  # for the alignment, which `bytes` does not have
+        data = _memory(len(content))
         data.write(content)
         return cls(data, name)
 
@@ -126,9 +131,10 @@ class CompiledTokenizer:
         return self.definition
 
     def save(self, path: Path) -> None:
-        from lexel._support.files import write_bytes
+        from lexel._support.files import locked, write_in_order
 
-        write_bytes(path, self.data[:])
+        with locked(path.parent):
+            write_in_order([(path, self.data[:])])
 
     def damaged(self, how: object) -> FormatError:
         return FormatError(f"{self.name}: the file is damaged ({how}); copy or compile it again")
@@ -183,6 +189,18 @@ def pack(
         entries += _ENTRY.pack(name.encode(), stamp, *place, _checksum(content, stamp))
         body += content
     return _HEADER.pack(MAGIC, VERSION, len(sections), zlib.crc32(entries)) + entries + body
+
+
+def _memory(size: int) -> mmap.mmap:
+    """Memory with the alignment that the tables need, which `bytes` does not have."""
+    if not hasattr(mmap, "MADV_HUGEPAGE"):
+        return mmap.mmap(-1, size)
+    memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    try:  # noqa: SIM105
+        memory.madvise(mmap.MADV_HUGEPAGE)  # it halves the time to fill it
+    except OSError:
+        pass  # the system has no large pages
+    return memory
 
 
 def _checksum(content: bytes | memoryview, layout: int) -> int:

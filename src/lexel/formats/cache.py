@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lexel import _kernel
+from lexel._support.files import write_bytes
 from lexel.compiler.tokenizer_bin import CompiledTokenizer
-from lexel.errors import InputError, LexelError
+from lexel.errors import InputError, LexelError, StorageError
 from lexel.formats.registry import COMPILED, recognise
 from lexel.formats.resolver import is_encoding, resolve_tokenizer
 from lexel.formats.tiktoken.encodings import ENCODINGS
@@ -84,7 +85,7 @@ def open_encoding(name: str, special_tokens: Mapping[str, int] | None) -> Compil
 
 
 def _compiled_once(
-    name: str, state: Callable[[], object], read: Callable[[], "Definition"]
+    name: str, state: Callable[[], object], read: Callable[[], "Definition"], tries: int = 3
 ) -> CompiledTokenizer:
     """What `read` gives, compiled. The `repr` of `state()` must change whenever that does."""
     inputs = state()
@@ -93,12 +94,14 @@ def _compiled_once(
     with suppress(LexelError):  # an entry that is missing or damaged is made anew
         return _mapped(entry, name)
     compiled = CompiledTokenizer.compile(read(), name)
-    # Files that changed while they were read must not be remembered under their old content.
-    if state() == inputs:
-        with suppress(LexelError):  # a read-only cache only costs time
-            compiled.save(entry)
-            _prune(entry.parent)
-            return _mapped(entry, name)
+    if state() != inputs:  # then what was read may be a mix of two saves
+        if tries == 1:
+            raise StorageError(f"cannot read {name}: its files keep changing")
+        return _compiled_once(name, state, read, tries - 1)
+    with suppress(LexelError):  # a read-only cache only costs time
+        write_bytes(entry, compiled.data[:])
+        _prune(entry.parent)
+        return _mapped(entry, name)
     return compiled
 
 
@@ -127,7 +130,7 @@ def _compiler_version() -> str:
 
 def _mapped(entry: Path, name: str) -> CompiledTokenizer:
     """The entry mapped, so that processes share it, under the name that the user knows."""
-    compiled = CompiledTokenizer.open(str(entry))
+    compiled = CompiledTokenizer.open(str(entry), shared=True)
     if not compiled.tables:
         raise compiled.damaged("its tables are another kernel's")
     compiled.name = name

@@ -65,7 +65,7 @@ HUGGING_FACE = Format(
     digest=_digest_with_settings,
     as_folder=Format("lexel.formats.hf.amendments", "", digest=_digest_with_settings),
 )
-COMPILED = Format("lexel.compiler.tokenizer_bin", ".bin", re.escape(MAGIC), (("tokenizer.bin",),))
+COMPILED = Format("lexel.compiler.tokenizer_bin", ".bin", re.escape(MAGIC), ((names.COMPILED,),))
 
 # In a folder the first wins: beside Hugging Face's files, which other programs edit, a
 # tokenizer.bin may be stale.
@@ -115,6 +115,11 @@ def recognise(source: Path) -> tuple[Format, Path]:
         head = Transcoder(file.read(_HEAD_BYTES), str(path)).head
     if head.startswith(b"version https://git-lfs"):
         raise FormatError(f"{path}: only a Git LFS pointer; fetch the file with `git lfs pull`")
+    if head.startswith(names.UNFINISHED):
+        raise FormatError(
+            f"{path.parent}: a save into this folder was stopped or is still running; save again, "
+            f"or load {path.with_name(names.COMPILED)}, which holds the whole new tokenizer"
+        )
     by_content = (format for format in FORMATS if re.match(format.magic, head))
     by_suffix = (format for format in FORMATS if path.suffix.lower() == format.suffix)
     format = next(by_content, None) or next(by_suffix, HUGGING_FACE)

@@ -10,8 +10,8 @@ import lexel
 from lexel import reference
 from lexel.definition import AddedToken, ByteLevel, Decoding, Definition, Rules, Settings
 from lexel.errors import FormatError, UnsupportedError
+from lexel.formats.hf import saving
 from lexel.formats.hf.folder import source_files, tokenizer_files
-from lexel.formats.hf.tokenizer_json import write
 from lexel.models.bpe import Bpe
 from lexel.models.spelling import spell
 from tests.formats.saving import put, read_definition
@@ -43,6 +43,10 @@ def auto_tokenizer(folder):
     from transformers import AutoTokenizer
 
     return AutoTokenizer.from_pretrained(folder)
+
+
+def write(definition, folder):
+    saving.save(definition, b"", folder)  # compiling would only cost time
 
 
 def check_saved(definition, folder, texts):

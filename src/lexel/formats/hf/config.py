@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from lexel._support.files import explained, find, read_text, write_bytes, write_json
+from lexel._support.files import find, json_bytes, read_text
 from lexel.definition import ByteLevel, Definition, Settings
 from lexel.errors import FormatError, UnsupportedError
 from lexel.formats.hf import folder as files
@@ -223,25 +223,18 @@ def _chat_templates(config: Config) -> Mapping[str, str]:
     return {} if node.value is None else {"default": node.get(str)}
 
 
-def write_settings(definition: Definition, folder: Path) -> None:
+def settings_files(definition: Definition, folder: Path) -> dict[Path, bytes]:
+    """What to write beside a `tokenizer.json`, starting with the config."""
     templates = _template_files(definition.settings.chat_templates, folder)
     # BOS, EOS and the like are named only if they are added tokens: transformers would add others.
     added = {token.id: token.content for token in definition.rules.added}
     ids = definition.settings.named_ids.items()
     named = {f"{name}_token": added[id] for name, id in ids if name in NAMES and id in added}
-    write_json(folder / files.CONFIG, _config_json(definition, named))
-    write_json(folder / files.TOKEN_MAP, named)
-    earlier = [
-        find(folder, files.TEMPLATE),
-        find(folder, files.TEMPLATE_JSON),
-        *more_templates(folder),
-    ]
-    for path in filter(None, earlier):
-        if path not in templates:
-            with explained(path, "remove"):
-                path.unlink()
-    for path, template in templates.items():
-        write_bytes(path, template.encode())
+    return {
+        folder / files.CONFIG: json_bytes(_config_json(definition, named)),
+        folder / files.TOKEN_MAP: json_bytes(named),
+        **{path: template.encode() for path, template in templates.items()},
+    }
 
 
 def _config_json(definition: Definition, named: Mapping[str, str]) -> Json:

@@ -9,7 +9,9 @@ from lexel._support.files import explained, find
 # Picks the files to fetch from all that a repository has.
 Choose = Callable[[Sequence[str]], Sequence[str]]
 
-TOKENIZER = "tokenizer.json"
+TOKENIZER, COMPILED = "tokenizer.json", "tokenizer.bin"
+# What tokenizer.json holds while a save replaces the files beside it. No library loads it.
+UNFINISHED = b"An unfinished save by Lexel left this. The whole tokenizer is in tokenizer.bin.\n"
 VOCAB, MERGES, ADDED = "vocab.json", "merges.txt", "added_tokens.json"  # in older folders
 
 # Other libraries' files, which count only in a folder without a tokenizer.json.

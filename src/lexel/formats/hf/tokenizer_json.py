@@ -7,13 +7,13 @@ from pathlib import Path
 
 import msgspec
 
-from lexel._support.files import MAX_FILE_BYTES, write_bytes
+from lexel._support.files import MAX_FILE_BYTES
 from lexel._support.regex import matches
 from lexel.definition import Definition, Rules, SentencePieceNormalizer
 from lexel.errors import FormatError, InputError, UnsupportedError
 from lexel.formats.hf import steps, unigram, wordpiece
 from lexel.formats.hf.bpe import bpe_json, read_bpe
-from lexel.formats.hf.config import Config, read_config, read_settings, write_settings
+from lexel.formats.hf.config import Config, read_config, read_settings
 from lexel.formats.hf.decoder import decoder_json, read_decoding
 from lexel.formats.hf.folder import TOKENIZER, merges_beside
 from lexel.formats.hf.json_node import Json, Node, read_node, shown
@@ -63,8 +63,7 @@ def read(path: Path, amend: Callable[[Definition, Config], Rules] | None = None)
     raise FormatError(f"{path}: too large for the memory that is free")
 
 
-def write(definition: Definition, folder: Path) -> None:
-    """Write the files that `tokenizers` and transformers load."""
+def tokenizer_file(definition: Definition) -> bytes:
     definition = replace(definition, rules=_with_symbols(definition.rules, normalized=False))
     model, rules = definition.model, definition.rules
     vocab, added = vocab_json(definition)
@@ -79,9 +78,7 @@ def write(definition: Definition, folder: Path) -> None:
         "decoder": decoder_json(rules.decoding),
         "model": {"type": model.KIND, **_WRITERS[model.KIND](model, vocab)},
     }
-    data = msgspec.json.encode(tokenizer)
-    write_settings(definition, folder)
-    write_bytes(folder / TOKENIZER, data + b"\n")
+    return msgspec.json.encode(tokenizer) + b"\n"
 
 
 def read_parts(file: Node) -> Definition:
