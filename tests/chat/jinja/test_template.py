@@ -5,7 +5,6 @@ from datetime import datetime
 import pytest
 from transformers.utils.chat_template_utils import render_jinja_template
 
-from lexel.chat.jinja import budget
 from lexel.chat.jinja.template import Template
 from lexel.errors import FormatError, InputError
 
@@ -80,21 +79,6 @@ def test_errors_are_one_line_and_name_the_cause():
 
 
 FOREVER = "{% for i in range(99999) %}{% for j in range(99999) %}BODY{% endfor %}{% endfor %}"
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        FOREVER.replace("BODY", ""),
-        "{% for i in range(99999) %}{% for j in range(99999) if false %}{% endfor %}{% endfor %}",
-        "{% macro f(n) %}{{ f(n - 1) ~ f(n - 1) if n }}{% endmacro %}{{ f(60) }}",
-        "{{ range(99999) | reject('in', range(99999) | list) | list }}",
-    ],
-)
-def test_an_endless_loop_is_stopped(source, monkeypatch):
-    monkeypatch.setattr(budget, "MAX_SECONDS", 0.05)
-    with pytest.raises(InputError, match="stopped after"):
-        Template(source).render({})
 
 
 def doubling(start, step):

@@ -1,19 +1,18 @@
 """What one run of a template may spend, and what its operations cost.
 
 Memory is counted in characters. Most operations make little more than they are given, so they
-are charged afterwards; the few that can make far more are estimated first.
+are charged afterwards; the few that can make far more are estimated first. So are the few that
+can spend long in one call into C, where `watchdog.py` cannot stop them.
 """
 
 import re
 import sys
 from collections.abc import Callable, ItemsView, KeysView, Mapping, Sized, ValuesView
 from contextvars import ContextVar
-from time import monotonic, thread_time
 from typing import Any, TypeVar
 
 from lexel.errors import InputError
 
-MAX_SECONDS = 3
 MAX_VALUE = 16_000_000  # one string or list, and the prompt itself
 MAX_HELD = 64_000_000  # all that is alive at once
 MAX_INTEGER_BITS = 16_384
@@ -31,16 +30,12 @@ class Budget:
         self._spent = 0
         self._large: dict[int, tuple[object, int]] = {}  # by id, to be refunded when they die
         self._weights: dict[int, tuple[object, int]] = {}
-        self._next_look = monotonic() + 0.05
-        self._deadline: float | None = None
 
     def spend(self, size: int) -> None:
-        """Count `size` characters, and stop the template if it has used too much memory or time."""
+        """Count `size` characters, and stop the template if it has used too much memory."""
         self._spent += size
         if self._spent > MAX_HELD:
             self._refund_dead_values()
-        if monotonic() > self._next_look:
-            self._look_at_the_clock()
 
     def charge(self, value: T, *, is_part: bool = False) -> T:
         """Account for a value that the template has made, perhaps as a part of another."""
@@ -51,6 +46,8 @@ class Budget:
             weight = size if is_part else self.weight(value)
         else:
             size = weight = 0
+            if isinstance(value, int):
+                allow_bits(value.bit_length())
         if weight >= _LARGE:
             allow(weight)
             if id(value) in self._large:
@@ -65,7 +62,7 @@ class Budget:
         if isinstance(value, (str, bytes)):
             return len(value)
         if isinstance(value, range):
-            return _ITEM * len(value)
+            return (_ITEM + self.weight(value.start) + self.weight(value.stop)) * len(value)
         if not isinstance(value, _CONTAINERS):
             return value.bit_length() // 3 if isinstance(value, int) else 0
         if id(value) not in self._weights:
@@ -82,14 +79,6 @@ class Budget:
         if self._spent > MAX_HELD * 3 // 4:
             raise InputError("the chat template was stopped: it loops or allocates without end")
 
-    def _look_at_the_clock(self) -> None:
-        # Processor time, so that a busy machine fails no sound template.
-        self._next_look = monotonic() + 0.05
-        if self._deadline is None:
-            self._deadline = thread_time() + MAX_SECONDS
-        elif thread_time() > self._deadline:
-            raise InputError(f"the chat template was stopped after running for {MAX_SECONDS} s")
-
 
 BUDGET: ContextVar[Budget] = ContextVar("budget")
 
@@ -99,13 +88,19 @@ def allow(size: int) -> None:
         raise InputError(f"the chat template was stopped: it makes over {MAX_VALUE:,} characters")
 
 
+def allow_bits(bits: int) -> None:
+    if bits > MAX_INTEGER_BITS:
+        raise InputError("the chat template was stopped: it makes a huge number")
+
+
 def allow_operator(operator: str, left: Any, right: Any) -> None:
     if isinstance(left, int) and isinstance(right, int):
         bits = left.bit_length() + right.bit_length()
         if operator == "**" and abs(left) > 1:
             bits = left.bit_length() * right
-        if bits > MAX_INTEGER_BITS:
-            raise InputError("the chat template was stopped: it makes a huge number")
+        allow_bits(bits)
+    elif operator == "-":
+        allow(_hashed(left, right))  # the keys of a dict are a set
     elif operator == "*":
         count, repeated = (left, right) if isinstance(left, int) else (right, left)
         if isinstance(count, int):
@@ -166,16 +161,9 @@ def _grouped(subject: Any, *arguments: Any) -> int:
 
 
 def _split(subject: Any, separator: Any = None, *_: Any) -> int:
-    if separator and type(separator) is type(subject):
+    if separator and isinstance(separator, str if isinstance(subject, str) else bytes):
         return _ITEM * int(subject.count(separator)) + _searched(subject, separator)
     return 4 * _weight(subject)
-
-
-def _searched(subject: Any, *arguments: Any) -> int:
-    """Not a size: these take time in proportion to the product of two lengths."""
-    if len(arguments) == 1 and type(arguments[0]) is str and len(arguments[0]) < 256:
-        return 0
-    return _weight(subject) * _weight(*arguments) // 256
 
 
 def _replaced(subject: Any, old: Any, new: Any, *_: Any) -> int:
@@ -192,6 +180,7 @@ def _joined(subject: Any, *arguments: Any) -> int:
 
 def _formatted(pattern: Any, *arguments: Any) -> int:
     text = str(pattern)
+    allow(_listed(text))  # or the regexes below would take seconds
     widths = [int(number[:12]) for number in _NUMBER.findall(" ".join(_FIELD.findall(text)))]
     if _WIDTH_FROM_ARGUMENT.search(text):
         widths += [int(number[:12]) for number in _NUMBER.findall(str(arguments))]
@@ -211,6 +200,29 @@ def _count(value: object) -> int:
     return 1 + sum(map(_count, items)) if isinstance(items, _CONTAINERS) else 1
 
 
+# These are not sizes. They pass `MAX_VALUE` where one call into C could take about a second.
+
+
+def _searched(subject: Any, *arguments: Any) -> int:
+    """The time is the product of two lengths."""
+    if len(arguments) == 1 and type(arguments[0]) is str and len(arguments[0]) < 64:
+        return 0
+    return _weight(subject) * _weight(*arguments) // 64
+
+
+def _hashed(*values: Any) -> int:
+    """Keys that are not text can all have one hash, and then each is compared with every other."""
+    keys = sum(type(key) is not str for one in values if isinstance(one, _KEYED) for key in one)
+    return keys * (keys + _weight(*values) // 256) if keys > 100 else 0
+
+
+def _linked(subject: Any, *arguments: Any) -> int:
+    """The regexes that find links try each start in a word against each end."""
+    longest = max(map(len, str(subject).split()), default=0)
+    return max(4 * longest**2, _per_item(subject, *arguments))
+
+
+_KEYED = (*_CONTAINERS, range)
 _FIELD = re.compile(r"[%):][^a-zA-Z%{}]?[-+ #<>=^_,.\d]+|:.[<>=^][-+ #_,.\d]+")
 _WIDTH_FROM_ARGUMENT = re.compile(r"[%).][-+ #\d]*\*|:[^{}]{0,20}\{")
 
@@ -218,20 +230,26 @@ _WIDTH_FROM_ARGUMENT = re.compile(r"[%).][-+ #\d]*\*|:[^{}]{0,20}\{")
 ESTIMATES: dict[str, Callable[..., int]] = {
     **dict.fromkeys(["center", "ljust", "rjust", "zfill", "to_bytes"], _padded),
     **dict.fromkeys(["format", "format_map", "strftime_now"], _formatted),
-    **dict.fromkeys(["list", "sort", "groupby", "unique", "fromkeys"], _listed),
+    **dict.fromkeys(["list", "sort", "groupby", "unique"], _listed),
     **dict.fromkeys(["title", "wordcount", "striptags", "urlencode", "pprint"], _listed),
     **dict.fromkeys(["split", "rsplit", "splitlines"], _split),
     **dict.fromkeys(["strip", "lstrip", "rstrip", "trim"], _searched),
     **dict.fromkeys(["rfind", "rindex", "rpartition"], _searched),
-    **dict.fromkeys(["translate", "wordwrap", "urlize"], _per_item),
+    **dict.fromkeys(["dict", "_Namespace", "isdisjoint", "issubset", "issuperset"], _hashed),
+    **dict.fromkeys(["union", "intersection", "difference", "symmetric_difference"], _hashed),
     **dict.fromkeys(["batch", "slice"], _grouped),
+    "encode": lambda text, _="", *errors: _listed(text) if errors else 0,
     "expandtabs": _padded_at("\t"),
+    "fromkeys": lambda keys, *_: max(_listed(keys), _hashed(keys)),
     "indent": _padded_at("\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"),
     "join": _joined,
     "replace": _replaced,
     "round": lambda _, *arguments: _widest(*arguments) * 1000,
     "sum": lambda items, *start: _searched(items, items) if any(map(_is_sequence, start)) else 0,
     "tojson": _dumped,
+    "translate": _per_item,
+    "urlize": _linked,
+    "wordwrap": lambda text, *options: max(_listed(text), _per_item(text, *options)),
 }
 
 

@@ -11,7 +11,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 from markupsafe import escape
 
-from lexel.chat.jinja.budget import BUDGET, ESTIMATES, allow, allow_operator
+from lexel.chat.jinja.budget import BUDGET, ESTIMATES, allow, allow_bits, allow_operator
 
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 _HARMLESS_TEXT_METHODS = {name for name in dir(str) if not name.startswith(("_", "format"))}
@@ -53,6 +53,8 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "-" and type(left) is not int:
+            left, right = _unrolled((left, right))
         allow_operator(operator, left, right)
         return _made(self.binop_table[operator](left, right))
 
@@ -64,14 +66,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
             arguments = _unrolled(arguments)
             owner = getattr(method, "__self__", None)
             subject = [owner] if isinstance(owner, (str, bytes, int)) else []
-            allow(estimate(*subject, *arguments, *given.values()))
+            allow(estimate(*subject, *arguments, *_in_order(given)))
         if type(function) is BuiltinMethodType:
             return _made(function(*arguments, **given))
         return _made(super().call(context, function, *arguments, **named))
-
-    def call_test(self, *arguments: Any, **named: Any) -> Any:
-        BUDGET.get().spend(0)
-        return super().call_test(*arguments, **named)
 
 
 def _unrolled(values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -79,6 +77,12 @@ def _unrolled(values: tuple[Any, ...]) -> tuple[Any, ...]:
     if all(type(value) is str for value in values):
         return values
     return tuple(_made(list(value)) if isinstance(value, Iterator) else value for value in values)
+
+
+def _in_order(named: dict[str, Any]) -> list[Any]:
+    """Named arguments, in the places where the estimates expect them."""
+    order = sorted(named, key=lambda key: (key not in ("old", "sep"), key != "new"))
+    return [named[key] for key in order]
 
 
 def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -90,8 +94,7 @@ def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         budget = BUDGET.get()  # fails while compiling, so that Jinja folds no call into a constant
         if estimate:
             arguments = _unrolled(arguments)
-            in_order = sorted(named, key=lambda key: (key != "old", key != "new"))
-            allow(estimate(*arguments[skipped:], *map(named.get, in_order)))
+            allow(estimate(*arguments[skipped:], *_in_order(named)))
         return budget.charge(function(*arguments, **named))
 
     return metered
@@ -151,7 +154,6 @@ class _Meter(NodeTransformer):
                 slots = sum(len(output.nodes) for output in node.find_all(nodes.Output))
                 step = _paying("step", nodes.Const(None, lineno=node.lineno), 2 * slots)
                 node.body.insert(0, nodes.ExprStmt(step, lineno=node.lineno))
-                node.test = node.test and _paying("step", node.test)  # type: ignore[arg-type]
             case nodes.Add(left=nodes.Filter(name="pay sum", node=nodes.Tuple() as operands)):
                 operands.items.append(node.right)
                 return node.left
@@ -170,5 +172,7 @@ class _Meter(NodeTransformer):
             case nodes.Getitem(arg=nodes.Slice()):
                 return _paying("slice", node)
             case nodes.Compare() if not all(isinstance(o.expr, nodes.Const) for o in node.ops):
-                return _paying("step", node)
+                return _paying("step", node)  # the watchdog can stop only at a call or a loop
+            case nodes.Const(value=int(number)):
+                allow_bits(number.bit_length())
         return node

@@ -19,10 +19,14 @@ from lexel.chat.jinja.budget import BUDGET, MAX_VALUE, Budget, allow
 from lexel.chat.jinja.loop_inputs import make_resumable
 from lexel.chat.jinja.resuming import FILTERS, RESUMPTION, Resumption
 from lexel.chat.jinja.sandbox import Sandbox
+from lexel.chat.jinja.watchdog import timed
 from lexel.errors import FormatError, InputError, LexelError
 from lexel.models.model import Span
 
 MAX_SOURCE = 500_000
+# Python's compiler cannot be stopped. The largest published templates have a twentieth of these.
+MAX_NODES = 25_000
+MAX_CODE = 1_500_000
 
 
 class TemplateError(InputError, jinja2.TemplateError):
@@ -49,6 +53,7 @@ class Template:
         self.source = source
         self._compiled, self.marks_generation = _compile(source)
 
+    @timed
     def render(
         self,
         variables: Mapping[str, Any],
@@ -92,24 +97,37 @@ def _one_line(error: object) -> str:
 
 
 @lru_cache(maxsize=64)
+@timed
 def _compile(source: str, *, resumable: bool = False) -> tuple[jinja2.Template, bool]:
     if len(source) > MAX_SOURCE:
         raise FormatError(
             f"the chat template is longer than the limit of {MAX_SOURCE:,} characters"
         )
+    environment = _environment()
     try:
-        tree = _environment().parse(source)
+        tree = environment.parse(source)
+        is_too_large = sum(map(_size, tree.find_all(nodes.Node))) > MAX_NODES
         if resumable:
             make_resumable(tree)
-        tree = _environment().metered(tree)
+        tree = environment.metered(tree)
         marks_generation = any(node.name == _GENERATED for node in tree.find_all(nodes.Filter))
-        return _environment().from_string(tree), marks_generation
+        if is_too_large or len(code := environment.compile(tree, raw=True)) > MAX_CODE:
+            raise ValueError("it has too many statements and expressions")
+        program, names = compile(code, "<template>", "exec"), environment.make_globals(None)
+        return jinja2.Template.from_code(environment, program, names), marks_generation
     except jinja2.TemplateSyntaxError as error:
         raise FormatError(
             f"chat template line {error.lineno}: {_one_line(error.message)}"
         ) from None
     except (RecursionError, SyntaxError, ValueError, MemoryError) as error:
         raise FormatError(f"the chat template cannot be compiled: {_one_line(error)}") from None
+
+
+def _size(node: nodes.Node) -> int:
+    """Huge numbers count for more, since they can all have one hash in the table of constants."""
+    return (
+        10 if isinstance(node, nodes.Const) and type(node.value) is int and node.value >> 60 else 1
+    )
 
 
 _GENERATED = "note generation"
@@ -156,6 +174,7 @@ def strftime_now(format: str) -> str:
 class _Dict:
     """`dict`, without the unbound methods that would change their argument."""
 
+    __name__ = "dict"  # by which its estimate is found
     fromkeys: Callable[..., dict[Any, Any]] = dict.fromkeys
 
     def __call__(self, /, *arguments: Any, **named: Any) -> dict[Any, Any]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from lexel.chat.jinja.watchdog import timed
 from lexel.chat.messages import Ids, read_ids, schema_of
 from lexel.chat.render.bound_template import Behaviour, TemplateOwner, template_of
 from lexel.chat.render.chat_options import Options
@@ -69,6 +70,7 @@ class ReplyFormat:
         return replace(self, grammar=grammar, calls=(), foreign_tags={})
 
 
+@timed
 def reply_format_of(
     chat: TemplateOwner,
     prompt: Prompt | Ids | str | None = None,

@@ -19,12 +19,14 @@ from lexel.chat.probing.probe import (
 )
 from lexel.chat.syntaxes.call_syntax import PROBE_ARGUMENTS, PROBE_ID, PROBE_NAME, PROBE_VALUE
 from lexel.chat.syntaxes.reasoning import ReasoningSyntax
+from lexel.errors import UnsupportedError
 
 # Tags that the assistant writes itself, though a template may put them at the edge of a turn.
 _IN_TURN = re.compile(
     r"think|tool_?call|tool_response>|(answer|code)>|<\|(agent|skill|chain):", re.IGNORECASE
 )
 _MAX_HEADER = 40  # characters from a turn's opening tag to its text
+_MAX_PROMPT = 10_000  # characters of the generation prompt, each of whose starts is kept
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,11 @@ def learn_turns(
     ends = [tag for tag in probe.tags(prompted)[:1] if tag in gap]
     if not prompt and probe.tags(always := after(prompted, *stops) or after(prompted, *ends)):
         prompt = always if history.endswith(always) else ""  # it is written, asked for or not
+
+    if len(prompt) > _MAX_PROMPT:
+        raise UnsupportedError(
+            f"the chat template's generation prompt is over the limit of {_MAX_PROMPT:,} characters"
+        )
 
     # The header is as much of the generation prompt as a finished turn has too.
     starts = list(accumulate(probe.units(prompt)))
@@ -174,6 +181,6 @@ def _system_tags(probe: Probe, history: str) -> list[str]:
     """
     run_of_tags = re.compile(rf"(?:\s*(?:\w+\s*)?(?:{probe.tag_pattern}))*")
     text = probe.text_with_system()
-    runs = [run_of_tags.findall(part)[0] for part in (text or history, after(text, SYSTEM))]
+    runs = [run[0] for run in map(run_of_tags.match, (text or history, after(text, SYSTEM))) if run]
     header = text.partition(SYSTEM)[0].rstrip()[-_MAX_HEADER:]
     return [*probe.tags(" ".join(runs)), *probe.tags(header)[-1:]]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 from lexel.chat.jinja.template import Template
+from lexel.chat.jinja.watchdog import timed
 from lexel.chat.messages import ROLES, Message
 from lexel.chat.probing.call_handling import learn_calls
 from lexel.chat.probing.probe import Probe
@@ -28,6 +29,7 @@ _ROLE_TEST = re.compile(r"""role\W{0,4}(?:[=!]=|(?:not )?in)\s*(['"]\w+['"]|[\[(
 class Behaviour:
     """What a template does under one choice of variables and mode flags."""
 
+    @timed
     def __init__(self, probe: Probe, markers: Markers) -> None:
         self._probe, self._markers = probe, markers
         self.in_parts, self.reply_fields = probe.in_parts, probe.reply_fields
@@ -42,6 +44,7 @@ class Behaviour:
         self.boundary_shield = Shield(boundaries & markers.tokens.keys(), probe.source)
 
     @cached_property
+    @timed
     def layout(self) -> ReplyLayout:
         """Learned on first use, since only replies need it."""
         turns = self.turns.format if self.turns else None
@@ -49,6 +52,7 @@ class Behaviour:
         return ReplyLayout(self._probe, self.calls, self.reasoning.syntax, turns, stops)
 
     @cached_property
+    @timed
     def syntaxes(self) -> Mapping[str, CallSyntax]:
         """By style, those in which the model's calls are read."""
         found: dict[str, CallSyntax] = dict(self.calls.taught)
@@ -74,6 +78,7 @@ class Behaviour:
 
 
 class BoundTemplate:
+    @timed
     def __init__(self, markers: Markers, source: str) -> None:
         self.markers = markers
         self.template = Template(source)

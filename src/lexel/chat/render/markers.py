@@ -20,7 +20,7 @@ _BOUNDARY = re.compile(
 )
 _FLAG_LITERAL = re.compile(r"""["'](/[a-z][a-z_]+)["']""")
 # Where literal text starts or ends in Jinja source.
-_LITERAL_EDGE = re.compile(r"""['"]|\s*\{\{-|-\}\}\s*|\{\{|\}\}""")
+_LITERAL_EDGE = re.compile(r"""['"]|(?:(?<!\s)\s++)?\{\{-|-\}\}\s*|\{\{|\}\}""")
 # A template looks these up or compares with them, whatever markers they resemble.
 _SCHEMA_WORDS = """type function name description parameters properties required items enum default
     return arguments id content text title string number integer boolean array object null"""

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from itertools import accumulate
 
+from lexel.chat.jinja.watchdog import timed
+
 Edit = tuple[int, int, str]  # replace this range with this text
 
 
@@ -27,6 +29,7 @@ def edited(text: str, edits: list[Edit]) -> tuple[str, Callable[[int], int]]:
     return "".join([*pieces, text[done:]]), moved
 
 
+@timed
 def alignment(old: str, new: str, separator: re.Pattern[str]) -> Callable[[int], int]:
     """Where each position of `old` is in `new`, which differs from it in a few places."""
     head, tail = _shared_ends(old, new)

@@ -16,6 +16,7 @@ from lexel.chat.syntaxes.cursor import Cursor, Found, Reading, result_of
 from lexel.chat.syntaxes.delimiters import (
     ID,
     INDEX,
+    MAX_FRAME,
     NAME,
     SPELLED,
     Delimiter,
@@ -42,7 +43,9 @@ class Examples:
     shared: Callable[[str, str], str]  # the common start of two texts, in whole tags and words
 
     def of(self, arguments: dict[str, Any], count: int = 1) -> str:
-        return self.write([(PROBE_NAME, arguments)] * count)
+        """Nothing if it is too long to be a syntax, since regexes would take long over it."""
+        text = self.write([(PROBE_NAME, arguments)] * count)
+        return text if len(text) <= MAX_FRAME else ""
 
 
 @dataclass

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from lexel.errors import UnsupportedError
+
 # Lone surrogates, which no decoded text holds.
 NAME, KEY, ID, INDEX, WORD, REST = map(chr, range(0xDFF0, 0xDFF6))
 SPELLED = "\udfff"  # stands inside a marker that the model has spelled with ordinary tokens
@@ -23,6 +25,7 @@ _SLOTS = {
     REST: ("rest", r"[^\n{]{0,100}?"),
 }
 _SPACE = r"\s{0,200}+"
+MAX_FRAME = 2000  # characters; regexes for more, or over more, would take seconds
 _REACH = 256  # characters, in which a regex that was written elsewhere must decide
 _OUTER_SPACE = re.compile(r"^(?:\\[sn][*?])+|(?:\\[sn][*?])+$")
 _FIXED_START = re.compile(r"(?:(?:\\\W|[^\\.^$*+?()\[{|])(?![*+?{]))*")
@@ -56,6 +59,11 @@ def delimiter(frame: str, ahead: str = "", *, spelled: bool = False) -> Delimite
 
     Whitespace inside a frame may differ. At its ends it is padding: that very text, or none.
     """
+    if len(frame) + len(ahead) > MAX_FRAME:
+        raise UnsupportedError(
+            f"cannot read replies: the chat template writes over {MAX_FRAME:,} characters of fixed "
+            f"text around a part of one, starting with {(frame + ahead).strip()[:30]!r}"
+        )
     own = list(_atoms(frame, spelled))
     following = [_SPACE, *_atoms(ahead.strip(), False)] if ahead.strip() else []
     groups = {_SLOTS[slot][1]: _SLOTS[slot][0] for slot in _SLOTS if slot in frame}
@@ -86,7 +94,7 @@ def _atoms(frame: str, spelled: bool) -> Iterator[str]:
     """A regex for each character or slot, so that a match can be cut short between any two."""
     core = frame.strip()
     before, _, behind = frame.partition(core) if core else (frame, "", "")
-    yield from (f"{re.escape(space)}?" for space in before)
+    yield from (f"{re.escape(space)}?+" for space in before)  # a plain "?" would take 2^n steps
     last = ""
     for gap, character in re.findall(r"(\s*)(\S)", core):
         if gap or (last and (last in ">][," or character in "]<")):
@@ -97,7 +105,7 @@ def _atoms(frame: str, spelled: bool) -> Iterator[str]:
         last = character
     ends_word = last.isalnum() or last in _SLOTS  # then only the whitespace shows that it is over
     for n, space in enumerate(behind):
-        yield re.escape(space) + ("" if ends_word and n == 0 else "?")
+        yield re.escape(space) + ("" if ends_word and n == 0 else "?+")
 
 
 def before_slots(frame: str) -> str:

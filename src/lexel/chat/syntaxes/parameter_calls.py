@@ -18,7 +18,9 @@ from lexel.chat.syntaxes.delimiters import KEY, WORD, Delimiter, as_written, del
 from lexel.chat.syntaxes.literals import JSON, in_string, json_text, read_literal
 
 _SECOND_KEY, _FIRST, _SECOND = "probelater", 74010005, 74010006
-_PAIR = re.compile(f"(.*?){PROBE_KEY}(.*?){_FIRST}(.*?){_SECOND_KEY}.*?{_SECOND}(.*)", re.DOTALL)
+_PAIR = re.compile(
+    f"(?>(.*?){PROBE_KEY})(?>(.*?){_FIRST})(?>(.*?){_SECOND_KEY}).*?{_SECOND}(.*)", re.DOTALL
+)
 
 
 @dataclass(frozen=True)
