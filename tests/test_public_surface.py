@@ -22,6 +22,7 @@ MADE_BY_LEXEL = {"AutoTokenizer", "Batch", "Check", "Conversation", "DecodeStrea
 MADE_BY_LEXEL |= {
     "Chunk",
     "ContextError",
+    "Healed",
     "Mix",
     "Model",
     "Packed",

@@ -11,13 +11,28 @@ from lexel.tokenizer import Tokenizer, load
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from lexel.chunks import Chunk
+    from lexel.healing.healer import Healed
     from lexel.stream import DecodeStream
     from lexel.tags import check_dcot_tags
 
-__all__ = ["Batch", "Chunk", "DecodeStream", "LexelError", "Tokenizer", "check_dcot_tags", "load"]
+__all__ = [
+    "Batch",
+    "Chunk",
+    "DecodeStream",
+    "Healed",
+    "LexelError",
+    "Tokenizer",
+    "check_dcot_tags",
+    "load",
+]
 
 # These are imported on first use, which keeps `import lexel` to a millisecond or two.
-_HOMES = {"Chunk": "chunks", "DecodeStream": "stream", "check_dcot_tags": "tags"}
+_HOMES = {
+    "Chunk": "chunks",
+    "DecodeStream": "stream",
+    "Healed": "healing.healer",
+    "check_dcot_tags": "tags",
+}
 _PACKAGES = ("adapt", "assistant", "chat", "compat", "corpus", "train")
 
 if not TYPE_CHECKING:
