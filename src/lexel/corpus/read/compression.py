@@ -2,25 +2,35 @@
 
 import io
 import lzma
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, BinaryIO
 
 from zlib_ng import gzip_ng, zlib_ng
 
 from lexel._support.text_decoding import BOM_BYTES, Transcoder
-from lexel.corpus.read.source import Source, is_remote
+from lexel.corpus.read.source import Source
 from lexel.errors import FormatError, LexelError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _GZIP = b"\x1f\x8b"
 _BLOCK_BYTES = 1 << 16
+# Public corpora are packed with `--long=31`, which zstd refuses by default, and Arrow always.
+_WINDOW = zstd.DecompressionParameter.window_log_max
+_ANY_WINDOW: dict[int, int] = {_WINDOW: _WINDOW.bounds()[1]}
 
 
-class _XzStreams(io.RawIOBase):
-    """`lzma.LZMAFile` ends in silence at padding between two streams, or at a damaged later one."""
+class _Streams(io.RawIOBase):
+    """Streams or frames, end to end. `LZMAFile` ends in silence at padding, or at later damage."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file, self._stream = file, lzma.LZMADecompressor()
+    def __init__(self, file: BinaryIO, start: Callable[[], Any], padding: bytes = b"") -> None:
+        self._file, self._start, self._padding, self._stream = file, start, padding, start()
 
     def readable(self) -> bool:
         return True
@@ -31,10 +41,10 @@ class _XzStreams(io.RawIOBase):
             data = b""
             if self._stream.eof:
                 data = self._stream.unused_data
-                while not (data := data.lstrip(b"\0")):
+                while not (data := data.lstrip(self._padding)):
                     if not (data := self._file.read(_BLOCK_BYTES)):
                         return 0
-                self._stream = lzma.LZMADecompressor(lzma.FORMAT_XZ)
+                self._stream = self._start()
             elif self._stream.needs_input and not (data := self._file.read(_BLOCK_BYTES)):
                 raise EOFError("it ends inside a stream")
             found = self._stream.decompress(data, len(buffer))
@@ -46,10 +56,13 @@ def decompressed(source: Source, file: BinaryIO) -> Any:
     """A file of what `file` holds. Read it within `decompressing`."""
     if not source.codec:
         return file
-    if not source.size and not is_remote(source.path):  # a server may not tell the size
+    if not source.size and not _has_bytes(source):
         raise FormatError("empty, as a failed download leaves a file", place=source.name)
     if source.codec == "xz":
-        return io.BufferedReader(_XzStreams(file))
+        return io.BufferedReader(_Streams(file, lzma.LZMADecompressor, b"\0"))
+    if source.codec == "zstd":
+        start = partial(zstd.ZstdDecompressor, options=_ANY_WINDOW)
+        return io.BufferedReader(_Streams(file, start))
     if source.codec == "gzip" and source.seekable:
         magic = file.read(len(_GZIP))
         file.seek(0)
@@ -60,15 +73,25 @@ def decompressed(source: Source, file: BinaryIO) -> Any:
     return pa.CompressedInputStream(file, source.codec)
 
 
+def _has_bytes(source: Source) -> bool:
+    """A server may not tell a file's size."""
+    with source.open() as file:
+        return bool(file.read(1))
+
+
 @contextmanager
 def decompressing(source: Source) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, zlib_ng.error, lzma.LZMAError) as error:
+    except (OSError, EOFError, zlib_ng.error, lzma.LZMAError, zstd.ZstdError) as error:
         if not source.codec or getattr(error, "errno", None) or isinstance(error, LexelError):
             raise
-        problem = f"cut short, damaged or not {source.codec} ({error})"
-        raise FormatError(f"{source.name}: {problem}") from None
+        problem = f"cut short, damaged or not {source.codec}"
+        if "not enough memory" in str(error):
+            problem = "packed with a long window, for which there is not enough memory"
+        elif "Dictionary mismatch" in str(error):
+            problem = "packed with a dictionary; unpack it with `zstd -D` first"
+        raise FormatError(f"{source.name}: {problem} ({error})") from None
 
 
 @contextmanager
