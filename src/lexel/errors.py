@@ -1,5 +1,8 @@
 """The errors that bad input causes. Each message names the place, the cause and the cure."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class LexelError(Exception):
     """The base of every error that bad input causes."""
@@ -10,6 +13,7 @@ class DetailedError(LexelError):
 
     `option` is the argument that would cure it, by its name in Python. If a value for it is known,
     `suggestion` has that, and the message ends with advice such as "; try --field body".
+    `python_advice` takes the place of that, for a caller who has no command line.
     """
 
     def __init__(
@@ -17,12 +21,13 @@ class DetailedError(LexelError):
     ) -> None:
         self.cause, self.place, self.option, self.suggestion = cause, place, option, suggestion
         self.advice = f"--{option.replace('_', '-')} {{}}"
+        self.python_advice = ""
         super().__init__(str(self))
 
     def __str__(self) -> str:
         place = f"{self.place}: " if self.place else ""
-        advice = f"; try {self.advice.format(self.suggestion)}" if self.suggestion else ""
-        return place + self.cause + advice
+        advice = self.python_advice or (self.suggestion and self.advice.format(self.suggestion))
+        return place + self.cause + (advice and f"; try {advice}")
 
 
 class InputError(DetailedError, ValueError):
@@ -63,6 +68,29 @@ def located(error: DetailedError, place: object) -> DetailedError:
 
 def with_option_names(error: DetailedError, **names: str) -> DetailedError:
     """`error`, with each option as the caller's users write it: `field="cpt.field = {}"`."""
-    error.advice = names.get(error.option, error.advice)
+    if error.option in names:
+        error.advice, error.python_advice = names[error.option], ""
     error.args = (str(error),)
+    return error
+
+
+@contextmanager
+def advising_keywords() -> Iterator[None]:
+    """For a function that a command also calls: its errors advise `field="body"`, and no flag."""
+    try:
+        yield
+    except DetailedError as error:
+        flag, has_value, _ = error.advice.partition(" ")
+        if error.suggestion and flag.startswith("--"):
+            keyword = flag[2:].removeprefix("no-").replace("-", "_")
+            value = error.suggestion if has_value else not flag.startswith("--no-")
+            error.python_advice = f"{keyword}={value!r}"
+        error.args = (str(error),)
+        raise
+
+
+def switch_error(cause: str, flag: str) -> InputError:
+    """An error that a `flag` with no value would cure."""
+    error = InputError(cause, option=flag[2:].replace("-", "_"), suggestion="true")
+    with_option_names(error, **{error.option: flag})
     return error

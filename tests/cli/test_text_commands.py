@@ -44,7 +44,9 @@ def records(data):
 def test_encode_gives_a_line_for_each_input():
     assert output("encode", "--text", "Hello, world!") == HELLO
     names = files(a=b"Hello", empty=b"")
-    assert output("encode", *names, "-", stdin=b"Hello, world!") == b"9906\n\n" + HELLO
+    done = run("encode", *names, "-", stdin=b"Hello, world!")
+    assert (done.returncode, done.stdout) == (0, b"9906\n\n" + HELLO)
+    assert b"1 of the files gave no document" in done.stderr
 
 
 def test_a_byte_order_mark_names_the_encoding_and_is_dropped():

@@ -8,7 +8,7 @@ import sys
 from importlib import import_module
 from typing import NoReturn
 
-from lexel.errors import LexelError
+from lexel.errors import DetailedError, LexelError
 
 __all__ = ["main"]
 
@@ -76,6 +76,9 @@ def _run(arguments: list[str]) -> int:
         report_warning(_ONE_FIELD)
     try:
         status = app(arguments, prog_name="lexel", standalone_mode=False)
+    except DetailedError as error:
+        error.python_advice = ""
+        raise
     except typer.Abort:
         return _INTERRUPTED
     except typer.TyperException as error:
@@ -86,8 +89,9 @@ def _run(arguments: list[str]) -> int:
 
 def _fail(message: str, status: int = _FAILED) -> int:
     from lexel.cli._terminal import report_error
+    from lexel.corpus.read.urls import without_password
 
-    report_error(message)
+    report_error(without_password(message))  # a URL may be given where none is taken
     return status
 
 

@@ -4,6 +4,7 @@ The readers of records are imported only once there are some, since one text nee
 """
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -12,8 +13,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import lexel.chat
+from lexel._support.text_decoding import without_bom
 from lexel.cli._input import Text, find_texts, read_all
 from lexel.cli._terminal import report_warning
+from lexel.corpus.read.gaps import Gaps
 from lexel.errors import InputError, LexelError
 
 if TYPE_CHECKING:
@@ -48,7 +51,8 @@ def find_inputs(
     if raw or not files or text is not None:
         texts = find_texts(files, text)
         return [_held(one, read_as) if needs_records else one for one in texts]
-    from lexel.corpus.read.source import is_packed, is_remote, kind_by_name
+    from lexel.corpus.read.source import is_packed, kind_by_name
+    from lexel.corpus.read.urls import is_remote
 
     inputs: list[Input] = []
     for name in files:
@@ -64,7 +68,23 @@ def find_inputs(
         inputs.append(_held(one, read_as) if needs_records else one)
         if name.lower().endswith((".jsonl", ".ndjson")) and not needs_records:
             report_warning(f"{name} is taken as one text; for its records, give --field or --chat")
-    return inputs
+    return [
+        Text(one.name, partial(_noting_gap, one)) if isinstance(one, Text) else one
+        for one in inputs
+    ]
+
+
+def warn_of_repeated(inputs: Sequence[Input]) -> None:
+    if len(inputs) > 1:
+        from lexel.corpus.read.source import warn_of_repeats
+
+        warn_of_repeats(one.name for one in inputs)
+
+
+def _noting_gap(text: Text) -> bytes:
+    if not (bare := without_bom(data := text.read())) or bare.isspace():
+        Gaps(files=[text.name]).report()
+    return data
 
 
 def texts_in(inputs: Sequence[Input], field: str | None) -> Iterator[tuple[str, int | None, bytes]]:
@@ -86,6 +106,7 @@ def prompts_by_input(
     """Each input's name, with the place and the prompt of each conversation in it."""
     from lexel.chat.shapes import announce
     from lexel.corpus.read.conversations import conversations_of, placed_records
+    from lexel.corpus.read.records import is_silent
 
     chat, now, shapes = lexel.chat.Chat(tokenizer), datetime.now(), set()
 
@@ -94,6 +115,8 @@ def prompts_by_input(
             if request.example.shape not in shapes:
                 shapes.add(request.example.shape)
                 announce(request.example.shape, repr(source.name))
+            if is_silent(request.messages):
+                Gaps(records=Counter([source.name])).report()
             try:
                 prompt = request.encode(chat, now=now)
             except (LexelError, TypeError) as error:
@@ -107,7 +130,7 @@ def _sources(name: str, read_as: str | None, chat: bool) -> Iterator[Input]:
     from lexel.corpus.read.inputs import find_sources
     from lexel.corpus.read.source import Alias
 
-    for source in find_sources(name, read_as=read_as):
+    for source in find_sources(name, read_as=read_as, quiet=True):
         if source.path == str(Path(name).absolute()):  # call it what the user did
             source = Alias(str(Path(name)), source.kind, source.size, "", content=source)
         is_text = source.kind == "text" and not chat

@@ -60,7 +60,9 @@ DataField = Annotated[
 ReadAs = Annotated[
     str | None,
     typer.Option(
-        metavar="jsonl|json|parquet|arrow|csv|text|lines", help="Override what the file names say."
+        metavar="KIND",
+        help="Override what the file names say: jsonl, json, parquet, arrow, csv, text or lines; "
+        "or quoted or unquoted, for a CSV or TSV whose quotes enclose cells or are text.",
     ),
 ]
 Engine = Annotated[str, typer.Option(metavar="local|ray", help="Where the work runs.")]

@@ -11,16 +11,24 @@ import typer
 
 import lexel
 from lexel.cli import _shared as shared
-from lexel.cli._data import Input, check_chat_options, find_inputs, prompts_by_input
+from lexel.cli._data import (
+    Input,
+    check_chat_options,
+    find_inputs,
+    prompts_by_input,
+    warn_of_repeated,
+)
 from lexel.cli._input import Text, as_utf8, read_file
 from lexel.cli._lengths import print_summary, summary
 from lexel.cli._terminal import err, out, paint, printable, some
 from lexel.cli._tokens import ASSISTANT_STYLE
+from lexel.corpus.read.gaps import one_warning
 
 Row = dict[str, Any]  # what is printed of one input
 Lengths = Counter[int]  # how many documents have each length
 
 
+@one_warning()
 def command(
     files: shared.Files = None,
     text: shared.Text = None,
@@ -49,6 +57,7 @@ def command(
             inputs += find([name], None) if (texts := _in_tree(name)) is None else texts
     else:
         inputs = find(files, text)
+    warn_of_repeated(inputs)
     tok, lengths = shared.open_tokenizer(tokenizer), Lengths()
     if chat:
         rows = list(_count_prompts(tok, inputs, field, lengths))

@@ -10,6 +10,7 @@ from lexel.cli import _shared as shared
 from lexel.cli._input import as_utf8, read_inputs
 from lexel.cli._terminal import out, printable
 from lexel.cli._tokens import quoted
+from lexel.corpus.read.gaps import one_warning
 from lexel.errors import InputError
 
 # For each cause, what it means and what its step is said to have done.
@@ -25,6 +26,7 @@ _CAUSES = {
 _SHOWN_ITEMS, _SHOWN_BYTES = 12, 60
 
 
+@one_warning()
 def command(
     first: Annotated[str, typer.Argument(metavar="A", help="A tokenizer, as for --tokenizer.")],
     second: Annotated[str, typer.Argument(metavar="B", help="Another.")],

@@ -4,12 +4,20 @@ from typing import Annotated
 import typer
 
 from lexel.cli import _shared as shared
-from lexel.cli._data import check_chat_options, find_inputs, prompts_by_input, texts_in
+from lexel.cli._data import (
+    check_chat_options,
+    find_inputs,
+    prompts_by_input,
+    texts_in,
+    warn_of_repeated,
+)
 from lexel.cli._input import Text, as_utf8
 from lexel.cli._terminal import paint, printable
 from lexel.cli._tokens import print_ids, print_json, print_table
+from lexel.corpus.read.gaps import one_warning
 
 
+@one_warning()
 def command(
     files: shared.Files = None,
     text: shared.Text = None,
@@ -34,6 +42,7 @@ def command(
     """Turn text into ids, one line for each input or record."""
     check_chat_options(chat, plain)
     inputs = find_inputs(files, text, field=field, read_as=read_as, chat=chat, raw=raw)
+    warn_of_repeated(inputs)
     tok = shared.open_tokenizer(tokenizer)
     lists: dict[str, Callable[[int], object]] = {"ids": int}
     if show_ids or show_domains:

@@ -69,13 +69,14 @@ def command(
     progress = ShardProgress()
     with progress.bar:
         manifest = shard(**context.params, progress=progress.update)
-    held = Folder(Folder(out).place(HOLDOUT)) if holdout else None
-    skipped: Iterable[object] = read_skipped(Folder(out)) if manifest.skipped else ()
+    folder = Folder(out)
+    held = folder.inside(HOLDOUT) if holdout else None
+    skipped: Iterable[object] = read_skipped(folder) if manifest.skipped else ()
     if held:  # a record that cannot be read at all is listed on both sides
         skipped = dict.fromkeys(chain(skipped, read_skipped(held)))
     for record in skipped:
         print("skipped", printable(str(record)).replace("\n", r"\n"), file=sys.stderr)
-    err.print(f"{printable(out)}: {_summary(manifest)}; {progress.pace()}")
+    err.print(f"{printable(folder.name)}: {_summary(manifest)}; {progress.pace()}")
     if held:
         err.print(f"{printable(held.name)}: {_summary(manifest_in(held))}")
 

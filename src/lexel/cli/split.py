@@ -6,11 +6,13 @@ import typer
 
 from lexel._support.text_decoding import decode_text
 from lexel.cli import _shared as shared
-from lexel.cli._data import find_inputs, texts_in
+from lexel.cli._data import find_inputs, texts_in, warn_of_repeated
 from lexel.cli._terminal import paint, printable
+from lexel.corpus.read.gaps import one_warning
 from lexel.errors import InputError, located
 
 
+@one_warning()
 def command(
     max_tokens: Annotated[
         int, typer.Option(min=1, metavar="N", help="The most ids that a chunk may encode to.")
@@ -28,6 +30,7 @@ def command(
 ) -> None:
     """Cut text into chunks that each fit a number of tokens."""
     inputs = find_inputs(files, text, field=field, read_as=read_as)
+    warn_of_repeated(inputs)
     tok = shared.open_tokenizer(tokenizer)
     is_terminal = sys.stdout.isatty()
     for name, document, data in texts_in(inputs, field):

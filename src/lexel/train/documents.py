@@ -60,8 +60,8 @@ def _with_source(field: str, source_field: str | None, record: Record) -> Shaped
     if source_field and source_field not in record:
         raise InputError(f'no field "{source_field}"')
     source = repr(record[source_field]).encode()[:MAX_SOURCE_NAME_BYTES] if source_field else b""
-    text, shape = text_of(record, field)
-    return Shaped((source, text), shape)
+    found = text_of(record, field)
+    return found._replace(document=(source, found.document))
 
 
 def _on_texts(function: Callable[[Iterable[Document]], Result], texts: Any) -> Result:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from lexel._support.extras import require
 from lexel._support.files import read_text, writing
+from lexel.corpus.read.gaps import one_warning
 from lexel.corpus.read.inputs import Source
 from lexel.errors import FormatError, InputError
 from lexel.tokenizer import Tokenizer
@@ -43,6 +44,7 @@ class Usage:
         }
 
 
+@one_warning()
 def usage_by_domain(
     tokenizers: Sequence[Tokenizer], files: Sequence[Source], field: str = "text"
 ) -> dict[str, list[Usage]]:

@@ -13,10 +13,18 @@ from lexel._support.arguments import integer
 from lexel._support.extras import require
 from lexel._support.files import write_json
 from lexel.corpus.engines import Engine, open_engine
+from lexel.corpus.read.gaps import one_warning
 from lexel.corpus.read.inputs import Inputs, Source, find_sources
 from lexel.corpus.read.spooling import taking_records
 from lexel.definition import MAX_VOCAB_SIZE, Definition
-from lexel.errors import DetailedError, InputError, UnsupportedError, located, with_option_names
+from lexel.errors import (
+    DetailedError,
+    InputError,
+    UnsupportedError,
+    located,
+    switch_error,
+    with_option_names,
+)
 from lexel.formats.hf.folder import CONFIG, TEMPLATE, TOKEN_MAP
 from lexel.models.bpe import require_bpe
 from lexel.models.spelling import spell
@@ -86,7 +94,9 @@ def train(
     special_tokens = bare.checked_special_tokens(special_tokens)
     is_bare = vocab_size is not None or bool(special_tokens)
     if is_bare and not plain:
-        raise InputError("a size or special tokens need --plain; for any other, write a recipe")
+        raise switch_error(
+            "without a recipe, a size or special tokens are for plain BPE", "--plain"
+        )
     size = bare.checked_size(vocab_size, special_tokens)
     if not _has_recipe(names, read_as):
         corpus = Corpus("english", names, field=field or "text", read_as=read_as)
@@ -209,6 +219,7 @@ def shrink(
     corpus = Corpus("kept", names, field=field or "text", read_as=read_as)
     files = _files_of(corpus, folder)
 
+    @one_warning()
     def count() -> list[int]:
         with open_engine(engine, threads=threads, address=address) as workers:
             return shrinking.count_uses(tokenizer, files, workers, corpus.field)
@@ -356,6 +367,7 @@ def _by_range(
     return definition
 
 
+@one_warning()
 def _count(
     journal: Journal,
     cutter: Cutter,

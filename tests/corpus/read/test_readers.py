@@ -66,6 +66,13 @@ def zstd(data):
     return pa.compress(data, "zstd", asbytes=True)
 
 
+def with_long_window(data):
+    """As `zstd --long=31` packs a pipe: the header has no size, and asks for 2 GiB."""
+    header, stored = b"\x28\xb5\x2f\xfd\0" + bytes([31 - 10 << 3]), len(data) << 3 | 1
+    return header + stored.to_bytes(3, "little") + data
+
+
+SKIPPABLE_FRAME = b"\x50\x2a\x4d\x18\3\0\0\0abc"
 CLEAN = {
     "a.jsonl": (jsonl(DOCUMENTS), None, DOCUMENTS),
     "a.json": (as_array(DOCUMENTS, indent=2), None, DOCUMENTS),
@@ -89,6 +96,10 @@ SAVINGS = {
     "gzip in members": (".gz", lambda data: gzip.compress(data[:99]) + gzip.compress(data[99:])),
     "zlib named as gzip": (".gz", zlib.compress),
     "zstd in frames": (".zst", lambda data: zstd(data[:99]) + zstd(data[99:])),
+    "zstd --long=31, among other frames": (
+        ".zst",
+        lambda d: SKIPPABLE_FRAME.join([b"", zstd(d[:99]), with_long_window(d[99:]), b""]),
+    ),
     "xz": (".xz", lzma.compress),
     "xz streams": (
         ".xz",
@@ -238,10 +249,11 @@ def test_a_zip_archive_is_a_folder(tmp_path):
 def test_records_are_known_by_their_content(tmp_path):
     files = {"part-0.gz": gzip.compress(jsonl(TEXTS)), "part-1": as_parquet(TEXTS)}
     files |= {"part-2": as_arrow(TEXTS), "part-3.dat": as_array(TEXTS, indent=1)}
+    files |= {"part-4.zst": zstd(as_csv(TEXTS)), "part-5": as_csv(TEXTS, delimiter="\t")}
     for name, data in files.items():
         assert read(saved(tmp_path / name, data)) == (TEXTS, [])
-    assert read(tmp_path) == (TEXTS * 4, [])
-    for text in ("[1] A note.", "{ braces }", "PAR1 is a word"):
+    assert read(tmp_path) == (TEXTS * 6, [])
+    for text in ("[1] A note.", "{ braces }", "PAR1 is a word", "Hi, you\nWell, no", "a,b\nc"):
         assert read(saved(tmp_path / "notes", text.encode())) == ([text], [])
 
 
@@ -270,12 +282,15 @@ def test_a_long_text_file_is_cut_between_paragraphs(tmp_path, monkeypatch):
     [
         ("a.jsonl.gz", gzip.compress(jsonl(DOCUMENTS))[:-99], "cut short, damaged or not gzip"),
         ("a.jsonl.zst", zstd(jsonl(DOCUMENTS))[:-9], "cut short, damaged or not zstd"),
+        ("a.jsonl.zst", zstd(jsonl(TEXTS)) + b"damaged, by far", "damaged or not zstd"),
+        ("a.jsonl.zst", with_long_window(jsonl(TEXTS))[:-9], "cut short, damaged or not zstd"),
         ("a.jsonl.gz", jsonl(TEXTS), "not gzip"),
         ("a.jsonl.gz", gzip.compress(jsonl(TEXTS))[:-8] + bytes(8), "damaged or not gzip"),
         ("a.jsonl.gz", gzip.compress(jsonl(TEXTS))[:10] + b"\xff" * 99, "damaged or not gzip"),
         ("a.jsonl.gz", gzip.compress(jsonl(TEXTS)) + b"more", "damaged or not gzip"),
         ("a.jsonl", jsonl(TEXTS).decode().encode("utf-16")[:-1], "not UTF-16 text"),
         ("a.jsonl", jsonl(TEXTS).decode().encode("utf-16le"), "line 1: .*UTF-16 without"),
+        ("a.jsonl", jsonl(TEXTS).replace(b"\n", b"\r"), "line 1: .*lines end in CR alone"),
         ("a.json", b'[\n{"text": "a"},\n7]', "line 3: item 2: holds a number"),
         ("a.json", b'[\n{"text": "a"}\n', "line 3: .*the array is cut short"),
         ("a.json", b'[\n{"text": "a"}\n{}]', "line 3: .*a comma is missing"),
@@ -308,9 +323,9 @@ def test_damaged_files_give_only_our_errors(tmp_path):
     seeds = {"a.parquet": as_parquet(TEXTS), "a.csv": as_csv(TEXTS), "a.txt.zst": zstd(b"ab" * 9)}
     seeds |= {"a.arrow": as_arrow(TEXTS), "a.zip": zipped({"a.json": as_array(TEXTS)})}
     refused = 0
-    for name, data in [*seeds.items()] * rounds(150):
+    for n, (name, data) in enumerate([*seeds.items()] * rounds(150)):
         at = rng.randrange(len(data))
-        path = saved(tmp_path / name, data[:at] + rng.randbytes(2) + data[at + 2 :])
+        path = saved(tmp_path / f"{n}{name}", data[:at] + rng.randbytes(2) + data[at + 2 :])
         try:
             read(path)
         except LexelError:
@@ -361,6 +376,10 @@ def test_remote_files(tmp_path):
         assert read(inputs, unit_bytes=1000) == (DOCUMENTS * 3, [])
     with pytest.raises(LexelError, match="no such file"):
         read(f"{url}/d.jsonl")
+    for suffix in ("gz", "zst", "bz2", "xz"):
+        fsspec.filesystem("memory").pipe(f"{url}/e.jsonl.{suffix}", b"")
+        with pytest.raises(LexelError, match="empty, as a failed download"):
+            read(f"{url}/e.jsonl.{suffix}")
 
 
 class Pickling:

@@ -74,7 +74,7 @@ def test_training_takes_all_that_is_said_and_shard_points_to_chat(tmp_path, smal
         assert read_all(inputs, tmp_path / "out") == [
             [(b"", f"{q}\n\n{a}".encode()) for q, a in PAIRS]
         ]
-    with pytest.raises(LexelError, match=r"records row 1: .*try --chat"):
+    with pytest.raises(LexelError, match=r"records row 1: .*try chat=True$"):
         shard(SHAPES["Alpaca"], tmp_path / "out", small)
     assert not (tmp_path / "out").exists()
 

@@ -110,7 +110,7 @@ def test_ids_take_16_bits_only_where_all_fit(tmp_path, corpus, small, smollm3):
         ({"field": "body"}, 'line 1: no field "body"'),
         ({"field": "body", "skip_bad": True}, "every record is bad: .* line 1"),
         ({"chat": True}, 'line 1: no field "messages"'),
-        ({"date": DAY}, "add --chat"),
+        ({"date": DAY}, "try chat=True"),
     ],
 )
 def test_a_refusal_leaves_nothing(tmp_path, corpus, smollm3, options, message):
@@ -121,7 +121,7 @@ def test_a_refusal_leaves_nothing(tmp_path, corpus, smollm3, options, message):
 
 def test_a_tokenizer_without_eos_needs_a_choice(tmp_path, corpus, small):
     bare = from_definition(replace(runtime_of(small).definition, settings=Settings()))
-    with pytest.raises(LexelError, match="--separator TOKEN or --no-eos"):
+    with pytest.raises(LexelError, match="no separator is given; try eos=False"):
         shard(corpus, tmp_path / "out", bare)
 
 
@@ -189,7 +189,7 @@ def test_skipped_records_are_listed(tmp_path, small, small_units):
         (str(path), line) for line in range(10, 301, 10)
     ]
     assert (manifest.documents, manifest.skipped) == (270, 30)
-    with pytest.raises(LexelError, match="add --skip-bad"):
+    with pytest.raises(LexelError, match="try skip_bad=True"):
         shard(path, tmp_path / "out", small)
 
 

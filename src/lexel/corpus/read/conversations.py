@@ -32,7 +32,7 @@ def conversations_of(
 
 def placed_records(source: Source) -> Iterator[tuple[str, Any]]:
     """A table's are numbered by row. A file that is no table is taken for JSON."""
-    if source.kind in ("parquet", "arrow", "csv"):
+    if source.kind in ("parquet", "arrow") or source.is_csv:
         from lexel.corpus.read.scanning import scan  # JSON needs no PyArrow
 
         rows = chain.from_iterable(unit.result for unit in scan(list, [source], field=dict))

@@ -4,7 +4,6 @@ import glob
 import logging
 import os
 import stat
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePath
@@ -17,14 +16,15 @@ from lexel.corpus.read.sniffing import kind_by_content
 from lexel.corpus.read.source import (
     KINDS,
     Member,
+    Remote,
     Source,
-    is_remote,
     kind_by_name,
     open_zip,
-    remote,
     split_name,
+    warn_of_repeats,
 )
 from lexel.corpus.read.spooling import unspooled
+from lexel.corpus.read.urls import is_remote, remote, url_of, without_password
 from lexel.errors import InputError, NotFoundError
 
 __all__ = ["KINDS", "Inputs", "Source", "check_kind", "find_sources", "is_saved_dataset"]
@@ -37,18 +37,27 @@ _NOTICES = ("readme", "license", "licence")
 _DATASET, _SPLITS = "dataset_info.json", "dataset_dict.json"  # as `save_to_disk` writes them
 _STATE = "state.json"
 # What fsspec's back ends call the fact that changes when a file does.
-_VERSION_KEYS = ("ETag", "etag", "blob_id", "mtime", "LastModified", "last_modified", "updated")
+_VERSION_KEYS: tuple[str, ...] = (
+    "ETag",
+    "etag",
+    "blob_id",
+    "mtime",
+    "LastModified",
+    "last_modified",
+    "updated",
+)
+_VERSION_KEYS += ("modify", "modificationTime")  # FTP's and WebHDFS's
 
 _log = logging.getLogger(__name__)
 
 
 def find_sources(
-    inputs: Inputs, *, read_as: str | None = None, ignore: Ignore | None = None
+    inputs: Inputs, *, read_as: str | None = None, ignore: Ignore | None = None, quiet: bool = False
 ) -> list[Source]:
     """The files that `inputs` name, in that order; a folder's or a glob's come sorted by name.
 
     A zip archive counts as a folder. `read_as` overrides what the files' names or contents say.
-    `ignore` filters folders and globs.
+    `ignore` filters folders and globs. Unless it is `quiet`, a repeated file gets a warning.
     """
     check_kind(read_as)
     names = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
@@ -59,7 +68,9 @@ def find_sources(
         if not isinstance(name, str):
             raise TypeError(f"an input must be a str or a Path, not {type(name).__name__}")
         found = []
-        for match in _remote_matches(name) if is_remote(name) else _local_matches(name, ignore):
+        matches = _remote_matches(name) if is_remote(name) else _local_matches(name, ignore)
+        name = without_password(name)
+        for match in matches:
             if isinstance(match, list):
                 found += _corpus_files(match, name, read_as)
             elif _is_zip(match):
@@ -67,14 +78,13 @@ def find_sources(
             else:
                 found.append(match if read_as else _recognised(match))
         if not found:
-            raise NotFoundError(f"{name}: no such file, or no corpus file in it or matching it")
+            raise NotFoundError("no such file, or no corpus file in it or matching it", place=name)
         sources += [
             one if one.kind and not read_as else replace(one, kind=read_as or "text")
             for one in found
         ]
-    times = Counter(source.path for source in sources)
-    if repeated := [source for source in sources if times[source.path] > 1]:
-        _log.warning("the inputs name %r more than once, so it is read again", repeated[0].name)
+    if not quiet:
+        warn_of_repeats(source.path for source in sources)
     return sources
 
 
@@ -205,15 +215,19 @@ def _local_source(path: str) -> Source:
 
 def _remote_matches(url: str) -> Iterator[Source | list[Source]]:
     with remote(url) as (system, path):
-        _, chained, container = url.partition("::")
+        system.invalidate_cache()  # fsspec keeps listings for as long as the process lives
 
         def source(path: str, facts: dict[str, Any]) -> Source:
             version = next((str(facts[key]) for key in _VERSION_KEYS if facts.get(key)), "")
-            address = system.unstrip_protocol(path) + chained + container
-            return Source(address, kind_by_name(path), facts["size"] or 0, version)
+            whole, size = url_of(path, system, url), facts["size"] or 0
+            return Remote(without_password(whole), kind_by_name(path), size, version, url=whole)
 
         is_glob = glob.has_magic(path.partition("?")[0] if is_remote(path) else path)
-        matches = system.glob(path, detail=True) if is_glob else {path: system.info(path)}
+        if is_glob:
+            matches = system.glob(path, detail=True)
+        else:  # a web server has a page that lists a folder, and calls that a file
+            is_index = is_remote(path) and path.endswith("/")
+            matches = {path: {"type": "directory"} if is_index else system.info(path)}
         for match, facts in sorted(matches.items()):
             if facts["type"] != "directory":
                 yield source(match, facts)

@@ -61,6 +61,8 @@ def _document(line: bytes, field: Field) -> Any:
 def _diagnosis(line: bytes, error: json.JSONDecodeError) -> str:
     if b"\0" in line[:2]:
         return "perhaps UTF-16 without a byte order mark; save the file as UTF-8"
+    if b"}\r{" in line:
+        return "its lines end in CR alone; save the file with LF or CRLF"
     if line.strip() in (b"[", b"{") or error.msg == "Extra data":
         return "JSON Lines has one whole object on each line"
     return f"{error.msg.removesuffix(' at')} at column {error.colno}"

@@ -122,7 +122,7 @@ def parts_of(parse: Parse, source: Source, stream: Stream, size: int) -> Iterato
             yield Part(partial(_read_span, parse, source, start, end), end - start, end)
         return
     while (data := stream.read_lines(size)) is None or len(data):
-        read = without_documents(1, TOO_LONG) if data is None else partial(parse, data)
+        read = without_documents(1, FormatError(TOO_LONG)) if data is None else partial(parse, data)
         yield Part(read, len(data or b""), stream.position)
 
 

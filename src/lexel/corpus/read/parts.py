@@ -36,9 +36,9 @@ class Part:
     end: int  # roughly how far into the stored file it reaches
 
 
-def without_documents(lines: int, cause: str = "") -> Callable[[Field], Records]:
-    """A `Part.read` for `lines` that hold no record or, given a `cause`, one bad record."""
-    return partial(_already_read, Records([], lines, [(0, FormatError(cause))] if cause else []))
+def without_documents(lines: int, fault: FormatError | None = None) -> Callable[[Field], Records]:
+    """A `Part.read` for `lines` that hold no record or, given a `fault`, one bad record."""
+    return partial(_already_read, Records([], lines, [(0, fault)] if fault else []))
 
 
 def _already_read(records: Records, field: Field) -> Records:

@@ -34,7 +34,9 @@ def text_parts(source: Source, field: Field, size: int) -> Iterator[Part]:
     with open_stream(source) as stream:
         data = _read(stream, MAX_DOCUMENT_BYTES + 1)
         if len(data) > MAX_DOCUMENT_BYTES:
-            message = "%r becomes several documents, being over %d MiB; see --read-as lines"
+            message = (
+                '%r becomes several documents, being over %d MiB; it can also be read as "lines"'
+            )
             _log.warning(message, source.name, MAX_DOCUMENT_BYTES >> 20)
             stream.unread(data)
             while len(data := _read(stream, PIECE_BYTES + 1)) > PIECE_BYTES:

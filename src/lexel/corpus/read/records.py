@@ -3,14 +3,14 @@
 A record is one JSON object or one row of a table, as a mapping from field names to values.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from lexel._support.arguments import kind_of
 from lexel._support.text_decoding import checked_utf8, to_utf8
 from lexel.chat.request import listed_fields, texts_of
 from lexel.chat.shapes import MESSAGES, Record, example_of, has_shape, is_message
-from lexel.errors import InputError, with_option_names
+from lexel.errors import InputError, switch_error
 
 # What to take from each record: the text in the field of this name, or what a function makes of
 # the whole record. The function refuses a record by raising an `InputError`.
@@ -19,6 +19,7 @@ Field = str | Callable[[Record], Any]
 MAX_RECORD_BYTES = 128 << 20
 TOO_LONG = f"longer than the limit of {MAX_RECORD_BYTES >> 20} MiB for one record"
 _NAME_CHARACTERS = 40
+_START_BYTES = 64
 
 
 class Shaped(NamedTuple):
@@ -26,6 +27,10 @@ class Shaped(NamedTuple):
 
     document: Any
     shape: str  # empty for plain text
+
+
+class Blank(Shaped):
+    """The same, of a record in which nothing is written or said."""
 
 
 def as_record(value: Any) -> Any:
@@ -49,7 +54,7 @@ def string_of(record: Record, field: str) -> bytes:
     if isinstance(value, bytes):
         return checked_utf8(value)
     cause = f'field "{field}" holds {kind_of(value)}, not text'
-    raise _advising_chat(cause) if isinstance(value, list) else InputError(cause)
+    raise switch_error(cause, "--chat") if isinstance(value, list) else InputError(cause)
 
 
 def text_of(record: Record, field: str) -> Shaped:
@@ -59,25 +64,34 @@ def text_of(record: Record, field: str) -> Shaped:
         example = example_of(record, field if field in record else None)
     said = [*example.prompt, *example.answer, *(example.rejected or ())] if example else [None]
     if not example or not all(isinstance(one, dict) for one in said):
-        return Shaped(string_of(record, field), "")
+        return _shaped(string_of(record, field), "")
     if field not in record and field != "text" and example.shape != MESSAGES:
         raise no_field(field, record)  # a misspelt name must not bring the whole record
-    return Shaped(to_utf8("\n\n".join(texts_of(said))), example.shape)
+    return _shaped(to_utf8("\n\n".join(texts_of(said))), example.shape)
+
+
+def _shaped(text: bytes, shape: str) -> Shaped:
+    return (Blank if is_blank(text) else Shaped)(text, shape)
+
+
+def is_blank(utf8: bytes) -> bool:
+    """Whether it has nothing but white space. Its start nearly always shows that it has more."""
+    return not any(one.decode(errors="ignore").strip() for one in (utf8[:_START_BYTES], utf8))
+
+
+def is_silent(messages: Sequence[Any]) -> bool:
+    """Whether a conversation has no text and no tool call, as when it has only images."""
+    has_call = any(isinstance(one, dict) and one.get("tool_calls") for one in messages)
+    return not has_call and not any(map(str.strip, texts_of(messages)))
 
 
 def no_field(field: str, record: Record) -> InputError:
     """The error for a `record` that lacks `field`, with the likeliest cure."""
     cause = f'no field "{field}" ({listed_fields(record)})'
     if has_shape(record) and (field == "text" or MESSAGES in record):
-        return _advising_chat(cause)
+        return switch_error(cause, "--chat")
     texts = [name for name, value in record.items() if isinstance(value, str)]
     if not texts:
         return InputError(cause)
     longest = max(texts, key=lambda name: len(record[name]))
     return InputError(cause, option="field", suggestion=longest[:_NAME_CHARACTERS])
-
-
-def _advising_chat(cause: str) -> InputError:
-    error = InputError(cause, option="chat", suggestion="true")
-    with_option_names(error, chat="--chat")  # a flag, which is written without its value
-    return error

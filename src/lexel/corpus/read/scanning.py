@@ -4,7 +4,6 @@ Each file is cut into parts. Consecutive parts, of one file or of many small one
 which is what a worker takes at a time.
 """
 
-import logging
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,19 +12,21 @@ from itertools import accumulate, islice
 from typing import Any, Generic, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lexel.chat.shapes import announce
 from lexel.corpus.engines import Engine, Lane, LocalEngine, Result
 from lexel.corpus.read.arrow import arrow_parts
 from lexel.corpus.read.csv import csv_parts
+from lexel.corpus.read.gaps import Gaps
 from lexel.corpus.read.inputs import Inputs, find_sources
 from lexel.corpus.read.json_files import json_parts, value_parts
 from lexel.corpus.read.lines import line_parts
 from lexel.corpus.read.parquet import parquet_parts
 from lexel.corpus.read.parts import Fault, Part, as_array
 from lexel.corpus.read.plain_text import parse_lines, text_parts
-from lexel.corpus.read.records import Field, Shaped
-from lexel.corpus.read.source import Count, Source, kind_by_name, shown
+from lexel.corpus.read.records import Blank, Field, Shaped
+from lexel.corpus.read.source import CSV_KINDS, Count, Source, kind_by_name, shown
 from lexel.corpus.read.spooling import NAME
 from lexel.errors import InputError, located
 
@@ -39,10 +40,8 @@ _PARTS: dict[str, Callable[[Source, Field, int], Iterator[Part]]] = {
     "text": text_parts,
     "parquet": parquet_parts,
     "arrow": arrow_parts,
-    "csv": csv_parts,
+    **dict.fromkeys(CSV_KINDS, csv_parts),
 }
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -86,9 +85,9 @@ class Scanned(Generic[Result]):
 
 # Each part of a unit comes after its source's number, and its own number in that source.
 Unit = list[tuple[int, int, Part]]
-# What a worker says of a part: its share, its number, `Part.end`, its lines and faults, and
-# whether it held no record at all.
-_Report = tuple[Share, int, int, int, Sequence[Fault], bool]
+# What a worker says of a part: its share, its number, `Part.end`, its lines and faults, whether
+# it held no record at all, and how many of its documents have no text.
+_Report = tuple[Share, int, int, int, Sequence[Fault], bool, int]
 # Decides where a unit's result waits. It gets a name for the unit, whether the result is early
 # (see `Engine.map_lanes`), and the call that makes the result.
 Keep = Callable[[str, bool, Callable[[], Result]], Result]
@@ -126,7 +125,7 @@ def scan(
     `start` is the position that an earlier scan with the same `unit_bytes` had reached.
     With `keep`, the workers read several files at once. Without, this thread cuts each in turn.
     `sift` is given the documents of each part, and returns those that are wanted.
-    Unless it is `quiet`, the log gets the shapes of the records, and any file that had none.
+    Unless it is `quiet`, the log gets the shapes of the records, and what gave no text.
     """
     position = start or Position(0, 0, 0)
     for source in sources:
@@ -143,13 +142,16 @@ def scan(
     # A resumed scan cannot tell what its first source gave before.
     empty = set(range(position.source + bool(position.parts), len(sources)))
     announced: set[str] = set()
+    gaps = Gaps()
     with closing(units), closing(outcomes):
         for result, size, reports in outcomes:
             bad = []
-            for (index, _, shapes), number, end, lines, faults, was_empty in reports:
+            for (index, _, shapes), number, end, lines, faults, was_empty, blanks in reports:
                 path = sources[index].path
                 if not was_empty:
                     empty.discard(index)
+                if blanks:
+                    gaps.records[sources[index].name] += blanks
                 for shape in sorted(shapes - announced) if not quiet else ():
                     announce(shape, repr(sources[index].name))
                     announced.add(shape)
@@ -163,9 +165,9 @@ def scan(
                 bytes_done = bytes_before[index] + end
             shares = tuple(report[0] for report in reports)
             yield Scanned(result, tuple(bad), position, bytes_done, size, shares)
-    if empty and not quiet:
-        message = "%d of the files gave no document, such as %r"
-        _log.warning(message, len(empty), sources[min(empty)].name)
+    if not quiet:
+        gaps.files = [sources[index].name for index in sorted(empty)]
+        gaps.report()
 
 
 def _place(path: str, line: int) -> str:
@@ -215,16 +217,18 @@ def _work(
     by_part, reports = [], []
     for index, number, part in unit:
         records = part.read(field)
-        documents, shapes = records.documents, frozenset[str]()
+        documents, shapes, blanks = records.documents, frozenset[str](), 0
         if isinstance(field, str):
             documents = as_array(documents)
+            blanks = _count_blanks(documents)
         elif documents and isinstance(documents[0], Shaped):
             shapes = frozenset(one.shape for one in documents if one.shape)
+            blanks = sum(isinstance(one, Blank) for one in documents)
             documents = [one.document for one in documents]
         by_part.append(sift(documents) if sift else documents)
         is_empty = not len(documents) and not records.faults
         share = Share(index, len(by_part[-1]), shapes)
-        reports.append((share, number, part.end, records.lines, records.faults, is_empty))
+        reports.append((share, number, part.end, records.lines, records.faults, is_empty, blanks))
     if isinstance(field, str):
         documents = pa.chunked_array(by_part, pa.large_string())
     else:
@@ -232,3 +236,8 @@ def _work(
     name = "-".join(map(str, unit[0][:2] + unit[-1][:2]))
     result = keep(name, is_early, partial(function, documents)) if keep else function(documents)
     return result, sum(part.size for _, _, part in unit), reports
+
+
+def _count_blanks(texts: pa.Array) -> int:
+    empty = pc.binary_length(texts).cast(pa.bool_()).false_count
+    return int(empty + pc.utf8_is_space(texts).true_count)

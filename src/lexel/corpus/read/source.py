@@ -1,11 +1,12 @@
 """One input file: what its name says, and opening it, here, remote, or in a zip archive."""
 
 import io
+import logging
 import os
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,12 +15,14 @@ from typing import Annotated, Any, BinaryIO, cast
 import msgspec
 
 from lexel._support.files import explained
-from lexel.errors import FormatError, LexelError, StorageError
+from lexel.corpus.read.urls import is_remote, remote
+from lexel.errors import FormatError, StorageError
 
 # A number in a manifest or a checkpoint. The bounds are checked when the file is read.
 Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
 
-KINDS = ("jsonl", "json", "parquet", "arrow", "csv", "text", "lines")
+CSV_KINDS = ("csv", "quoted", "unquoted")  # the first is told by the file itself
+KINDS = ("jsonl", "json", "parquet", "arrow", *CSV_KINDS, "text", "lines")
 _KIND_OF_SUFFIX = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),  # which reads arrays too
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
@@ -30,12 +33,14 @@ _KIND_OF_SUFFIX = {
 _CODEC_OF_SUFFIX = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".xz": "xz"}
 _REMOTE_BLOCK_BYTES = 8 << 20
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Source:
     """One input file."""
 
-    path: str  # absolute, or a URL
+    path: str  # absolute, or a URL without its password
     kind: str  # one of KINDS
     size: Count
     version: str  # changes when the file does
@@ -58,6 +63,10 @@ class Source:
         return self.kind not in ("text", "lines")
 
     @property
+    def is_csv(self) -> bool:
+        return self.kind in CSV_KINDS
+
+    @property
     def is_zipped(self) -> bool:
         return False
 
@@ -68,21 +77,39 @@ class Source:
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        if is_remote(self.path):
-            # Our reads are large already, and reading ahead would fetch other workers' bytes.
-            options: dict[str, object] = (
-                {"cache_type": "none"} if self.seekable else {"block_size": 0}
-            )
-            if self.seekable and self.codec:  # one reader takes it all, in small reads
-                options = {"cache_type": "readahead", "block_size": _REMOTE_BLOCK_BYTES}
-            with remote(self.path) as (system, path), system.open(path, **options) as file:
-                yield file
-        else:
-            with explained(self.name), open(self.path, "rb") as file:
-                yield file
-                # Only the size is compared: each node of a cluster may have a copy of another age.
-                if os.fstat(file.fileno()).st_size != self.size:
-                    raise StorageError(f"{self.name}: the file changed while it was read")
+        with explained(self.name), open(self.path, "rb") as file:
+            yield file
+            # Only the size is compared: each node of a cluster may have a copy of another age.
+            if os.fstat(file.fileno()).st_size != self.size:
+                raise StorageError(f"{self.name}: the file changed while it was read")
+
+
+@dataclass(frozen=True)
+class Remote(Source):
+    """A file at a URL."""
+
+    url: str = field(kw_only=True, repr=False)  # with its password, so it is never shown or stored
+
+    @contextmanager
+    def connected(self) -> Iterator[tuple[Any, str]]:
+        """Its file system, and its path there."""
+        with remote(self.url) as (system, path):
+            if system.protocol != "ftp":
+                yield system, path
+                return
+        # An open file passes from thread to thread, and FTP does one transfer on a connection.
+        with remote(self.url, skip_instance_cache=True) as (own, path):
+            own.dircache = system.dircache  # or each file would list its folder again
+            yield own, path
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        # Our reads are large already, and reading ahead would fetch other workers' bytes.
+        options: dict[str, object] = {"cache_type": "none"} if self.seekable else {"block_size": 0}
+        if self.seekable and self.codec:  # one reader takes it all, in small reads
+            options = {"cache_type": "readahead", "block_size": _REMOTE_BLOCK_BYTES}
+        with self.connected() as (system, path), system.open(path, **options) as file:
+            yield file
 
 
 @dataclass(frozen=True)
@@ -137,9 +164,9 @@ def open_zip(archive: Source) -> zipfile.ZipFile:
 
 @lru_cache(4)
 def _open_zip(archive: Source, process: int) -> zipfile.ZipFile:
-    if not is_remote(archive.path):
+    if not isinstance(archive, Remote):
         return zipfile.ZipFile(archive.path)
-    with remote(archive.path) as (system, path):
+    with archive.connected() as (system, path):
         return zipfile.ZipFile(system.open(path))
 
 
@@ -158,7 +185,7 @@ def shown(path: str) -> str:
 
 def split_name(path: str) -> tuple[str, str]:
     """A file's stem and suffix in lower case, less a URL's `?query` or `::archive`."""
-    bare = re.split(r"::|\?", path)[0] if is_remote(path) else path
+    bare = re.split(r"::|\?", path.partition("://")[2])[0] if is_remote(path) else path
     return os.path.splitext(os.path.basename(bare).lower())
 
 
@@ -175,19 +202,18 @@ def is_packed(path: str) -> bool:
     return is_table or split_name(path)[1] in (*_CODEC_OF_SUFFIX, ".zip")
 
 
-def is_remote(path: str) -> bool:
-    return "://" in path
-
-
-@contextmanager
-def remote(url: str, action: str = "read", **options: object) -> Iterator[tuple[Any, str]]:
-    """The file system of `url`, and the path there. Errors in the block come to name `url`."""
-    import fsspec
-
-    try:
-        with explained(url, action):
-            yield fsspec.url_to_fs(url, **options)
-    except LexelError:
-        raise
-    except Exception as error:  # every back end has errors of its own
-        raise StorageError(f"cannot {action} {url}: {' '.join(str(error).split())}") from error
+def warn_of_repeats(paths: Iterable[str]) -> None:
+    """A file may also come again through a link, or by another spelling of its path."""
+    seen = set()
+    for path in paths:
+        identity: object = path
+        if not is_remote(path) or path.startswith("file://"):
+            try:
+                status = os.stat(local := path.removeprefix("file://"))
+                identity = (status.st_dev, status.st_ino or path)
+            except OSError:  # it is in a zip archive
+                identity = os.path.realpath(local)
+        if identity in seen:
+            _log.warning("the inputs name %r more than once, so it is read again", shown(path))
+            return
+        seen.add(identity)

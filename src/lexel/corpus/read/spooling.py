@@ -6,6 +6,7 @@ many workers, twice if need be, and with a checksum by which a later run knows t
 
 import json
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -20,12 +21,15 @@ from typing import Any, BinaryIO, ParamSpec, TypeVar
 import xxhash
 
 from lexel._support.files import explained
-from lexel.corpus.read.source import Alias, Source, is_remote
-from lexel.errors import InputError, StorageError, located
+from lexel.corpus.read.source import Alias, Source
+from lexel.corpus.read.urls import is_remote
+from lexel.errors import InputError, NotFoundError, StorageError, advising_keywords, located
 
 NAME = "records"  # in messages and in a manifest, in the place of a path
 _FOLDER = ".lexel-records"
 _BATCH_ROWS = 1000
+_PATH_END = re.compile(r"^\S*/\S*$|\.[a-z*]\w{0,7}$")
+_SHOWN_CHARACTERS = 60
 
 P = ParamSpec("P")
 Result = TypeVar("Result")
@@ -38,7 +42,7 @@ def taking_records(function: Callable[P, Result]) -> Callable[P, Result]:
     def call(*arguments: P.args, **options: P.kwargs) -> Result:
         bound = signature(function).bind(*arguments, **options)
         given = bound.arguments
-        with ExitStack() as stack:
+        with advising_keywords(), ExitStack() as stack:
             for name in given.keys() & {"inputs", "like"}:
                 given[name] = stack.enter_context(as_paths(given[name], given["out"], name))
             return function(*bound.args, **bound.kwargs)
@@ -63,13 +67,15 @@ def as_paths(
             f"expected records, not a dict of {keys}; of a DatasetDict, pass one split"
         )
     if isinstance(inputs, str | bytes | os.PathLike):
-        yield inputs
+        with _no_texts_among([inputs]):
+            yield inputs
         return
     if not _is_table(inputs):
         first = list(islice(items := iter(inputs), 1))
         inputs = chain(first, items)
         if not first or not isinstance(first[0], Mapping):
-            yield list(inputs)
+            with _no_texts_among(paths := list(inputs)):
+                yield paths
             return
         if check:
             record = json.loads(_as_line(first[0], 1))  # as the reader will see it
@@ -87,6 +93,19 @@ def as_paths(
                 while block := file.read(1 << 20):
                     checksum.update(block)
         yield str(partial.replace(folder / f"{checksum.hexdigest()}.{kind}"))
+
+
+@contextmanager
+def _no_texts_among(paths: list[Any]) -> Iterator[None]:
+    """Say what is wanted, if a path that is not found looks more like a text."""
+    try:
+        yield
+    except NotFoundError as error:
+        name = error.place
+        if name in paths and ("\n" in name or not _PATH_END.search(name)):
+            error.place = f"{name[:_SHOWN_CHARACTERS]!r}{'...' * (len(name) > _SHOWN_CHARACTERS)}"
+            error.python_advice = '[{"text": one} for one in texts], as a str is always a path'
+        raise
 
 
 def unspooled(file: Source) -> Source:

@@ -25,7 +25,7 @@ def is_plain(source: Source, field: str) -> bool:
     try:
         peek(source, field, PEEK_BYTES)
     except FormatError as error:  # conversations, or else a fault that either reader will name
-        return source.kind == "csv" and error.option != "chat"
+        return source.is_csv and error.option != "chat"
     return True
 
 

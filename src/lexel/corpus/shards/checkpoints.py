@@ -15,7 +15,7 @@ from pathlib import Path
 
 from lexel._support.files import explained, sync
 from lexel.corpus.read.inputs import Inputs, Source, find_sources
-from lexel.corpus.read.source import remote
+from lexel.corpus.read.urls import remote, url_of, without_password
 from lexel.corpus.shards import manifest as stored
 from lexel.corpus.shards.manifest import HOLDOUT, MANIFEST, UNFINISHED, Manifest
 from lexel.corpus.shards.output_folder import Folder
@@ -39,8 +39,8 @@ def sources_beside(folder: Folder, inputs: Inputs, read_as: str | None) -> list[
     sources = find_sources(inputs, read_as=read_as, ignore=is_output)
     if not folder.is_remote:
         return sources
-    with remote(folder.name) as (system, root):
-        prefix = system.unstrip_protocol(root) + "/"  # as the sources spell it
+    with remote(folder.url) as (system, root):  # as the sources spell it
+        prefix = without_password(url_of(root, system, folder.url)).rstrip("/") + "/"
     prefixes = prefix, f"{prefix}{HOLDOUT}/"
     return [s for s in sources if not any(_is_output(s.path.removeprefix(p)) for p in prefixes)]
 

@@ -16,7 +16,7 @@ import lexel.chat
 from lexel.chat.request import read_request
 from lexel.chat.shapes import Record
 from lexel.corpus.read.parts import as_array
-from lexel.corpus.read.records import Field, Shaped
+from lexel.corpus.read.records import Blank, Field, Shaped, is_silent
 from lexel.corpus.shards.dedup import DIGEST
 from lexel.corpus.shards.holdout import is_wanted, wanted_texts
 from lexel.corpus.shards.manifest import Settings
@@ -93,13 +93,14 @@ class Encoder:
         """A row of ids and a row for the mask. Done while reading, so that an error has a line."""
         assert self.settings.chat
         request = read_request(record, self.named_field)
-        if not is_wanted(request.messages, self.settings):
-            return Shaped(None, request.example.shape)
+        shaped = Blank if is_silent(messages := request.messages) else Shaped
+        if not is_wanted(messages, self.settings):
+            return shaped(None, request.example.shape)
         try:
             prompt = request.encode(self._chat, now=datetime.fromisoformat(self.settings.chat.date))
         except (LexelError, TypeError) as error:
             raise InputError(str(error)) from None
-        return Shaped(
+        return shaped(
             np.array([prompt.ids, prompt.assistant_mask], np.uint32), request.example.shape
         )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from lexel._support.files import explained, writing
-from lexel.corpus.read.source import is_remote, remote
+from lexel.corpus.read.urls import is_remote, remote, server_of, without_password
 from lexel.corpus.shards.manifest import UNFINISHED
 from lexel.errors import InputError, NotFoundError, StorageError
 
@@ -16,7 +16,8 @@ _UPLOAD_BYTES = 16 << 20  # S3 takes 10,000 blocks, so this allows files of 160 
 
 class Folder:
     def __init__(self, out: str | os.PathLike[str]) -> None:
-        self.name = os.fspath(out).removeprefix("file://")
+        self.url = os.fspath(out).removeprefix("file://")  # or a path; with its password, if any
+        self.name = without_password(self.url) if is_remote(self.url) else self.url
         self.is_remote = is_remote(self.name)
         self._root = Path(self.name).absolute()  # a worker has another current folder
         if os.path.isfile(self.name):
@@ -24,6 +25,15 @@ class Folder:
 
     def place(self, name: str) -> str:
         return f"{self.name.rstrip('/')}/{name}"
+
+    def inside(self, name: str) -> "Folder":
+        return Folder(f"{self.url.rstrip('/')}/{name}")
+
+    def make(self, name: str) -> None:
+        """A folder within a remote one. A server needs that, whereas an object store has none."""
+        if server_of(self.url):
+            with self._remote("write") as (system, root):
+                system.makedirs(f"{root}/{name}", exist_ok=True)
 
     def sizes(self) -> dict[str, int]:
         """The size of each file at the top of a remote folder."""
@@ -54,6 +64,13 @@ class Folder:
     @contextmanager
     def writing(self, name: str) -> Iterator[BinaryIO]:
         """A file that appears whole once the block ends well, and not at all otherwise."""
+        if self.is_remote and server_of(self.url):  # which can rename, unlike an object store
+            with self._remote("write") as (system, root):
+                partial = f"{root}/{UNFINISHED}/partial-{os.urandom(8).hex()}"
+                with system.open(partial, "wb", _UPLOAD_BYTES) as file:
+                    yield file
+                system.mv(partial, f"{root}/{name}")
+            return
         if self.is_remote:
             with self._remote("write") as (system, root):
                 file = system.open(f"{root}/{name}", "wb", _UPLOAD_BYTES, autocommit=False)
@@ -85,4 +102,4 @@ class Folder:
                 system.rm(paths, recursive=UNFINISHED in names)
 
     def _remote(self, action: str) -> AbstractContextManager[tuple[Any, str]]:
-        return remote(self.name, action, use_listings_cache=False)  # others write there too
+        return remote(self.url, action, use_listings_cache=False)  # others write there too

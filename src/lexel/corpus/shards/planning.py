@@ -6,7 +6,7 @@ from datetime import date
 import xxhash
 
 from lexel.corpus.shards.manifest import DTYPES, ChatSettings, Manifest, Settings
-from lexel.errors import InputError
+from lexel.errors import InputError, switch_error
 from lexel.tokenizer import Tokenizer, runtime_of
 
 _IN_WORDS = {"prefix": "the ids before a document", "suffix": "the ids after a document"}
@@ -27,12 +27,12 @@ def choose_dtype(tokenizer: Tokenizer, format: str, dtype: str | None) -> str:
 
 def choose_prefix(tokenizer: Tokenizer, bos: bool | None, chat: bool) -> tuple[int, ...]:
     if chat and bos is not None:
-        raise InputError("the chat template decides on BOS, so --chat takes no --bos or --no-bos")
+        raise InputError("the chat template decides on BOS, so it cannot be turned on or off")
     usual = () if chat or bos is False else runtime_of(tokenizer).rules.post_processor.prefix
     if usual or not bos:
         return usual
     if tokenizer.bos_id is None:
-        raise InputError("this tokenizer has no BOS token; leave out --bos")
+        raise switch_error("this tokenizer has no BOS token", "--no-bos")
     return (tokenizer.bos_id,)
 
 
@@ -41,7 +41,7 @@ def choose_suffix(
 ) -> tuple[int, ...]:
     if separator is not None:
         if eos is False:
-            raise InputError("--separator and --no-eos contradict each other")
+            raise InputError("a separator and no EOS contradict each other")
         if (id := tokenizer.token_to_id(separator)) is None:
             raise InputError(f"the separator {separator!r} is not a token of this vocabulary")
         return (id,)
@@ -51,7 +51,7 @@ def choose_suffix(
         return (tokenizer.eos_id,)
     if usual := runtime_of(tokenizer).rules.post_processor.suffix:  # such as BERT's [SEP]
         return usual
-    raise InputError("this tokenizer has no EOS token; give --separator TOKEN or --no-eos")
+    raise switch_error("this tokenizer has no EOS token, and no separator is given", "--no-eos")
 
 
 def choose_chat(tokenizer: Tokenizer, today: date | None, earlier: Manifest | None) -> ChatSettings:
@@ -78,7 +78,7 @@ def _difference(earlier: Manifest, plan: Manifest) -> str | None:
     if earlier.fingerprint != plan.fingerprint:
         return "another tokenizer"
     if bool(earlier.settings.chat) != bool(plan.settings.chat):
-        return "--chat" if earlier.settings.chat else "no --chat"
+        return "chat turned on" if earlier.settings.chat else "chat turned off"
     if earlier.settings.chat != plan.settings.chat:
         return "another chat template or date"
     for name in (setting.name for setting in fields(Settings)):

@@ -36,6 +36,10 @@ class RemoteJournal(Journal):
                 if sizes.get(name) != contents.size:
                     raise damaged(self.folder.place(name))
 
+    def claim(self) -> None:
+        self.folder.make(UNFINISHED)
+        super().claim()
+
     def state(self) -> State | None:
         self._fetch(f"{UNFINISHED}/{STATE}")
         if state := super().state():

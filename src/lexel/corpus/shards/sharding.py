@@ -33,7 +33,7 @@ from lexel.corpus.shards.output_folder import Folder
 from lexel.corpus.shards.remote_journal import open_remote_journal
 from lexel.corpus.shards.shard_writer import EXCERPTS, SKIPPED, State, counted
 from lexel.corpus.shards.spills import Spills
-from lexel.errors import InputError, StorageError
+from lexel.errors import InputError, StorageError, advising_keywords, switch_error
 from lexel.tokenizer import Tokenizer, load
 
 # Small, because templates are slow and Ctrl-C waits for the units that have begun.
@@ -59,6 +59,7 @@ class Progress:
     tokens: int
 
 
+@advising_keywords()
 def shard(
     inputs: Inputs,
     out: str | os.PathLike[str],
@@ -177,7 +178,7 @@ def _fill_holdout(journal: Journal, encoder: Encoder, job: _Job, rest: Manifest)
             job.progress(replace(progress, documents=documents, tokens=tokens))
 
     held = replace(encoder, settings=replace(encoder.settings, is_holdout=True))
-    with _open_journal(Folder(journal.folder.place(HOLDOUT))) as other:
+    with _open_journal(journal.folder.inside(HOLDOUT)) as other:
         if not _fill(other, held, replace(job, progress=report)).documents:
             _log.warning("no document fell into %r; set a larger share aside", other.folder.name)
 
@@ -268,9 +269,9 @@ def _check_options(
     if not 1 <= operator.index(tokens) < 1 << 62:
         raise InputError(f"a shard cannot hold {tokens} tokens")
     if date and not chat:
-        raise InputError("the date is for chat templates; add --chat")
+        raise switch_error("the date is for chat templates", "--chat")
 
 
 def _check_skipped(skipped: int, skip_bad: bool, out: str) -> None:
     if skipped and not skip_bad:
-        raise InputError(f"{out} holds a run that skipped bad records; add --skip-bad")
+        raise switch_error(f"{out} holds a run that skipped bad records", "--skip-bad")
