@@ -83,7 +83,7 @@ def test_files_of_counts_are_added_up(tmp_path):
     assert read_word_counts(sorted(tmp_path.iterdir())) == {" the": 5, "a\nb": 1, "of": 4}
     for line in ("of\tmany", "of\t50\t3", "of 50 3"):
         (tmp_path / "b.txt").write_text(f"the\t1\n{line}")
-        with pytest.raises(LexelError, match=r"b\.txt line 2: not a word, a tab and its count"):
+        with pytest.raises(LexelError, match=r"b\.txt line 2: (not a word, a tab|the count of)"):
             read_word_counts([tmp_path / "b.txt"])
 
 

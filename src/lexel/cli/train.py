@@ -69,7 +69,7 @@ def command(
         elif keep is not None:
             tok = stages.shrink(shared.open_tokenizer(to_shrink), inputs, out, keep=keep, **options)
         elif word_counts:
-            counts = read_word_counts(Path(name).expanduser() for name in inputs)
+            counts = read_word_counts(inputs)
             tok = stages.train_from_counts(counts, out, progress=options["progress"], **layout)
         else:
             tok = stages.train(inputs, out, plain=plain, **layout, **options)

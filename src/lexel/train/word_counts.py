@@ -3,14 +3,18 @@
 import operator
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
 
 import numpy as np
 
 from lexel import _trainer
-from lexel._support.files import parse_json, read_text
-from lexel._support.text_decoding import to_utf8
+from lexel._support.files import parse_json
+from lexel._support.text_decoding import decode_text, to_utf8
+from lexel.corpus.read.compression import unpacked
+from lexel.corpus.read.gaps import Gaps
+from lexel.corpus.read.inputs import Inputs, Source, find_sources
+from lexel.corpus.read.source import kind_by_name
 from lexel.errors import FormatError, InputError
 from lexel.train.counts import UNBOUNDED, Counts, Cutter, Tally
 from lexel.train.weights import UNIT
@@ -18,15 +22,23 @@ from lexel.train.weights import UNIT
 _MAX_FILE_BYTES = 1 << 30
 _MAX_TEXT_BYTES = 2**62 // UNIT  # of the text that the counts stand for, so that no score overflows
 # Only a tab can follow a word that has spaces in it or after it.
-_LINE = re.compile(r"(?:([^\t]+)\t|( ?\S+) +)([0-9]{1,30})\s*")
+_LINE = re.compile(r"(?:([^\t]+)\t|( ?\S+) +)(\S+)\s*")
+# As a spreadsheet may write a whole number. In 1.000, the point may mark thousands.
+_NUMBER = re.compile(r"[0-9]{1,30}(?:\.0|(?:\.[0-9]{1,20})?[eE]\+?[0-9]{1,2})?")
+_HEADER = re.compile(r"\W*\w+\W+(?:counts?|freq(?:uency)?|n)\W*", re.IGNORECASE)
 
 
-def read_word_counts(paths: Iterable[Path]) -> dict[str, int]:
+def read_word_counts(inputs: Inputs) -> dict[str, int]:
     """The sum of some files, each a JSON object or lines of a word, a tab and its count."""
     counts: Counter[str] = Counter()
-    for path in paths:
-        for word, count in _entries(path):
+    gaps = Gaps()
+    for source in find_sources(inputs, read_as="text"):
+        word = None
+        for word, count in _entries(source):
             counts[word] += count
+        if word is None:
+            gaps.files.append(source.name)
+    gaps.report()
     return counts
 
 
@@ -47,16 +59,33 @@ def tally_of(cutter: Cutter, counts: Mapping[str, int]) -> Tally:
     return tally
 
 
-def _entries(path: Path) -> Iterator[tuple[str, int]]:
-    text = read_text(path, _MAX_FILE_BYTES)
-    if path.suffix.lower() == ".json":
-        found = parse_json(text, path)
-        if not isinstance(found, dict) or any(type(n) is not int or n < 0 for n in found.values()):
-            raise FormatError('not an object of words and counts: {"the": 5}', place=str(path))
-        yield from found.items()
+def _entries(source: Source) -> Iterator[tuple[str, int]]:
+    name, data = source.name, bytearray()
+    with unpacked(source) as (content, _):
+        while block := content.read(1 << 20):
+            data += block
+            if len(data) > _MAX_FILE_BYTES:
+                raise FormatError(f"larger than the limit of {_MAX_FILE_BYTES:,} bytes", place=name)
+    text = decode_text(bytes(data), name)
+    if kind_by_name(source.path) == "jsonl":
+        if not isinstance(found := parse_json(text, name), dict):
+            raise FormatError('not an object of words and counts: {"the": 5}', place=name)
+        yield from ((word, _count(word, str(count), name)) for word, count in found.items())
         return
-    for number, line in enumerate(text.split("\n"), 1):
-        if entry := _LINE.fullmatch(line):
-            yield entry[1] or entry[2], int(entry[3])
-        elif line.strip():
-            raise FormatError("not a word, a tab and its count", place=f"{path} line {number}")
+    for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
+        if not line.strip() or (number == 1 and _HEADER.fullmatch(line)):
+            continue
+        if not (entry := _LINE.fullmatch(line)):
+            cause = f"not a word, a tab and its count: {line!r:.60}"
+            raise FormatError(cause, place=f"{name} line {number}")
+        word, count = entry[1] or entry[2], entry[3]
+        if count[0] == count[-1] == word[0] == word[-1] == '"':  # every cell is quoted
+            word, count = word[1:-1].replace('""', '"'), count[1:-1]
+        yield word, _count(word, count, f"{name} line {number}")
+
+
+def _count(word: str, written: str, place: str) -> int:
+    if not _NUMBER.fullmatch(written) or (number := Decimal(written)) != int(number):
+        cause = f"the count of {word!r:.60} is {written!r:.40}, not a whole number such as 1500"
+        raise FormatError(cause, place=place)
+    return int(number)
