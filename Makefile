@@ -10,7 +10,7 @@ SOURCES := pyproject.toml CMakeLists.txt $(NATIVE)
 
 .PHONY: demo test lint bench bench-chat bench-mix bench-models bench-shards bench-switching bench-training \
 	bench-vocabulary test-long test-neon test-gguf test-llama test-packages test-s3 fuzz fuzz-short adapt-small \
-	test-vllm bench-vllm test-transformers test-versions test-windows restamp compiler clean
+	bench-selection test-gpu test-vllm bench-vllm test-transformers test-versions test-windows restamp compiler clean
 
 demo: $(VENV)/.built
 	@$(BIN)/python scripts/demo.py
@@ -33,15 +33,15 @@ bench: $(VENV)/.dev .venv-peers/.ready
 	$(if $(OPTIONS)$(FILES),,$(BIN)/python -m benchmarks.models)
 
 bench-models bench-shards bench-training: .venv-peers/.ready
-bench-chat bench-mix bench-models bench-shards bench-switching bench-training bench-vocabulary: \
-		bench-%: $(VENV)/.dev
+bench-chat bench-mix bench-models bench-selection bench-shards bench-switching bench-training \
+		bench-vocabulary: bench-%: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.$* $(OPTIONS)
 
 # The whole corpus, every code point in every context, and gigabytes for the memory bounds.
 test-long: $(VENV)/.dev
 	$(PYTEST) -m heavy --ignore tests/assistant --ignore tests/native/test_neon.py \
 		--ignore tests/test_packages.py --ignore tests/web --ignore tests/corpus/shards/test_s3.py \
-		--ignore tests/integrations --ignore tests/platforms
+		--ignore tests/integrations --ignore tests/platforms --ignore tests/test_gpu.py
 
 test-neon: $(VENV)/.dev
 	@command -v aarch64-linux-gnu-g++ >/dev/null && command -v qemu-aarch64 >/dev/null || \
@@ -62,6 +62,13 @@ test-llama: $(VENV)/.llama $(SMOLLM3_GGUF)
 
 $(SMOLLM3_GGUF): | $(VENV)/.llama
 	$(BIN)/lexel convert HuggingFaceTB/SmolLM3-3B --out $@ --quantize Q4_K_M
+
+# This installs nothing, as a GPU's machine often has no network. It needs Lexel with the adapt
+# extra, pytest and pytest-timeout, in .venv or else in PYTHON.
+GPU_PYTHON := $(or $(wildcard $(BIN)/python),$(PYTHON))
+test-gpu:
+	@$(GPU_PYTHON) -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch finds no GPU.")'
+	HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m pytest -q -rA --noconftest -m heavy tests/test_gpu.py
 
 test-packages: $(VENV)/.dev
 	$(PYTEST) -q -m heavy tests/test_packages.py
@@ -98,8 +105,10 @@ fuzz: $(VENV)/.dev
 fuzz-short: $(VENV)/.dev
 	$(BIN)/python scripts/fuzz.py --rounds 1
 
+# With glibc, keeping freed memory saves each step from mapping it anew.
 adapt-small: $(VENV)/.llama
-	$(BIN)/lexel adapt recipes/adapt-small.toml --out out/adapt-small
+	MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=20000000000 \
+		$(BIN)/lexel adapt recipes/adapt-small.toml --out out/adapt-small
 
 restamp: $(VENV)/.built
 	$(BIN)/python scripts/restamp.py

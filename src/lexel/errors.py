@@ -1,8 +1,5 @@
 """The errors that bad input causes. Each message names the place, the cause and the cure."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 
 class LexelError(Exception):
     """The base of every error that bad input causes."""
@@ -72,21 +69,6 @@ def with_option_names(error: DetailedError, **names: str) -> DetailedError:
         error.advice, error.python_advice = names[error.option], ""
     error.args = (str(error),)
     return error
-
-
-@contextmanager
-def advising_keywords() -> Iterator[None]:
-    """For a function that a command also calls: its errors advise `field="body"`, and no flag."""
-    try:
-        yield
-    except DetailedError as error:
-        flag, has_value, _ = error.advice.partition(" ")
-        if error.suggestion and flag.startswith("--"):
-            keyword = flag[2:].removeprefix("no-").replace("-", "_")
-            value = error.suggestion if has_value else not flag.startswith("--no-")
-            error.python_advice = f"{keyword}={value!r}"
-        error.args = (str(error),)
-        raise
 
 
 def switch_error(cause: str, flag: str) -> InputError:

@@ -43,6 +43,19 @@ def test_paths_are_beside_the_recipe_and_hub_ids_stay(tmp_path):
     assert recipe_of(tmp_path, LEAST).model.source == str(tmp_path / "owner/name")
 
 
+@pytest.mark.parametrize("stated", ["", "version = 1"])
+def test_a_recipe_of_version_1_keeps_its_meaning(tmp_path, stated):
+    def changed(recipe):
+        rates = recipe.cpt.embedding_steps, recipe.cpt.vocabulary_learning_rate
+        rounds = recipe.sft.replay_weight, recipe.grpo.finish_reward, recipe.problems[0].validation
+        gate = recipe.gate.min_domain_bytes, recipe.gate.allow_leaks, recipe.gate.control
+        return *rates, *rounds, *gate
+
+    assert changed(recipe_of(tmp_path, stated + LEAST)) == (100, 0, 0, 0, 0, 0, True, False)
+    newest = changed(recipe_of(tmp_path, "version = 2" + LEAST))
+    assert newest == (0, 1e-3, 0.5, 0.2, 200, 20_000, False, True)
+
+
 def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
     saved = codecs.BOM_UTF8 + LEAST.replace("\n", "\r\n").encode()
     assert recipe_of(tmp_path, saved) == recipe_of(tmp_path, LEAST)
@@ -51,7 +64,8 @@ def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("version = 2" + LEAST, "version: this Lexel reads recipes of version 1"),
+        ("version = 3" + LEAST, "version: this Lexel reads recipes of version 1 and 2"),
+        ("gate = 1" + LEAST, "gate: expected `object`"),
         ("rounds = -1" + LEAST, "rounds: expected `int` >= 0"),
         (LEAST + "[grpo]\ngama = 1", "grpo: .*unknown field `gama`"),
         (LEAST + "[grpo]\ngamma = -1", "grpo.gamma: expected `float` >= 0"),
@@ -91,8 +105,11 @@ def test_sums_are_right_and_no_held_out_pair_is_trained_on():
     def pairs(problems):
         return {frozenset(problem.working.split()[:3:2]) for problem in problems}
 
-    assert (len(pairs(sums.train)), len(pairs(sums.test))) == (73, 18)
-    assert not pairs(sums.train) & pairs(sums.test)
+    parts = [pairs(part) for part in (sums.train, sums.validation, sums.test)]
+    assert [len(part) for part in parts] == [59, 14, 18]
+    assert len(set().union(*parts)) == 91
+    whole = read_problems(Problems(sums=12, validation=0))
+    assert (len(pairs(whole.train)), whole.test) == (73, sums.test)
 
 
 def test_problems_are_read_and_tagged_and_test_questions_are_not_trained_on(tmp_path):
@@ -112,6 +129,7 @@ def test_problems_are_read_and_tagged_and_test_questions_are_not_trained_on(tmp_
 
 
 def test_every_worked_gsm8k_problem_is_well_tagged():
-    problems = read_problems(Problems(train=(str(shared("gsm8k/train.jsonl")),))).train
-    assert len(problems) == 7473
+    found = read_problems(Problems(train=(str(shared("gsm8k/train.jsonl")),)))
+    problems = found.train + found.validation
+    assert (len(problems), len(found.validation)) == (7473, 200)
     assert all(check_dcot_tags(problem.solved[1]["content"]) for problem in problems)

@@ -9,8 +9,9 @@ import pytest
 
 import lexel
 from lexel.adapt import adapt
-from lexel.adapt.gate import Answers, Scores, checks
-from lexel.adapt.recipe import Thresholds
+from lexel.adapt.gate import Answers, Scores, check_leaks, checks
+from lexel.adapt.problems import read_problems
+from lexel.adapt.recipe import Problems, Thresholds, read_recipe
 from lexel.adapt.report import page
 from lexel.chat import Chat
 from lexel.corpus import open_shards, shard
@@ -55,8 +56,8 @@ def words_of(reply):
     return re.sub("<[^<>]*>", " ", reply).split()
 
 
-def edited(folder, *changes):
-    text = RECIPE.read_text().replace('"../', f'"{ROOT.as_posix()}/')
+def edited(folder, *changes, recipe=RECIPE):
+    text = recipe.read_text().replace('"../', f'"{ROOT.as_posix()}/')
     for old, new in changes:
         assert old in text
         text = text.replace(old, new)
@@ -71,14 +72,16 @@ def test_every_stage_runs_and_records_the_fingerprint(out, stages, new):
     assert lexel.load(out / "model").fingerprint == new.fingerprint
 
 
-def test_the_stages_record_what_a_release_does_so_that_its_runs_resume(out):
-    """The digests are of reprs, so renaming a field of `Problem` or `Shard` would change them."""
-    from lexel.adapt.stages import _digest
+def test_a_recipe_of_version_1_gives_the_settings_that_its_runs_stored(tmp_path):
+    """They hold digests of reprs, which a renamed field of `Problem` would change."""
+    from lexel.adapt.exam import Exam, digest
+    from lexel.adapt.resources import gather
+    from lexel.adapt.stage_settings import of_training
 
-    def stored(name):
-        return json.loads((out / "stages" / name).read_text())
-
-    assert stored("round-1-sft/stage.json")["settings"] == {
+    recipe = read_recipe(edited(tmp_path, recipe=ROOT / "tests/stored/adapt-recipe-v1.toml"))
+    resources = gather(recipe)
+    settings = of_training(recipe, resources.problems, None)
+    assert settings["sft"] == {
         "sft.steps": 120,
         "sft.learning_rate": 0.005,
         "sft.batch": 4,
@@ -91,10 +94,11 @@ def test_the_stages_record_what_a_release_does_so_that_its_runs_resume(out):
         "model.lora_rank": 0,
         "model.precision": "auto",
     }
-    assert stored("cpt/stage.json")["settings"]["cpt.corpus"] == ["LICENSE (11,358 bytes)"]
-    assert stored("cpt/scores.json")["exam"] == "0a9482b7192cd570"
+    assert settings["cpt"]["cpt.corpus"] == ["LICENSE (11,358 bytes)"]
+    assert [len(one) for one in settings.values()] == [11, 13, 11, 14, 7]
+    assert Exam(recipe, resources, print).id == "0a9482b7192cd570"
     shards = open_shards(ROOT / "tests/stored/shards-v1/npy")
-    assert _digest(shards.manifest.shards) == "cf815e0ab7afa0ac"
+    assert digest(shards.manifest.shards) == "cf815e0ab7afa0ac"
 
 
 def test_each_stage_learns(stages):
@@ -145,7 +149,11 @@ def test_the_command_judges_again_without_training_and_fails_with_the_gate(out, 
 def test_a_round_can_be_added_and_a_stage_with_nothing_to_learn_says_so(out, tmp_path):
     shutil.copytree(out, moved := tmp_path / "moved", symlinks=True)
     shutil.rmtree(moved / "stages/round-1-sft")
-    changes = [("rounds = 1", "rounds = 2"), ('"Q8_0"', '"none"'), ("[sft]", "[sft]\nlength = 2")]
+    changes = [
+        ("rounds = 1", "rounds = 2"),
+        ('"Q8_0"', '"none"'),
+        ("replay_weight = 0.05", "length = 2\nreplay_weight = 0"),
+    ]
     report = adapt(edited(tmp_path, *changes, ('"coin"', '"coin"\ngrpo_weight = 0')), moved)
     assert (report.model.resolve().name, report.gguf) == ("cpt", None)
     assert not (moved / "model.gguf").exists()
@@ -178,6 +186,41 @@ def test_a_mistake_for_a_later_stage_is_found_before_the_first(tmp_path, change,
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            ("min_domain_bytes = 1000", ""),
+            "code have 1,800 bytes, and gate.min_domain_bytes is 20,000",
+        ),
+        (("/LICENSE", "/tests/stored/conversations-0001.sql"), "1 of the 1 passages of code"),
+        (("[sft]", '[sft]\nconversations = "a.jsonl"'), "1 of the 6 questions of sums"),
+    ],
+)
+def test_an_unfair_gate_is_refused_before_any_stage(tmp_path, change, message):
+    question = read_problems(Problems(sums=3)).test[0].question.upper()
+    turns = [{"role": "user", "content": question}, {"role": "assistant", "content": "No."}]
+    (tmp_path / "a.jsonl").write_text(json.dumps({"messages": turns}))
+    with pytest.raises(lexel.LexelError, match=message):
+        adapt(edited(tmp_path, change), tmp_path / "out")
+    assert not (tmp_path / "out/stages/original").exists()
+
+
+def test_a_leak_that_is_allowed_or_partial_is_a_warning(caplog):
+    tests = {"passages of code": ["a", "b"]}
+    check_leaks(tests, {"a": 0.5, "b": 0}, Thresholds())
+    assert not caplog.messages
+    check_leaks(tests, {"a": 0.8, "b": 0}, Thresholds())
+    check_leaks(tests, {"a": 1, "b": 0}, Thresholds(allow_leaks=True))
+    assert ["1 of the 2 passages of code" in line for line in caplog.messages] == [True, True]
+
+
+def test_the_control_is_the_original_after_the_same_text(report, stages):
+    original = report["models"]["original"]["bits_per_byte"]["code"]
+    assert 0.8 * original < report["control"]["bits_per_byte"]["code"] < original
+    assert [point["tokens"] for point in stages["cpt"]["facts"]["curve"]] == [128, 640]
+
+
 def test_a_pass_says_if_no_quantized_model_was_checked(out, report, tmp_path):
     assert report["quantized"] is HAS_LLAMA
     shutil.copytree(out, moved := tmp_path / "moved", symlinks=True)
@@ -196,7 +239,7 @@ def test_another_precision_or_other_text_in_the_shards_stops_a_resumed_run(out, 
             raise KeyboardInterrupt
 
     shutil.rmtree(moved / "stages/cpt-embeddings")
-    changes = ("corpus = ", 'shards = "shards"  # '), ("embedding_steps = 8", "embedding_steps = 0")
+    changes = ("corpus = ", 'shards = "shards"  # '), ("embedding_steps = 4", "embedding_steps = 0")
     recipe = edited(tmp_path, *changes)
     shard(RECIPE, tmp_path / "shards", new)
     with pytest.raises(KeyboardInterrupt):
@@ -208,7 +251,7 @@ def test_another_precision_or_other_text_in_the_shards_stops_a_resumed_run(out, 
 
 
 def test_the_page_has_its_curves_and_keeps_replies_as_text(out, report):
-    assert (out / "report.html").read_text().count("<img ") == 4
+    assert (out / "report.html").read_text().count("<img ") == 5
     document = json.loads(json.dumps(report))
     document["models"]["adapted"]["answers"]["sums"]["first_reply"] = "<script>x</script>"
     assert "<script" not in (html := page(document))

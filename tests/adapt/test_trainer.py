@@ -1,24 +1,24 @@
-"""The transplant, the rows that the stages learn from, and what each stage moves."""
+"""The rows that the stages learn from, and what each stage moves."""
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
-import transformers
 
 from lexel import LexelError
 from lexel.adapt import examples, networks
 from lexel.adapt.examples import UNSCORED, Rollout
 from lexel.adapt.grpo import focal_weights, make_trainer, reinforce
 from lexel.adapt.problems import Problem, ProblemSet
-from lexel.adapt.recipe import Grpo, Network, Problems, Schedule, Sft
+from lexel.adapt.recipe import Grpo, Network, Problems, Recipe, Schedule, Sft
 from lexel.adapt.resources import HeldOut
+from lexel.adapt.rounds import Rounds
 from lexel.adapt.scores import TorchSubject, bits_per_byte
 from lexel.adapt.trainer import supervise
-from lexel.adapt.transplant import randomize, spell, transplant
 from lexel.chat import Chat
-from tests.material import SMOLLM2
+from lexel.train.journal import Journal, Outcome
 
 SUM = Problem("What is 2 + 3?", "5", "2 + 3 = 5")
 ROWS = [examples.labelled([300, 301, 302, 303], [0, 1, 1, 1])] * 2
@@ -32,48 +32,6 @@ PASSAGE = (
 def changed(job):
     before, after = (networks.load(f, torch.float32).state_dict() for f in (job.start, job.folder))
     return {name: after[name] != before[name] for name in before if name != "lm_head.weight"}
-
-
-@pytest.mark.parametrize("tied", [True, False])
-def test_shared_tokens_are_copied_and_new_ones_built_from_their_spelling(old, new, tied):
-    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
-    config = transformers.LlamaConfig(
-        vocab_size=old.vocab_size, num_hidden_layers=1, tie_word_embeddings=tied, **sizes
-    )
-    model = transformers.LlamaForCausalLM(config)
-    model.generation_config.suppress_tokens = [7]
-    was_in, was_out = model.model.embed_tokens.weight.clone(), model.lm_head.weight.clone()
-    transplant(model, spell(old, new), new)
-    now_in, now_out = model.model.embed_tokens.weight, model.lm_head.weight
-
-    assert len(now_in) == len(now_out) == model.config.vocab_size == 52_000
-    assert (now_in is now_out) == tied
-    for text in (" the", "7", "\n", "<|im_end|>"):
-        assert torch.equal(now_in[new.token_to_id(text)], was_in[old.token_to_id(text)])
-        assert torch.equal(now_out[new.token_to_id(text)], was_out[old.token_to_id(text)])
-    one, two, twelve = old.token_to_id("1"), old.token_to_id("2"), new.token_to_id("12")
-    torch.testing.assert_close(now_out[twelve], (was_out[one] + 0.8 * was_out[two]) / 1.8)
-    if not tied:
-        torch.testing.assert_close(now_in[twelve], (0.8 * was_in[one] + was_in[two]) / 1.8)
-    torch.testing.assert_close(now_out[ord("7")], was_out.mean(0))  # never emitted
-    assert torch.equal(now_in[new.eos_id], was_in[old.markers["<|endoftext|>"]])
-    assert model.generation_config.eos_token_id == list(new.stop_ids)
-    assert model.generation_config.suppress_tokens is None
-
-
-def test_a_real_model_does_better_transplanted_than_with_random_embeddings(old, new):
-    model = transformers.AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32)
-
-    def bits(tokenizer):
-        subject = TorchSubject(model, tokenizer.vocab_size)
-        return bits_per_byte(subject, tokenizer, [HeldOut("text", [PASSAGE], 1, 1)])["text"]
-
-    original = bits(old)
-    transplant(model, spell(old, new), new)
-    transplanted = bits(new)
-    torch.manual_seed(0)
-    randomize(model)
-    assert original < transplanted < 0.8 * bits(new)
 
 
 def test_bits_per_byte_of_a_model_that_knows_nothing(job, new):
@@ -150,7 +108,7 @@ def scripted(job, gamma, texts):
     """A trainer for one step whose model "samples" these replies, a byte at a time."""
     end = job.tokenizer.markers["<|im_end|>"]
     replies = [[*text.encode(), end] for text in texts]
-    settings = Grpo(1, 1e-3, len(texts), group=4, gamma=gamma, tags_reward=0.5)
+    settings = Grpo(1, 1e-3, len(texts), group=4, gamma=gamma, tags_reward=0.5, finish_reward=0)
     trainer = make_trainer(job, [SUM] * (len(texts) // 4), settings)
     trainer._generate_single_turn = lambda *_: (replies, None, None)
     return trainer, replies
@@ -208,3 +166,34 @@ def test_grpo_with_nothing_to_learn_from_says_so(job, network):
     assert outcome.summary.startswith("nothing to learn from")
     assert (outcome.changed, outcome.facts["right"], outcome.facts["groups"]) == (False, 0, 1)
     assert not list(job.folder.glob("*.safetensors"))
+
+
+def test_a_reply_that_ends_earns_more_than_one_that_is_cut(job):
+    trainer = make_trainer(job, [SUM], Grpo(1, batch=2, group=2))
+    reply = job.tokenizer.encode(RIGHT)
+    replies = [[*reply, job.tokenizer.markers["<|im_end|>"]], reply]
+    assert trainer._reward([[1]] * 2, replies, ["5"] * 2) == pytest.approx([1.4, 1.2])
+
+
+def test_a_model_is_kept_only_if_none_did_better_on_the_validation_problems(job, monkeypatch):
+    problems = ProblemSet(Problems(), [SUM], [], [SUM, Problem("What is 3 + 3?", "6")])
+    resources = SimpleNamespace(problems=[problems])
+    journal = Journal(job.folder, "", print)
+    keep = Rounds(Recipe(), resources, None, journal)._kept_if_best
+    end = job.tokenizer.markers["<|im_end|>"]
+
+    def stage(name, *texts):
+        def work(folder):
+            networks.save(job.load(), job.tokenizer, folder)
+            return keep(replace(job, folder=folder), Outcome(""))
+
+        replies = [[*job.tokenizer.encode(text), end] for text in texts]
+        monkeypatch.setattr(TorchSubject, "replies", lambda *_: replies)
+        folder, outcome = journal.run(name, {}, work), journal.records[name].outcome
+        assert (folder / "model.safetensors").exists() == outcome.changed
+        return outcome.facts["validation"], outcome.changed
+
+    assert stage("first", RIGHT, RIGHT) == (0.9, True)
+    assert stage("worse", WRONG, BARE) == (0.3, False)
+    assert stage("less bad", RIGHT, BARE) == (0.8, False)
+    assert stage("best", RIGHT, WRONG) == (1.4, True)

@@ -1,16 +1,21 @@
 """Moving a pretrained model onto a new vocabulary. Importing this loads no model library."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TypeVar
 
 from lexel._support.extras import require
 from lexel.adapt.gate import Check, Report
 from lexel.adapt.recipe import read_recipe
 from lexel.adapt.resources import gather
+from lexel.errors import InputError
+from lexel.tokenizer import Tokenizer, load
 from lexel.train.journal import Progress, open_journal
 
-__all__ = ["Check", "Report", "adapt"]
+__all__ = ["Check", "Report", "adapt", "resize"]
 
+_Model = TypeVar("_Model")
 _LIBRARIES = ("torch", "transformers", "accelerate", "datasets", "peft", "trl", "math_verify")
 
 
@@ -25,9 +30,31 @@ def adapt(
     `progress` is given a line of text now and then. The report is true if Gate 1 passed.
     """
     plan = read_recipe(Path(recipe))
-    require("adapt", *_LIBRARIES, "matplotlib")
+    require("adapt", *_LIBRARIES, "matplotlib", "ahocorasick_rs")
     resources = gather(plan)
     with open_journal(Path(out), resources.tokenizer.fingerprint, progress) as journal:
         from lexel.adapt.stages import Stages  # slow, so only once all else is checked
 
         return Stages(plan, resources, journal).run()
+
+
+def resize(
+    model: _Model,
+    old: Tokenizer | str | os.PathLike[str],
+    new: Tokenizer | str | os.PathLike[str],
+    *,
+    texts: Iterable[str] | None = None,
+) -> _Model:
+    """Move a transformers language model from the vocabulary `old` to `new`, in place.
+
+    `new` may be extended, shrunk or altogether new. `texts` are a sample of what the model will
+    read, of which up to 40 MB is counted on. Without them, the model writes a small sample itself.
+    """
+    if isinstance(texts, str | bytes | os.PathLike):
+        raise InputError("texts must be a list or other iterable of texts, not one text or a path")
+    require("torch", "torch", "transformers")
+    from lexel.adapt.transplant.resizing import transplant
+
+    old, new = (one if isinstance(one, Tokenizer) else load(one) for one in (old, new))
+    transplant(model, old, new, texts)
+    return model

@@ -51,12 +51,13 @@ class Pretraining:
 
     windows: Windows
     chosen: NDArray[np.int64]
+    respell: Callable[[list[int]], list[int]] = list  # for a model with another vocabulary
 
     def __len__(self) -> int:
         return len(self.chosen)
 
     def __getitem__(self, index: int) -> Row:
-        ids = self.windows[self.chosen[index]].tolist()
+        ids = self.respell(self.windows[self.chosen[index]].tolist())
         return {"input_ids": ids, "labels": ids}
 
 
@@ -74,9 +75,14 @@ def pretraining(shards: Shards, length: int, skip: int, count: int, seed: int) -
 
 
 def conversations(
-    settings: Sft, talks: Shards | None, problems: Sequence[ProblemSet], chat: Chat, seed: int
+    settings: Sft,
+    talks: Shards | None,
+    problems: Sequence[ProblemSet],
+    chat: Chat,
+    seed: int,
+    replay: Pretraining | None = None,
 ) -> list[Row]:
-    """A stage's worth of conversations and worked problems, drawn by their weights."""
+    """A stage's worth of conversations, worked problems and `replay`, drawn by their weights."""
     random = np.random.default_rng(seed)
 
     def of_talk(shards: Shards, number: int) -> Row:
@@ -98,6 +104,9 @@ def conversations(
         worked = [problem for problem in some.train if problem.working]
         rows = _endless(partial(of_problem, worked), len(worked), settings.length, random)
         streams.append((some.settings.sft_weight, rows))
+    if replay:
+        rows = _endless(replay.__getitem__, len(replay), settings.length, random)
+        streams.append((settings.replay_weight, rows))
     return _mixed(streams, settings.sequences, random)
 
 

@@ -1,10 +1,17 @@
 """Gate 1, which decides whether an adapted model is good enough by the recipe's thresholds."""
 
-from collections.abc import Iterator, Mapping
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from lexel.adapt.recipe import Thresholds
+from lexel.errors import InputError
+
+# Logs and code share much boilerplate, so most of a passage may be found without it being a copy.
+_MOSTLY, _WHOLLY = 0.5, 0.9
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -80,3 +87,24 @@ def checks(
             yield Check(
                 f"{model} well tagged, {name}", one.well_tagged, limits.min_well_tagged, True
             )
+
+
+def check_leaks(
+    tests: Mapping[str, Sequence[str]], shares: Mapping[str, float], limits: Thresholds
+) -> None:
+    """`shares` has how much of each passage and question is in the training text."""
+
+    def found(least: float) -> str:
+        return "; ".join(
+            f"{len(some)} of the {len(items)} {name}, such as {some[0][:60]!r}"
+            for name, items in tests.items()
+            if (some := [item for item in items if shares[item] > least])
+        )
+
+    if (leaks := found(_WHOLLY)) and not limits.allow_leaks:
+        raise InputError(
+            f"Gate 1's test material occurs in the training text: {leaks}. "
+            "Test on other sources, or take these out of the training text"
+        )
+    if leaks := found(_MOSTLY):
+        _log.warning("Gate 1 may flatter the model, as the training text has most of %s", leaks)

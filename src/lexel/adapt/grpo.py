@@ -41,14 +41,12 @@ class FocalTrainer(trl.GRPOTrainer):  # type: ignore[misc]
         self, prompts: list[list[int]], completion_ids: list[list[int]], answer: list[str], **_: Any
     ) -> list[float]:
         for prompt, reply, expected in zip(prompts, completion_ids, answer, strict=True):
-            verdict = judge(reply, expected, self._lexel)
-            finished = reply[-1] in self._lexel.stop_ids
-            rollout = Rollout(prompt, reply, verdict.right, verdict.well_tagged, finished)
-            self.rollouts.append(rollout)
+            one = judge(reply, expected, self._lexel)
+            self.rollouts.append(Rollout(prompt, reply, one.right, one.well_tagged, one.finished))
         return [self._worth(one) for one in self.rollouts[-len(prompts) :]]
 
     def _worth(self, rollout: Rollout) -> float:
-        return rollout.right + self._settings.tags_reward * rollout.well_tagged
+        return self._settings.reward(rollout.right, rollout.well_tagged, rollout.finished)
 
     def _tokenize_prompts(self, prompts: list[list[int]]) -> tuple[Any, None, dict[str, Any]]:
         return prompts, None, {}

@@ -2,8 +2,9 @@
 
 import random
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 from lexel.adapt.recipe import Problems
 from lexel.chat.shapes import Record
@@ -45,36 +46,44 @@ class ProblemSet:
     settings: Problems
     train: list[Problem]
     test: list[Problem]  # those that Gate 1 asks
+    validation: list[Problem] = field(default_factory=list)  # those that choose the best model
 
 
 def read_problems(settings: Problems) -> ProblemSet:
     if settings.sums:
-        train, test = _sums(settings.sums)
+        groups = _sums(settings.sums)
+        held = round(len(groups) * _HELD_OUT)
+        groups, test = groups[held:], list(chain(*groups[:held]))
+        train = list(chain(*groups))
     else:
+        same: dict[str, list[Problem]] = {}
         train, test = _read(settings.train, settings), _read(settings.test, settings)
+        for problem in train:
+            same.setdefault(problem.question, []).append(problem)
+        groups = list(same.values())
     test = test[: settings.questions]
     asked = {problem.question for problem in test}
-    return ProblemSet(settings, [one for one in train if one.question not in asked], test)
+    groups = [group for group in groups if group[0].question not in asked]
+
+    # A group goes whole to one side, or training would give the answer away.
+    validation: list[Problem] = []
+    for group in random.Random(0).sample(groups, int(len(groups) * _HELD_OUT)):
+        if len(validation) + len(group) <= settings.validation:
+            validation += group
+    asked |= {problem.question for problem in validation}
+    train = [problem for problem in train if problem.question not in asked]
+    return ProblemSet(settings, train, test, validation)
 
 
-def _sums(largest: int) -> tuple[list[Problem], list[Problem]]:
-    """Sums and differences of two numbers. A pair held out for the test is in no other sum."""
+def _sums(largest: int) -> list[list[Problem]]:
+    """For each pair of numbers, in random order: their sum both ways, and their difference."""
     pairs = [(a, b) for a in range(largest + 1) for b in range(a + 1)]
     random.Random(0).shuffle(pairs)
-
-    def problems(some: list[tuple[int, int]]) -> list[Problem]:
-        return [
-            Problem(f"What is {term}?", str(value), f"{term} = {value}")
-            for a, b in some
-            for term, value in {
-                f"{a} + {b}": a + b,
-                f"{b} + {a}": a + b,
-                f"{a} - {b}": a - b,
-            }.items()
-        ]
-
-    held = round(len(pairs) * _HELD_OUT)
-    return problems(pairs[held:]), problems(pairs[:held])
+    terms = ({f"{a} + {b}": a + b, f"{b} + {a}": a + b, f"{a} - {b}": a - b} for a, b in pairs)
+    return [
+        [Problem(f"What is {term}?", str(n), f"{term} = {n}") for term, n in some.items()]
+        for some in terms
+    ]
 
 
 def _read(files: Files, settings: Problems) -> list[Problem]:

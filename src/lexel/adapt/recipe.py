@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -14,7 +14,15 @@ from lexel.assistant.conversion.to_gguf import PRECISIONS
 from lexel.errors import FormatError
 from lexel.train.recipe_file import Count, Files, Section, Text, one_of, open_recipe
 
-VERSION = 1
+VERSION = 2
+# Each key that version 1 lacks, with the value that does what that version did.
+ADDED_IN_2: dict[str, dict[str, Any]] = {
+    "cpt": {"vocabulary_learning_rate": 0},
+    "sft": {"replay_weight": 0},
+    "grpo": {"finish_reward": 0},
+    "problems": {"validation": 0},
+    "gate": {"min_domain_bytes": 0, "allow_leaks": True, "control": False},
+}
 
 _NAME = r"[a-z0-9][a-z0-9_-]{0,39}"
 _MAX_OPERAND = 999
@@ -51,14 +59,21 @@ class Cpt(Schedule, frozen=True):  # continued pretraining
     field: Text = "text"
     shards: str = ""
     length: _Several = 1024
-    embedding_steps: Count = 100
+    embedding_steps: Count = 0
     embedding_learning_rate: _Rate = 1e-3
+    vocabulary_learning_rate: _Share = 1e-3  # 0 trains the embeddings and head like the layers
+
+    @property
+    def windows(self) -> int:
+        """How many both of its stages read."""
+        return (self.embedding_steps + self.steps) * self.batch * self.accumulate
 
 
 class Sft(Schedule, frozen=True):  # supervised fine-tuning
     length: _Several = 1024
     conversations: Files = Files()
     conversations_weight: _Factor = 1.0
+    replay_weight: _Factor = 0.5  # of CPT's corpus
 
 
 class Grpo(Schedule, frozen=True):
@@ -69,6 +84,10 @@ class Grpo(Schedule, frozen=True):
     temperature: Annotated[float, Meta(ge=0.01, le=10)] = 1.0
     max_tokens: _Positive = 256
     tags_reward: _Factor = 0.2  # a right answer earns 1
+    finish_reward: _Factor = 0.2
+
+    def reward(self, right: bool, well_tagged: bool, finished: bool) -> float:
+        return right + self.tags_reward * well_tagged + self.finish_reward * finished
 
 
 class Problems(Section, frozen=True):
@@ -82,6 +101,7 @@ class Problems(Section, frozen=True):
     grpo_weight: _Factor = 1.0
     questions: _Positive = 200  # how many Gate 1 asks
     max_tokens: _Positive = 256  # in a reply to one of those
+    validation: Count = 200  # the most that are set aside from `train`, to choose the model by
 
 
 class Domain(Section, frozen=True):
@@ -102,6 +122,9 @@ class Thresholds(Section, frozen=True):
     min_tokens_saved: Annotated[float, Meta(ge=-10, le=1)] = 0.05
     min_accuracy: _Share = 0.5
     min_well_tagged: _Share = 0.95
+    min_domain_bytes: Count = 20_000  # of passages; on less, one passage can decide the gate
+    allow_leaks: bool = False  # of test material into the training text; they are then warned of
+    control: bool = True
 
 
 class Recipe(Section, frozen=True):
@@ -118,10 +141,16 @@ class Recipe(Section, frozen=True):
     quantize: Quantize = Quantize()
     gate: Thresholds = Thresholds()
 
+    @property
+    def windows(self) -> int:
+        """The most windows of CPT's corpus that a run reads."""
+        replayed = self.rounds * self.sft.sequences if self.sft.replay_weight else 0
+        return self.cpt.windows + replayed
+
 
 def read_recipe(path: Path) -> Recipe:
     folder = path.resolve().parent
-    with open_recipe(path, VERSION, Recipe, folder) as recipe:
+    with open_recipe(path, VERSION, Recipe, folder, _upgrade) as recipe:
         for key, cause in _mistakes(recipe):
             raise FormatError(cause, place=key)
         model, cpt = recipe.model, recipe.cpt
@@ -134,6 +163,15 @@ def read_recipe(path: Path) -> Recipe:
             cpt=replace(cpt, shards=cpt.shards and str(folder / os.path.expanduser(cpt.shards))),
             quantize=Quantize(one_of("quantize.type", recipe.quantize.type, types)),
         )
+
+
+def _upgrade(document: dict[str, Any], version: int) -> None:
+    defaults = ADDED_IN_2 | {"cpt": ADDED_IN_2["cpt"] | {"embedding_steps": 100}}
+    for name, values in defaults.items():
+        found = document.get(name) if name == "problems" else document.setdefault(name, {})
+        for table in found if isinstance(found, list) else [found]:
+            if isinstance(table, dict):  # if not, validation will say so
+                table.update(values | table)
 
 
 def _local_or_named(folder: Path, name: str) -> str:
@@ -150,9 +188,9 @@ def _mistakes(recipe: Recipe) -> Iterator[tuple[str, str]]:
         yield "model.source", "name the model to adapt: a hub id or a folder"
     if bool(cpt.corpus) == bool(cpt.shards):
         yield "cpt", "give either corpus, or shards that lexel shard has written"
-    whole_cpt = replace(cpt, steps=cpt.steps + cpt.embedding_steps)
-    for key, schedule in {"cpt": whole_cpt, "sft": recipe.sft, "grpo": grpo}.items():
-        if schedule.sequences > _MAX_SEQUENCES:
+    sizes = {"cpt": cpt.windows, "sft": recipe.sft.sequences, "grpo": grpo.sequences}
+    for key, size in sizes.items():
+        if size > _MAX_SEQUENCES:
             yield key, f"past the limit of {_MAX_SEQUENCES:,} sequences in one stage"
     if grpo.batch * grpo.accumulate % grpo.group:
         yield "grpo.group", "must divide batch times accumulate, the rollouts in one step"

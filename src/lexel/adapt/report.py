@@ -34,10 +34,11 @@ def write_report(
     model: Path,
     gguf: Path | None,
 ) -> Report:
-    """`scores` has each stage's, the "adapted" model's and those of "random" embeddings."""
+    """`scores` has each stage's, and the "adapted", "random" and perhaps "control" model's."""
     models = {name: scores[key] for name, key in _MODELS.items() if key in scores}
     saved = {one.name: 1 - one.new_tokens / one.old_tokens for one in resources.domains}
     report = Report(list(checks(models, saved, recipe.gate)), model, gguf)
+    control = scores.get("control")
     document = {
         "version": VERSION,
         "passed": bool(report),
@@ -49,6 +50,7 @@ def write_report(
         "tokens_saved": saved,
         "models": {name: asdict(one) for name, one in models.items()},
         "random_embeddings": {"bits_per_byte": scores["random"].bits_per_byte},
+        "control": {"bits_per_byte": control.bits_per_byte} if control else None,
         "stages": [
             {
                 "name": name,
@@ -73,6 +75,7 @@ def page(document: Mapping[str, Any]) -> str:
     stages = document["stages"]
     charts = {
         "Bits per byte after each stage": _bits(stages),
+        "Bits per byte during CPT, as a ratio to the original's": _curve(stages),
         "Answers after each stage": _answers(stages),
         "Loss at each step": _steps(stages, "loss"),
         "Mean reward at each step of F-GRPO": _steps(stages, "reward"),
@@ -86,6 +89,18 @@ def _bits(stages: Sequence[Entry]) -> Any:
     for domain in stages[0]["bits_per_byte"]:
         axes.plot([stage["bits_per_byte"][domain] for stage in stages], "o-", ms=3, label=domain)
     axes.set_ylim(bottom=0)
+    return axes
+
+
+def _curve(stages: Sequence[Entry]) -> Any:
+    axes = _axes()
+    for stage in stages:
+        if points := stage["facts"].get("curve"):
+            points = [*points, {**stage, "tokens": stage["facts"]["tokens"]}]
+            for domain, original in stages[0]["bits_per_byte"].items():
+                ratios = [point["bits_per_byte"][domain] / original for point in points]
+                axes.semilogx([one["tokens"] for one in points], ratios, "o-", ms=3, label=domain)
+    axes.set_xlabel("tokens")
     return axes
 
 

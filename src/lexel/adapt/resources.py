@@ -38,10 +38,19 @@ class HeldOut:
 @dataclass(frozen=True)
 class Resources:
     source: Path  # the original model's folder; its weights may not have been fetched yet
+    original: "lexel.Tokenizer"
     tokenizer: "lexel.Tokenizer"
     chat: Chat
     problems: list[ProblemSet]
     domains: list[HeldOut]
+
+    @property
+    def tests(self) -> dict[str, list[str]]:
+        """Gate 1's material, by a name such as "passages of code"."""
+        return {f"passages of {domain.name}": domain.passages for domain in self.domains} | {
+            f"questions of {some.settings.name}": [problem.question for problem in some.test]
+            for some in self.problems
+        }
 
 
 def gather(recipe: Recipe) -> Resources:
@@ -62,7 +71,17 @@ def gather(recipe: Recipe) -> Resources:
             raise UnsupportedError(f'{error}; or else set quantize.type to "none"') from error
     original = lexel.load(source)
     domains = [_held_out(domain, original, tokenizer) for domain in recipe.domains]
-    return Resources(source, tokenizer, Chat(tokenizer), problems, domains)
+    for domain in domains:
+        size, least = (
+            sum(len(one.encode()) for one in domain.passages),
+            recipe.gate.min_domain_bytes,
+        )
+        if size < least:
+            raise InputError(
+                f"the passages of {domain.name} have {size:,} bytes, and gate.min_domain_bytes is "
+                f"{least:,}; name more documents, or raise passages or passage_bytes"
+            )
+    return Resources(source, original, tokenizer, Chat(tokenizer), problems, domains)
 
 
 def _sample(key: str, files: Files, field: Field) -> None:

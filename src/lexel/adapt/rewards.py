@@ -28,13 +28,15 @@ class Verdict:
     text: str
     right: bool
     well_tagged: bool
+    finished: bool  # whether the model ended it, and not the limit on its length
 
 
 def judge(ids: Sequence[int], answer: str, tokenizer: "lexel.Tokenizer") -> Verdict:
     """Judge a reply's ids against the right `answer`. Only the final stop id is left out."""
-    spoken = ids[:-1] if ids and ids[-1] in tokenizer.stop_ids else ids
-    text = tokenizer.decode(spoken)
-    return Verdict(text, is_right(text, answer), bool(check_dcot_tags(text, tokenizer=tokenizer)))
+    finished = bool(ids) and ids[-1] in tokenizer.stop_ids
+    text = tokenizer.decode(ids[:-1] if finished else ids)
+    well_tagged = bool(check_dcot_tags(text, tokenizer=tokenizer))
+    return Verdict(text, is_right(text, answer), well_tagged, finished)
 
 
 def is_right(reply: str, answer: str) -> bool:

@@ -13,8 +13,10 @@ import transformers
 import lexel
 from lexel.adapt.gate import Answers, Scores
 from lexel.adapt.problems import Problem, ProblemSet
+from lexel.adapt.recipe import Problems
 from lexel.adapt.resources import HeldOut, Resources
-from lexel.adapt.rewards import judge
+from lexel.adapt.rewards import Verdict, judge
+from lexel.adapt.transplant.resizing import opening
 from lexel.assistant.backends.backend import default_threads
 from lexel.chat import Chat
 from lexel.errors import InputError
@@ -116,16 +118,14 @@ def bits_per_byte(
     subject: Subject, tokenizer: "lexel.Tokenizer", domains: Sequence[HeldOut]
 ) -> dict[str, float]:
     """The loss in each domain. A passage follows a line break, so its first token is scored too."""
-    runtime = runtime_of(tokenizer)
-    line_break = tokenizer.encode("\n", add_special_tokens=False)
-    opening = [*runtime.rules.post_processor.prefix, *line_break]
+    runtime, before = runtime_of(tokenizer), opening(tokenizer)
     found = {}
     for domain in domains:
         nats = 0.0
         for passage in domain.passages:
-            ids = opening + runtime.encode_part(passage, plain=True, at_start=False)
+            ids = before + runtime.encode_part(passage, plain=True, at_start=False)
             _check_fit(subject, len(ids), f"passage_bytes for {domain.name}")
-            nats += sum(subject.surprise(ids)[len(opening) - 1 :])
+            nats += sum(subject.surprise(ids)[len(before) - 1 :])
         if not math.isfinite(nats):
             raise InputError(f"the model's loss on {domain.name} is {nats}; its weights are broken")
         size = sum(len(passage.encode()) for passage in domain.passages)
@@ -133,9 +133,14 @@ def bits_per_byte(
     return found
 
 
-def _answers(
-    subject: Subject, tokenizer: "lexel.Tokenizer", problems: ProblemSet, thinking: bool | None
-) -> Answers:
+def verdicts(
+    subject: Subject,
+    tokenizer: "lexel.Tokenizer",
+    problems: Sequence[Problem],
+    settings: Problems,
+    thinking: bool | None = None,
+) -> list[Verdict]:
+    """The verdict on the greedy reply to each problem."""
     chat = Chat(tokenizer) if runtime_of(tokenizer).settings.chat_templates else None
 
     def prompt(problem: Problem) -> list[int]:
@@ -143,20 +148,23 @@ def _answers(
             return tokenizer.encode(f"Question: {problem.question}\nAnswer:", plain=True)
         return chat.encode(problem.asked, thinking=thinking, add_generation_prompt=True).ids
 
-    prompts, settings = [prompt(problem) for problem in problems.test], problems.settings
+    prompts = [prompt(problem) for problem in problems]
     longest = max(map(len, prompts)) + settings.max_tokens
     _check_fit(subject, longest, f"max_tokens for {settings.name}")
     replies = subject.replies(prompts, settings.max_tokens, tokenizer.stop_ids)
-    verdicts = [
-        judge(reply, problem.answer, tokenizer)
-        for reply, problem in zip(replies, problems.test, strict=True)
-    ]
+    return [judge(ids, one.answer, tokenizer) for ids, one in zip(replies, problems, strict=True)]
+
+
+def _answers(
+    subject: Subject, tokenizer: "lexel.Tokenizer", problems: ProblemSet, thinking: bool | None
+) -> Answers:
+    judged = verdicts(subject, tokenizer, problems.test, problems.settings, thinking)
     return Answers(
-        questions=len(verdicts),
-        accuracy=sum(verdict.right for verdict in verdicts) / len(verdicts),
-        well_tagged=sum(verdict.well_tagged for verdict in verdicts) / len(verdicts),
+        questions=len(judged),
+        accuracy=sum(verdict.right for verdict in judged) / len(judged),
+        well_tagged=sum(verdict.well_tagged for verdict in judged) / len(judged),
         first_question=problems.test[0].question,
-        first_reply=verdicts[0].text,
+        first_reply=judged[0].text,
     )
 
 

@@ -1,12 +1,10 @@
-"""The stages of adapting, in order. docs/adapting.md says what each does.
-
-A stage's settings are stored with it and compared on resuming, so their form must not change.
-"""
+"""The stages of adapting, in order. docs/adapting.md says what each does."""
 
 import shutil
+import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,29 +13,27 @@ from typing import Any
 import msgspec
 import torch
 import transformers
-import xxhash
-from msgspec.structs import replace
 
 import lexel
-from lexel._support.files import read_json, write_json
-from lexel._support.validation import validated
-from lexel.adapt import examples, networks
-from lexel.adapt.gate import Report, Scores
-from lexel.adapt.grpo import reinforce
+from lexel.adapt import networks, stage_settings
+from lexel.adapt.exam import Exam
+from lexel.adapt.gate import Report, Scores, check_leaks
+from lexel.adapt.pretraining import pretrain
 from lexel.adapt.recipe import Recipe
 from lexel.adapt.report import write_report
 from lexel.adapt.resources import Resources
-from lexel.adapt.scores import LlamaSubject, Subject, TorchSubject, bits_per_byte, measure
+from lexel.adapt.rounds import Rounds
+from lexel.adapt.scores import LlamaSubject, TorchSubject, bits_per_byte
 from lexel.adapt.trainer import Job, supervise
-from lexel.adapt.transplant import randomize, spell, transplant
+from lexel.adapt.training_text import TrainingText
+from lexel.adapt.transplant.resizing import randomize, transplant
+from lexel.adapt.transplant.spelling import spell
 from lexel.assistant import convert
 from lexel.assistant.backends.pytorch import quiet_transformers
 from lexel.assistant.model_files import find_folder
 from lexel.assistant.model_loader import check_size
-from lexel.corpus import Shards, open_shards, shard
-from lexel.corpus.read.inputs import find_sources
-from lexel.errors import InputError, LexelError
-from lexel.train.journal import Journal, Outcome, check_fingerprint
+from lexel.errors import InputError
+from lexel.train.journal import FOLDER, Journal, Outcome, check_fingerprint
 
 GGUF = "model.gguf"
 _NO_STEPS = Outcome("skipped, as the recipe gives it no steps", changed=False)
@@ -46,142 +42,99 @@ _NO_STEPS = Outcome("skipped, as the recipe gives it no steps", changed=False)
 class Stages:
     def __init__(self, recipe: Recipe, resources: Resources, journal: Journal) -> None:
         self._recipe, self._resources, self._journal = recipe, resources, journal
-        self._tokenizer = resources.tokenizer
-        self._scores: dict[str, Scores] = {}
-        self._model = Path()  # the folder of the latest model
-        tests = [(some.test, some.settings.max_tokens) for some in resources.problems]
-        texts = [(domain.name, domain.passages) for domain in resources.domains]
-        names = [some.settings.name for some in resources.problems]
-        # This changes whenever the passages or the questions do.
-        self._exam = _digest((tests, texts, names, recipe.model.precision))
+        self._old, self._new = resources.original, resources.tokenizer
+        self._text = TrainingText(recipe, resources, journal.out / ".shards")
+        self._settings = stage_settings.of_training(recipe, resources.problems, self._text)
+        self._exam = Exam(recipe, resources, journal.progress)
+        self._model = Path()  # the folder of the latest model that was kept
 
     def run(self) -> Report:
+        recipe, journal = self._recipe, self._journal
         try:
+            self._check_leaks()
             with quiet_transformers():
                 self._transplant()
                 self._pretrain()
-                for number in range(1, self._recipe.rounds + 1):
-                    self._tune(number)
+                self._tune()
                 gguf = self._quantize()
+                if recipe.gate.control and recipe.cpt.steps:
+                    self._control()
         except torch.OutOfMemoryError as error:
             raise InputError(
                 "the GPU is out of memory; lower this stage's batch and raise its accumulate, "
                 "or set model.lora_rank"
             ) from error
         finally:
-            shutil.rmtree(self._journal.out / ".shards", ignore_errors=True)
-        model = _link(self._journal.out / "model", self._model) or self._model
-        gguf = _link(self._journal.out / GGUF, gguf) or gguf
-        return write_report(self._recipe, self._resources, self._journal, self._scores, model, gguf)
+            shutil.rmtree(journal.out / ".shards", ignore_errors=True)
+        model = _link(journal.out / "model", self._model) or self._model
+        gguf = _link(journal.out / GGUF, gguf) or gguf
+        return write_report(recipe, self._resources, journal, self._exam.scores, model, gguf)
+
+    def _check_leaks(self) -> None:
+        trained = [some.train for some in self._resources.problems]
+        inputs = self._exam.id, self._settings, trained, self._recipe.windows
+        shares = self._journal.cached("leak check", inputs, self._text.overlaps, dict[str, float])
+        check_leaks(self._resources.tests, shares, self._recipe.gate)
 
     def _transplant(self) -> None:
-        network, old = self._recipe.model, lexel.load(self._resources.source)
-        new, width = self._tokenizer, network.tiny_width
+        network, old, new = self._recipe.model, self._old, self._new
 
         def begin(folder: Path) -> Outcome:
-            if not width:
+            if not (width := network.tiny_width):
                 return Outcome(network.source, changed=False)
             transformers.set_seed(self._recipe.seed)
             networks.save(networks.tiny_model(self._resources.source, width), old, folder)
             return Outcome(f"random weights, {width} wide, in place of {network.source}")
 
-        settings = {"model.source": network.source, "model.tiny_width": width}
-        first = self._journal.run("original", settings, begin)
-
         def original(*, training: bool) -> Any:
-            folder = first if width else find_folder(network.source)
-            model = networks.load(folder, networks.dtype_of(network, training=training))
+            model = networks.load(self._original(), networks.dtype_of(network, training=training))
             check_size(old, model.config.vocab_size, network.source)
             return model
 
-        self._score(first, lambda: TorchSubject(original(training=False), old.vocab_size), old)
-
         def work(folder: Path) -> Outcome:
-            model, spellings = original(training=True), spell(old, new)
-            transplant(model, spellings, new)
+            transplant(model := original(training=True), old, new, self._text.documents())
             networks.save(model, new, folder)
-            copied = sum(len(pieces) == 1 for pieces in spellings)
-            built = len(spellings) - copied
-            summary = f"{copied:,} embeddings copied and {built:,} built"
-            return Outcome(summary, {"copied": copied, "built": built})
-
-        stage = self._step("transplant", {}, work)
+            built = len(self._built())
+            facts = {"copied": new.vocab_size - built, "built": built}
+            return Outcome("{copied:,} tokens are shared and {built:,} new".format(**facts), facts)
 
         def baseline() -> Scores:
-            subject = self._subject(stage)
+            subject = self._subject(self._model, new)
             transformers.set_seed(self._recipe.seed)
             randomize(subject.model)
             return Scores(bits_per_byte(subject, new, self._resources.domains), {})
 
-        self._scores["random"] = self._kept(stage / "random.json", baseline)
-        self._journal.progress(f"  with random embeddings instead: {self._scores['random']}")
+        settings = {"model.source": network.source, "model.tiny_width": network.tiny_width}
+        first = self._journal.run("original", settings, begin)
+        self._exam.score(first, lambda: TorchSubject(original(training=False), old.vocab_size), old)
+        self._step("transplant", {}, work)
+        self._exam.scores["random"] = self._exam.kept(self._model / "random.json", baseline)
+        self._journal.progress(f"  with random embeddings instead: {self._exam.scores['random']}")
 
     def _pretrain(self) -> None:
-        cpt, seed = self._recipe.cpt, self._recipe.seed
-        first = replace(cpt, steps=cpt.embedding_steps, learning_rate=cpt.embedding_learning_rate)
-
-        def shards() -> Shards:
-            if cpt.shards:
-                return open_shards(cpt.shards, tokenizer=self._tokenizer)
-            return self._shard("text", cpt.corpus, field=cpt.field)
+        cpt, domains = self._recipe.cpt, self._resources.domains
+        first = msgspec.structs.replace(
+            cpt, steps=cpt.embedding_steps, learning_rate=cpt.embedding_learning_rate
+        )
 
         def embeddings(job: Job) -> Outcome:
-            spellings = spell(lexel.load(self._resources.source), self._tokenizer)
-            built = [id for id, pieces in enumerate(spellings) if len(pieces) != 1]
-            rows = examples.pretraining(shards(), cpt.length, 0, first.sequences, seed)
-            return supervise(job, rows, first, only_ids=built)
+            rows = self._text.windows(0, first.sequences)
+            return supervise(job, rows, first, only_ids=self._built())
 
         def everything(job: Job) -> Outcome:
-            rows = examples.pretraining(shards(), cpt.length, first.sequences, cpt.sequences, seed)
-            return supervise(job, rows, cpt)
+            rows = self._text.windows(first.sequences, cpt.sequences)
+            return pretrain(job, rows, cpt, self._built(), domains)
 
-        settings = _named("cpt", cpt) | {"cpt.corpus": _sized(cpt.corpus)}
-        if cpt.shards:  # shards are known by their contents, so they can move
-            settings["cpt.shards"] = _digest(shards().manifest.shards)
-        early = {k: v for k, v in settings.items() if k not in ("cpt.steps", "cpt.learning_rate")}
-        self._train("cpt-embeddings", early, first.steps, embeddings)
-        self._train("cpt", settings, cpt.steps, everything)
+        self._train("", "cpt-embeddings", first.steps, embeddings)
+        self._train("", "cpt", cpt.steps, everything)
 
-    def _tune(self, number: int) -> None:
-        recipe, problems = self._recipe, self._resources.problems
-        sft, grpo, imitation = recipe.sft, recipe.grpo, recipe.rollout_sft
-
-        def converse(job: Job) -> Outcome:
-            talks = self._shard("chat", sft.conversations, chat=True) if sft.conversations else None
-            rows = examples.conversations(sft, talks, problems, self._resources.chat, job.seed)
-            if not rows:
-                return _nothing("no conversation or worked problem has a reply within sft.length")
-            return supervise(job, rows, sft)
-
-        def explore(job: Job) -> Outcome:
-            if not (asked := examples.questions(problems, grpo.sequences // grpo.group, job.seed)):
-                return _nothing("no problems for training have a grpo_weight")
-            return reinforce(job, asked, grpo)
-
-        def imitate(job: Job) -> Outcome:
-            rollouts = []
-            if self._journal.records[explored.name].outcome.facts:
-                rollouts = examples.read_rollouts(explored, self._tokenizer.fingerprint)
-            if not (rows := examples.worth_imitating(rollouts)):
-                return _nothing("no rollout was right, well tagged and finished")
-            one_pass = -(-len(rows) // (imitation.batch * imitation.accumulate))
-            return supervise(job, rows, replace(imitation, steps=min(imitation.steps, one_pass)))
-
-        def drawn(weight: str) -> dict[str, str]:
-            """The problems that a stage draws from, as settings."""
-            return {
-                f"problems.{some.settings.name}": f"{weight} {share:g} of {len(some.train):,} "
-                f"problems ({xxhash.xxh32_hexdigest(ascii(some.train).encode())})"
-                for some in problems
-                if some.train and (share := getattr(some.settings, weight))
-            }
-
-        settings = _named("sft", sft) | {"sft.conversations": _sized(sft.conversations)}
-        self._train(f"round-{number}-sft", settings | drawn("sft_weight"), sft.steps, converse)
-        settings = _named("grpo", grpo) | drawn("grpo_weight")
-        explored = self._train(f"round-{number}-grpo", settings, grpo.steps, explore)
-        settings = _named("rollout_sft", imitation)
-        self._train(f"round-{number}-rollout-sft", settings, imitation.steps, imitate)
+    def _tune(self) -> None:
+        recipe = self._recipe
+        rounds = Rounds(recipe, self._resources, self._text, self._journal)
+        for prefix in (f"round-{number + 1}-" for number in range(recipe.rounds)):
+            self._train(prefix, "sft", recipe.sft.steps, rounds.sft)
+            self._train(prefix, "grpo", recipe.grpo.steps, rounds.grpo)
+            self._train(prefix, "rollout-sft", recipe.rollout_sft.steps, rounds.rollout_sft)
 
     def _quantize(self) -> Path | None:
         if (kind := self._recipe.quantize.type) == "none":
@@ -198,83 +151,55 @@ class Stages:
 
         networks.make_room()
         stage = self._journal.run("quantize", {"quantize.type": kind}, work)
-        self._score(stage, partial(LlamaSubject, stage / GGUF), self._tokenizer)
+        self._exam.score(stage, partial(LlamaSubject, stage / GGUF), self._new)
         return stage / GGUF
 
-    def _train(
-        self, name: str, settings: Mapping[str, Any], steps: int, train: Callable[[Job], Outcome]
-    ) -> Path:
-        recipe, progress = self._recipe, self._journal.progress
-        seed = recipe.seed * 1000 + len(self._journal.records)
+    def _control(self) -> None:
+        """CPT on the same text for the original, to show what training alone changes."""
+        cpt, old, domains = self._recipe.cpt, self._old, self._resources.domains
 
+        def scores() -> Scores:
+            rows = self._text.windows(cpt.windows - cpt.sequences, cpt.sequences)
+            rows = replace(rows, respell=lambda ids: old.encode(self._new.decode(ids)))
+            with tempfile.TemporaryDirectory(dir=self._journal.out) as name:
+                pretrain(self._job(self._original(), Path(name), old), rows, cpt, (), ())
+                return Scores(bits_per_byte(self._subject(Path(name), old), old, domains), {})
+
+        inputs = self._exam.id, self._journal.records["cpt"].id
+        self._exam.scores["control"] = self._journal.cached("control", inputs, scores, Scores)
+        self._journal.progress(f"  {self._exam.scores['control']}")
+
+    def _train(self, prefix: str, kind: str, steps: int, train: Callable[[Job], Outcome]) -> None:
         def work(folder: Path) -> Outcome:
-            job = Job(self._model, folder, self._tokenizer, recipe.model, seed, progress)
-            return train(job) if steps else _NO_STEPS
+            return train(self._job(self._model, folder, self._new)) if steps else _NO_STEPS
 
-        shared = {
-            "seed": recipe.seed,
-            "model.lora_rank": recipe.model.lora_rank,
-            "model.precision": recipe.model.precision,
-        }
-        return self._step(name, {**settings, **shared}, work)
+        self._step(prefix + kind, self._settings[kind], work)
 
     def _step(
         self, name: str, settings: Mapping[str, Any], work: Callable[[Path], Outcome]
-    ) -> Path:
+    ) -> None:
         """Run a stage, and measure the model that it leaves."""
-        stage = self._journal.run(name, settings, work)
+        stage, scores = self._journal.run(name, settings, work), self._exam.scores
         if self._journal.records[name].outcome.changed:
             self._model = stage
-            self._score(stage, partial(self._subject, stage), self._tokenizer)
-        else:
-            self._scores[name] = self._scores[self._model.name]
-        self._scores["adapted"] = self._scores[name]
-        return stage
+            self._exam.score(stage, partial(self._subject, stage, self._new), self._new)
+        scores["adapted"] = scores[name] = scores[self._model.name]
 
-    def _subject(self, folder: Path) -> TorchSubject:
+    def _job(self, start: Path, folder: Path, tokenizer: "lexel.Tokenizer") -> Job:
+        seed = self._recipe.seed * 1000 + len(self._journal.records)
+        return Job(start, folder, tokenizer, self._recipe.model, seed, self._journal.progress)
+
+    def _subject(self, folder: Path, tokenizer: "lexel.Tokenizer") -> TorchSubject:
         dtype = networks.dtype_of(self._recipe.model, training=False)
-        model = networks.load(folder, dtype, self._tokenizer)
-        return TorchSubject(model, self._tokenizer.vocab_size)
+        return TorchSubject(networks.load(folder, dtype, tokenizer), tokenizer.vocab_size)
 
-    def _score(
-        self, stage: Path, subject: Callable[[], Subject], tokenizer: "lexel.Tokenizer"
-    ) -> None:
-        path = stage / "scores.json"
-        scores = self._kept(path, lambda: measure(subject(), tokenizer, self._resources))
-        self._scores[stage.name] = scores
-        self._journal.progress(f"  {scores}")
+    def _original(self) -> Path:
+        if self._recipe.model.tiny_width:
+            return self._journal.out / FOLDER / "original"
+        return find_folder(self._recipe.model.source)
 
-    def _kept(self, path: Path, take: Callable[[], Scores]) -> Scores:
-        """The scores in `path` if they are of this exam. If not, `take` new ones and keep them."""
-        with suppress(LexelError):
-            stored = validated(read_json(path), dict[str, Any])
-            if stored.get("exam") == self._exam:
-                return validated(stored, Scores)
-        scores = take()
-        write_json(path, {"exam": self._exam, **asdict(scores)})
-        return scores
-
-    def _shard(self, name: str, files: tuple[str, ...], **options: Any) -> Shards:
-        shard(files, folder := self._journal.out / ".shards" / name, self._tokenizer, **options)
-        return open_shards(folder, tokenizer=self._tokenizer)
-
-
-def _nothing(reason: str) -> Outcome:
-    return Outcome(f"nothing to learn from, as {reason}", changed=False)
-
-
-def _digest(value: object) -> str:
-    return xxhash.xxh3_64_hexdigest(ascii(value).encode())
-
-
-def _named(table: str, settings: Any) -> dict[str, Any]:
-    return {f"{table}.{key}": value for key, value in msgspec.structs.asdict(settings).items()}
-
-
-def _sized(files: tuple[str, ...]) -> list[str]:
-    """A corpus by names and sizes, not paths, so that a run can move to another machine."""
-    sources = find_sources(files) if files else []
-    return [f"{Path(source.path).name} ({source.size:,} bytes)" for source in sources]
+    def _built(self) -> list[int]:
+        return [id for id, pieces in enumerate(spell(self._old, self._new)) if len(pieces) != 1]
 
 
 def _link(link: Path, target: Path | None) -> Path | None:

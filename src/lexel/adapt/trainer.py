@@ -21,7 +21,10 @@ from lexel.errors import InputError
 from lexel.train.journal import Outcome, Progress
 
 _WARM_UP = 0.1  # the share of the steps in which the learning rate rises
+_BETAS = (0.9, 0.99)
 _REPORT_SECONDS = 30
+
+Rows = Sequence[Row] | Pretraining
 
 
 @dataclass(frozen=True)
@@ -86,36 +89,56 @@ class Job:
 
 
 def supervise(
-    job: Job,
-    rows: Sequence[Row] | Pretraining,
-    schedule: Schedule,
-    *,
-    only_ids: Sequence[int] | None = None,
+    job: Job, rows: Rows, schedule: Schedule, *, only_ids: Sequence[int] | None = None
 ) -> Outcome:
-    """Learn the labels of `rows`. With `only_ids`, nothing moves but those tokens' embeddings."""
-    model = job.load()
-    tables = {model.get_input_embeddings().weight, model.get_output_embeddings().weight}
-    model = job.with_adapters(model) if only_ids is None else model.requires_grad_(False)
-    for table in tables:
-        table.data = table.data.float()
-        table.requires_grad_()
-        if only_ids is not None:
-            is_free = torch.zeros(len(table), 1, device=table.device)
-            is_free[list(only_ids)] = 1
-            table.register_hook(is_free.mul)  # it zeroes the gradient of every other row
-    # Rows of similar length share a batch, so that little of it is padding.
-    order = "random" if isinstance(rows, Pretraining) else "group_by_length"
-    trainer = transformers.Trainer(
-        model,
-        transformers.TrainingArguments(**job.arguments(schedule), train_sampling_strategy=order),
-        data_collator=DataCollatorForLanguageModeling(job.tokenizer.eos_id),
-        train_dataset=rows,
-    )
-    curves = job.train(trainer, "loss")
-    job.save(trainer)
-    tokens = sum(len(rows[number]["input_ids"]) for number in range(len(rows)))
-    summary = f"{schedule.steps:,} steps on {len(rows):,} rows of {tokens:,} tokens in all"
-    return Outcome(summary, {"rows": len(rows), "tokens": tokens}, curves)
+    learner = Learner(job, job.load(), schedule, only_ids)
+    outcome = learner.learn(rows)
+    job.save(learner.trainer)
+    return outcome
+
+
+class Learner:
+    """Learns the labels of rows. With `only_ids`, nothing moves but those tokens' own weights."""
+
+    def __init__(
+        self, job: Job, model: Any, schedule: Schedule, only_ids: Sequence[int] | None = None
+    ) -> None:
+        self._job, self._schedule = job, schedule
+        tables = {model.get_input_embeddings().weight, model.get_output_embeddings().weight}
+        self._model = job.with_adapters(model) if only_ids is None else model.requires_grad_(False)
+        for table in tables:
+            table.data = table.data.float()
+            table.requires_grad_()
+            if only_ids is not None:
+                is_free = torch.zeros(len(table), 1, device=table.device)
+                is_free[list(only_ids)] = 1
+                table.register_hook(is_free.mul)  # it zeroes the gradient of every other row
+
+    def learn(
+        self, rows: Rows, groups: Sequence[dict[str, Any]] = (), callbacks: Sequence[Any] = ()
+    ) -> Outcome:
+        """`groups` are Adam's, for the weights that do not go by the schedule's learning rate."""
+        job, schedule = self._job, self._schedule
+        grouped = {weight for group in groups for weight in group["params"]}
+        rest = [one for one in self._model.parameters() if one.requires_grad and one not in grouped]
+        optimizer = torch.optim.Adam(
+            [{"params": rest}, *groups], schedule.learning_rate, _BETAS, fused=True
+        )
+        # Rows of similar length share a batch, so that little of it is padding.
+        order = "random" if isinstance(rows, Pretraining) else "group_by_length"
+        options = job.arguments(schedule) | {"train_sampling_strategy": order}
+        self.trainer = transformers.Trainer(
+            self._model,
+            transformers.TrainingArguments(**options),
+            data_collator=DataCollatorForLanguageModeling(job.tokenizer.eos_id or 0),
+            train_dataset=rows,
+            callbacks=list(callbacks),
+            optimizers=(optimizer, None),
+        )
+        curves = job.train(self.trainer, "loss")
+        tokens = sum(len(rows[number]["input_ids"]) for number in range(len(rows)))
+        summary = f"{schedule.steps:,} steps on {len(rows):,} rows of {tokens:,} tokens in all"
+        return Outcome(summary, {"rows": len(rows), "tokens": tokens}, curves)
 
 
 class _Watcher(transformers.TrainerCallback):  # type: ignore[misc]

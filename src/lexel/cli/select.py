@@ -32,6 +32,9 @@ def command(
         int | None, Option(metavar="N", help="How many cores.  [default: all]")
     ] = None,
     address: shared.Address = None,
+    exhaustive: Annotated[
+        bool, Option("--exhaustive", help="Score every document with the model, which is slow.")
+    ] = False,
 ) -> None:
     """Select the documents most like a benchmark, leaving out any that contain one of its items."""
     from lexel.corpus import select

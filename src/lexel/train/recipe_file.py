@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -34,8 +34,17 @@ Top = TypeVar("Top", bound=Section)
 
 
 @contextmanager
-def open_recipe(path: Path, version: int, kind: type[Top], folder: Path) -> Iterator[Top]:
-    """The recipe at `path`, whose files are in `folder`. An error in the block names `path`."""
+def open_recipe(
+    path: Path,
+    version: int,
+    kind: type[Top],
+    folder: Path,
+    upgrade: Callable[[dict[str, Any], int], None] = lambda document, version: None,
+) -> Iterator[Top]:
+    """The recipe at `path`, whose files are in `folder`. An error in the block names `path`.
+
+    `upgrade` brings the document of an earlier version to `version`. One that states none is of 1.
+    """
     text = read_text(path, MAX_RECIPE_BYTES)
 
     def read_files(_: type, value: Any) -> Files:
@@ -47,8 +56,11 @@ def open_recipe(path: Path, version: int, kind: type[Top], folder: Path) -> Iter
     except (RecursionError, ValueError) as error:
         raise FormatError(f"not valid TOML ({error})", place=str(path)) from None
     try:
-        if document.pop("version", version) != version:
-            raise FormatError(f"this Lexel reads recipes of version {version}", place="version")
+        if (stated := document.pop("version", 1)) not in range(1, version + 1):
+            known = " and ".join(str(number + 1) for number in range(version))
+            raise FormatError(f"this Lexel reads recipes of version {known}", place="version")
+        if stated < version:
+            upgrade(document, stated)
         yield validated(document, kind, read_custom=read_files)
     except FormatError as error:
         # msgspec counts a list of tables from 0, but people count them from 1.

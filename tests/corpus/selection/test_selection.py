@@ -2,6 +2,8 @@
 
 import io
 import json
+from dataclasses import astuple
+from random import Random
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,8 +14,10 @@ from hypothesis import strategies as st
 import lexel
 from lexel import LexelError
 from lexel.corpus import select, shard
-from lexel.corpus.selection.ranking import DEFAULT_MODEL, _Best
-from lexel.corpus.selection.scoring import Leaks
+from lexel.corpus.selection import ranking, shortlist
+from lexel.corpus.selection.leaks import Leaks, shares_found
+from lexel.corpus.selection.ranking import DEFAULT_MODEL
+from lexel.corpus.selection.shortlist import Candidate, Shortlist
 from tests.cli import program
 from tests.material import corpus_records, shared
 
@@ -129,7 +133,7 @@ def test_the_command_writes_the_same_on_ray(tmp_path, mixed, benchmark, monkeypa
         ),
         ({"field": "body"}, r'mixed\.jsonl line 1: no field "body"'),
         ({"out": "mixed.jsonl"}, "is an input"),
-        ({"out": "out.parquet"}, r"ends in \.jsonl"),
+        ({"out": "out.parquet"}, r"name a local \.jsonl file"),
         ({"model": "./absent"}, "no such file or folder"),
         ({"like": "mixed.jsonl"}, "every document holds a benchmark item"),
         ({"like": "empty.jsonl"}, "has no items"),
@@ -147,20 +151,48 @@ def test_bad_input_is_named_and_nothing_is_lost(mixed, benchmark, monkeypatch, o
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(1, 9))), st.integers(1, 40))
 def test_streaming_keeps_what_sorting_would(documents, budget):
-    best = _Best(budget, io.BytesIO())
+    kept = Shortlist(budget, io.BytesIO())
     for number, (score, tokens) in enumerate(documents):
-        best.offer(score, tokens, b"%d\n" % number)
+        kept.offer(Candidate([score], tokens, b"%d\n" % number))
     expected, total = [], 0
     for number, (_, tokens) in sorted(enumerate(documents), key=lambda entry: -entry[1][0]):
         if total < budget:
             expected.append(number)
             total += tokens
-    assert ([int(line) for line in best.lines()], best.tokens) == (expected, total)
+    assert [kept.read(entry) for entry in sorted(kept.entries, reverse=True)] == expected
+
+
+def test_rescoring_finds_the_picks_behind_noisy_estimates_and_stops_early():
+    random, kept, asked = Random(0), Shortlist(10**9, io.BytesIO()), []
+    truth = [[random.gauss() for _ in range(3)] for _ in range(5000)]
+    for scores in truth:
+        estimates = [score + random.gauss(0, 0.4) for score in scores]
+        kept.offer(Candidate(estimates, 10, json.dumps([scores]).encode() + b"\n"))
+    picks = kept.rescored(lambda passages: asked.extend(passages) or passages, 1000)
+    assert [pick.score for pick in picks] == [max(kept.read(pick)[0]) for pick in picks]
+    assert len({pick.score for pick in picks} & set(sorted(map(max, truth))[-100:])) >= 95
+    assert len(set(asked)) == len(asked) < 1500
+
+
+def test_a_first_pass_leads_to_the_same_picks(tmp_path, benchmark, monkeypatch):
+    fruit = [f"Ann has {n} apples and eats 2. How many are left?" for n in (3, 7, 9)]
+    others = [f"{DOCUMENTS[kind]} ({n})" for kind in ("cooking", "history") for n in range(40)]
+    records = [{"text": text} for text in [*others, *fruit, DOCUMENTS["leak"]]]
+    whole = select(records, tmp_path / "a.jsonl", like=benchmark, tokens=30, exhaustive=True)
+    for name in ("_FIRST_ROUND", "_LEADERS"):
+        monkeypatch.setattr(shortlist, name, 3)
+    monkeypatch.setattr(ranking, "_SMALL_CORPUS", 10)
+    steps = []
+    options = {"like": benchmark, "tokens": 30, "progress": lambda *step: steps.append(step)}
+    quick = select(records, tmp_path / "b.jsonl", **options)
+    assert astuple(quick) == pytest.approx(astuple(whole), abs=0.01)
+    assert {record["text"] for record in records_in(tmp_path / "b.jsonl")} == set(fruit)
+    assert 0 < sum(total for stage, _, total in steps if stage == "shortlist") < 20
 
 
 @given(st.lists(st.text("ab", min_size=1, max_size=30)), st.text("ab", max_size=60), st.data())
 def test_a_leak_is_any_item_anywhere(items, document, data):
-    assert Leaks(items).found_in(document) == any(item in document for item in items)
+    assert Leaks(items).found_in(document) == {item.encode() for item in items if item in document}
     if items:
         assert Leaks(items).found_in(document + data.draw(st.sampled_from(items)))
 
@@ -179,6 +211,15 @@ def test_a_leak_survives_other_punctuation_but_not_other_numbers():
     assert leaks.found_in("She sold $48$ clips at $1.5$ each; what is $48 - 6$?")
     assert not leaks.found_in("She sold 48 clips at 15 each. What is 48 - 6?")
     assert not leaks.found_in("She sold 48 clips at 1.5 each. What is 48 + 6?")
+
+
+def test_a_long_item_is_found_in_parts_and_a_short_one_only_word_for_word():
+    passage = " ".join(f"word{number}" for number in range(200))
+    items = [passage, "What is 1 + 1?", "What is 2 + 2?", "?"]
+    texts = [passage[:700].upper(), "what is 1 + 12?", "So, what is 2 +\n2?"]
+    shares = list(shares_found(items, texts).values())
+    assert shares == [pytest.approx(0.46, abs=0.02), 0, 1, 0]
+    assert shares_found(items, [passage[:700], passage[700:]])[passage] > 0.9
 
 
 @pytest.mark.heavy

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from lexel._support.arguments import whole_number
 from lexel.corpus.load.mapping import IDS, MASK, MappedShards, within
 from lexel.corpus.load.packing import Packed
+from lexel.corpus.read.urls import without_password
 from lexel.corpus.shards.manifest import MANIFEST, UNFINISHED, Manifest, read_manifest
 from lexel.corpus.shards.shard_files import check_sizes
 from lexel.errors import InputError, NotFoundError
@@ -27,7 +28,8 @@ def open_shards(
 ) -> "Shards":
     """The documents that `shard` wrote. A `tokenizer` must be the one that they were made with."""
     if "://" in os.fspath(folder):
-        raise InputError(f"{folder}: shards are mapped into memory, so copy or mount the folder")
+        cause = "shards are mapped into memory, so copy or mount the folder"
+        raise InputError(cause, place=without_password(os.fspath(folder)))
     path = Path(folder)
     if not (path / MANIFEST).is_file():
         if (path / UNFINISHED).exists():

@@ -23,7 +23,7 @@ import xxhash
 from lexel._support.files import explained
 from lexel.corpus.read.source import Alias, Source
 from lexel.corpus.read.urls import is_remote
-from lexel.errors import InputError, NotFoundError, StorageError, advising_keywords, located
+from lexel.errors import DetailedError, InputError, NotFoundError, StorageError, located
 
 NAME = "records"  # in messages and in a manifest, in the place of a path
 _FOLDER = ".lexel-records"
@@ -188,3 +188,18 @@ def _as_json(value: Any) -> Any:
         if hasattr(value, method):
             return getattr(value, method)()
     return {"type": type(value).__name__}
+
+
+@contextmanager
+def advising_keywords() -> Iterator[None]:
+    """For a function that a command also calls: its errors advise `field="body"`, and no flag."""
+    try:
+        yield
+    except DetailedError as error:
+        flag, has_value, _ = error.advice.partition(" ")
+        if error.suggestion and flag.startswith("--"):
+            keyword = flag[2:].removeprefix("no-").replace("-", "_")
+            value = error.suggestion if has_value else not flag.startswith("--no-")
+            error.python_advice = f"{keyword}={value!r}"
+        error.args = (str(error),)
+        raise

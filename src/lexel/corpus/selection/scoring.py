@@ -1,9 +1,7 @@
-"""Scoring a text against a benchmark: how near their embeddings are, and whether an item leaked."""
+"""Scoring a text against a benchmark, by how near their embeddings are."""
 
-import re
 import threading
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -20,35 +18,9 @@ Vectors = NDArray[np.float32]
 # A long document is scored by several passages, as its start is often a table of contents.
 _PASSAGES = 4
 _PASSAGE_CHARACTERS = 1000  # about the 256 word pieces that the default model reads
+_BATCH_CHARACTERS = 32_000
+_ITEMS_AT_ONCE = 8192
 _loading = threading.Lock()
-
-_HEAD = 24  # items are looked up by this many of their first characters, which few share
-_PLAIN = str.maketrans("–—−", "---", "‘’“”'\"`?!,:;。、$>")
-_FULL_STOP = re.compile(r"\.(?!\d)")  # a decimal point stays
-
-
-class Leaks:
-    """Finds a benchmark's items in a text in one pass, ignoring case, spacing and punctuation."""
-
-    def __init__(self, items: Iterable[str]) -> None:
-        self._by_head: dict[str, list[str]] = {}
-        for item in filter(None, set(map(_folded, items))):
-            self._by_head.setdefault(item[:_HEAD], []).append(item)
-        self._widths = sorted({len(head) for head in self._by_head})
-
-    def found_in(self, document: str) -> bool:
-        text, by_head = _folded(document), self._by_head
-        return any(
-            text.startswith(item, start)
-            for width in self._widths
-            for start in range(len(text) - width + 1)
-            for item in by_head.get(text[start : start + width], ())
-        )
-
-
-def _folded(text: str) -> str:
-    text = _FULL_STOP.sub("", unicodedata.normalize("NFKC", text).casefold())
-    return "".join(text.translate(_PLAIN).split())
 
 
 def embed(model: str, texts: Sequence[str]) -> Vectors:
@@ -57,19 +29,31 @@ def embed(model: str, texts: Sequence[str]) -> Vectors:
 
     with _loading:
         network = _load(model)
-    with torch.autocast("cuda" if on_gpu() else "cpu", torch.bfloat16, enabled=has_bfloat16()):
-        vectors = network.encode(list(texts), convert_to_tensor=True, show_progress_bar=False)
-    return np.asarray(torch.nn.functional.normalize(vectors.float()).cpu(), np.float32)
+    batch = max(1, _BATCH_CHARACTERS // (max(map(len, texts)) + 10))
+    with torch.autocast(_device(), torch.bfloat16, enabled=has_bfloat16()):
+        vectors = network.encode(
+            list(texts), batch_size=batch, convert_to_tensor=True, show_progress_bar=False
+        )
+    return unit(vectors.float().cpu().numpy())
 
 
-def best_cosines(model: str, texts: Sequence[str], items: Vectors) -> list[float]:
-    """For each text, the best cosine between any of its passages and any item."""
-    if not texts:
-        return []
-    passages = [passages_of(text) for text in texts]
-    best = (embed(model, [one for some in passages for one in some]) @ items.T).max(axis=1)
-    starts = np.cumsum([0, *map(len, passages[:-1])])
-    return [round(cosine, 5) for cosine in np.maximum.reduceat(best, starts).tolist()]
+def unit(vectors: Vectors) -> Vectors:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.asarray(vectors / lengths.clip(1e-12), np.float32)
+
+
+def best_cosines(vectors: Vectors, items: Vectors) -> list[float]:
+    """For each vector, its best cosine with any item."""
+    import torch
+
+    ours = torch.tensor(vectors, device=_device())
+    parts = np.array_split(items, -(-len(items) // _ITEMS_AT_ONCE))
+    best = [(ours @ torch.tensor(part, device=ours.device).T).amax(1) for part in parts]
+    return [round(cosine, 5) for cosine in torch.stack(best).amax(0).tolist()]
+
+
+def _device() -> str:
+    return "cuda" if on_gpu() else "cpu"
 
 
 def passages_of(text: str) -> list[str]:

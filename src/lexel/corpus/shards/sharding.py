@@ -23,7 +23,7 @@ from lexel.corpus.engines import Engine, LocalEngine, open_engine
 from lexel.corpus.read.inputs import Inputs, Source
 from lexel.corpus.read.records import string_of
 from lexel.corpus.read.scanning import UNIT_BYTES, BadRecord, scan
-from lexel.corpus.read.spooling import as_paths
+from lexel.corpus.read.spooling import advising_keywords, as_paths
 from lexel.corpus.shards import planning
 from lexel.corpus.shards.assembly import assemble
 from lexel.corpus.shards.checkpoints import OWNER, Journal, open_journal, sources_beside
@@ -33,7 +33,7 @@ from lexel.corpus.shards.output_folder import Folder
 from lexel.corpus.shards.remote_journal import open_remote_journal
 from lexel.corpus.shards.shard_writer import EXCERPTS, SKIPPED, State, counted
 from lexel.corpus.shards.spills import Spills
-from lexel.errors import InputError, StorageError, advising_keywords, switch_error
+from lexel.errors import InputError, StorageError, switch_error
 from lexel.tokenizer import Tokenizer, load
 
 # Small, because templates are slow and Ctrl-C waits for the units that have begun.

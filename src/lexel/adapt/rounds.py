@@ -1,0 +1,78 @@
+"""The three stages of a round, and the rule that keeps the best model."""
+
+from dataclasses import replace
+from statistics import fmean
+
+import msgspec
+
+from lexel.adapt import examples, networks
+from lexel.adapt.grpo import reinforce
+from lexel.adapt.recipe import Recipe
+from lexel.adapt.resources import Resources
+from lexel.adapt.scores import TorchSubject, verdicts
+from lexel.adapt.trainer import Job, supervise
+from lexel.adapt.training_text import TrainingText
+from lexel.train.journal import Journal, Outcome
+
+
+class Rounds:
+    def __init__(
+        self, recipe: Recipe, resources: Resources, text: TrainingText, journal: Journal
+    ) -> None:
+        self._recipe, self._resources, self._text = recipe, resources, text
+        self._journal = journal
+
+    def sft(self, job: Job) -> Outcome:
+        sft, resources, text = self._recipe.sft, self._resources, self._text
+        # Replay goes on through the corpus from where CPT, or the round before, stopped.
+        done = sum(name.endswith("-grpo") for name in self._journal.records)
+        skip = self._recipe.cpt.windows + done * sft.sequences
+        replay = text.windows(skip, sft.sequences) if sft.replay_weight else None
+        rows = examples.conversations(
+            sft, text.conversations, resources.problems, resources.chat, job.seed, replay
+        )
+        if not rows:
+            return _nothing("no conversation or worked problem has a reply within sft.length")
+        return self._kept_if_best(job, supervise(job, rows, sft))
+
+    def grpo(self, job: Job) -> Outcome:
+        grpo, problems = self._recipe.grpo, self._resources.problems
+        if not (asked := examples.questions(problems, grpo.sequences // grpo.group, job.seed)):
+            return _nothing("no problems for training have a grpo_weight")
+        return self._kept_if_best(job, reinforce(job, asked, grpo))
+
+    def rollout_sft(self, job: Job) -> Outcome:
+        schedule, rollouts = self._recipe.rollout_sft, []
+        explored, record = list(self._journal.records.items())[-1]
+        if record.outcome.facts:
+            rollouts = examples.read_rollouts(job.folder.parent / explored, record.fingerprint)
+        if not (rows := examples.worth_imitating(rollouts)):
+            return _nothing("no rollout was right, well tagged and finished")
+        one_pass = -(-len(rows) // (schedule.batch * schedule.accumulate))
+        schedule = msgspec.structs.replace(schedule, steps=min(schedule.steps, one_pass))
+        return self._kept_if_best(job, supervise(job, rows, schedule))
+
+    def _kept_if_best(self, job: Job, outcome: Outcome) -> Outcome:
+        """Drop the stage's model if an earlier one earned more on the validation problems."""
+        sets = [some for some in self._resources.problems if some.validation]
+        if not (sets and outcome.changed):
+            return outcome
+        model = networks.load(job.folder, networks.dtype_of(job.network, training=False))
+        subject = TorchSubject(model, job.tokenizer.vocab_size)
+        judged = [verdicts(subject, job.tokenizer, some.validation, some.settings) for some in sets]
+        worth = self._recipe.grpo.reward
+        rewards = [[worth(v.right, v.well_tagged, v.finished) for v in some] for some in judged]
+        reward = round(fmean(map(fmean, rewards)), 4)
+        earlier = (record.outcome.facts for record in self._journal.records.values())
+        best = max((facts.get("validation", 0) for facts in earlier), default=0)
+        summary = f"{outcome.summary}; validation reward {reward:.3f}"
+        if reward < best:
+            summary += f", below {best:.3f}, so this model is dropped"
+            for path in job.folder.glob("*.safetensors*"):
+                path.unlink()
+        facts = outcome.facts | {"validation": reward}
+        return replace(outcome, summary=summary, facts=facts, changed=reward >= best)
+
+
+def _nothing(reason: str) -> Outcome:
+    return Outcome(f"nothing to learn from, as {reason}", changed=False)

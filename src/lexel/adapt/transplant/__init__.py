@@ -1,0 +1,1 @@
+"""Giving a pretrained model another vocabulary, without training it."""

@@ -1,0 +1,97 @@
+"""Running the old model, to learn what its rows cannot tell."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from typing import Any
+
+import torch
+
+from lexel.adapt.transplant.spelling import Spelling
+
+_ROW = 128  # tokens
+_BATCH_TOKENS = 2048
+_STATES_PER_WIDTH = 8  # a least-squares fit needs several times as many states as dimensions
+_LAST_PIECES = 6
+_EARLY_DEPTH = 2 / 15  # the share of the layers in which a model joins a word's pieces
+_RIDGE = 0.3
+
+
+def states_needed(model: Any) -> int:
+    return int(_STATES_PER_WIDTH * model.get_output_embeddings().weight.shape[1])
+
+
+def own_ids(model: Any, opening: list[int]) -> list[list[int]]:
+    """Enough of the model's own writing for `final_states`, the same each time."""
+    ids = torch.tensor([opening] * -(-states_needed(model) // _ROW), device=model.device)
+    lengths = {"min_new_tokens": _ROW, "max_new_tokens": _ROW, "pad_token_id": 0}
+    sampling = {"do_sample": True, "temperature": 1.0, "top_k": 0, "top_p": 1.0, "num_beams": 1}
+    with torch.random.fork_rng([model.device] if model.device.type == "cuda" else []):
+        torch.manual_seed(0)
+        written = model.generate(ids, attention_mask=torch.ones_like(ids), **lengths, **sampling)
+    return list(written.tolist())
+
+
+def final_states(model: Any, ids: torch.Tensor) -> torch.Tensor:
+    """What the head is given, in rows that are spread evenly over `ids`."""
+    length = min(_ROW, len(ids))
+    starts = torch.linspace(0, len(ids) - length, -(-states_needed(model) // length)).long()
+    rows = ids[(starts[:, None] + torch.arange(length)).clamp(max=len(ids) - 1)]
+    states = [
+        model.base_model(some.to(model.device), use_cache=False)[0].float().cpu()
+        for some in rows.split(_BATCH_TOKENS // length)
+    ]
+    return torch.cat(states)[:, 1:].flatten(0, 1)  # the first of a row is like no other
+
+
+def context_rows(
+    model: Any, table: torch.Tensor, opening: list[int], spellings: Sequence[Spelling]
+) -> torch.Tensor:
+    """For each spelling, what its earlier pieces add to its last, as a change of that one's row.
+
+    A model's first layers gather a word in the state of its last piece. A linear map, fitted on
+    single tokens, takes a change of that state back to the embeddings.
+    """
+    if not spellings:
+        return table[:0]
+    spread = range(0, len(table), max(1, len(table) // (2 * states_needed(model))))
+    singles = sorted({*spread, *(pieces[-1] for pieces in spellings)})
+    alone = _early_states(model, opening, [(id,) for id in singles])
+    centred = (alone - alone.mean(0)).double()
+    gram = centred.T @ centred
+    gram.diagonal().add_(_RIDGE * gram.diagonal().median())
+    to_rows = torch.linalg.solve(gram, centred.T @ table[singles].double()).float()
+
+    whole = _early_states(model, opening, [pieces[-_LAST_PIECES:] for pieces in spellings])
+    last = torch.searchsorted(torch.tensor(singles), torch.tensor([one[-1] for one in spellings]))
+    return (whole - alone[last]) @ to_rows
+
+
+class _Reached(Exception):
+    """Ends a pass at an early layer."""
+
+
+def _early_states(model: Any, opening: list[int], rows: Sequence[Spelling]) -> torch.Tensor:
+    """The state of each row's last id, a few layers in."""
+    lists = (one for one in model.modules() if isinstance(one, torch.nn.ModuleList))
+    layers = max(lists, key=len)
+
+    def stop(layer: Any, inputs: Any, output: Any) -> None:
+        states[numbers] = (output[0] if isinstance(output, tuple) else output)[:, -1].float().cpu()
+        raise _Reached
+
+    states = torch.empty(len(rows), model.config.get_text_config().hidden_size)
+    with layers[max(0, round(len(layers) * _EARLY_DEPTH) - 1)].register_forward_hook(stop):
+        for numbers in _of_one_length(rows):
+            ids = torch.tensor([[*opening, *rows[number]] for number in numbers])
+            with suppress(_Reached):
+                model.base_model(ids.to(model.device), use_cache=False)
+    return states
+
+
+def _of_one_length(rows: Sequence[Spelling]) -> Iterator[list[int]]:
+    """Batches of row numbers that need no padding."""
+    order = sorted(range(len(rows)), key=lambda number: len(rows[number]))
+    for length, group in groupby(order, lambda number: len(rows[number])):
+        numbers, size = list(group), _BATCH_TOKENS // (length + 1)
+        yield from (numbers[start : start + size] for start in range(0, len(numbers), size))

@@ -1,0 +1,177 @@
+"""Moving a model to another vocabulary, without training."""
+
+import copy
+import random
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+import lexel
+from lexel import LexelError
+from lexel.adapt import resize
+from lexel.adapt.scores import TorchSubject, bits_per_byte
+from lexel.adapt.transplant.alignment import align
+from lexel.adapt.transplant.rows import constant_direction
+from lexel.adapt.transplant.spelling import spell
+from lexel.adapt.whitening import whitened
+from lexel.assistant import convert
+from lexel.train import extend, shrink
+from tests.material import ROOT, SMOLLM2, corpus_texts, shared
+from tests.native.small import byte_level, compiled
+
+TEXT = (ROOT / "LICENSE").read_text()
+
+
+def tiny(tokenizer, kind="llama", **options):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(
+        kind,
+        vocab_size=tokenizer.vocab_size,
+        hidden_size=16,
+        intermediate_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        **{"tie_word_embeddings": True, "pad_token_id": None} | options,
+    )
+    return transformers.AutoModelForCausalLM.from_config(config)
+
+
+def tables(model):
+    return model.get_input_embeddings().weight.data, model.get_output_embeddings().weight.data
+
+
+@pytest.fixture(scope="module")
+def letters():
+    """Two vocabularies: one has "ab", and the other "bc" and "abcd"."""
+    merges = [("a", "b")], [("b", "c"), ("a", "bc"), ("abc", "d")]
+    return [compiled(byte_level(some)) for some in merges]
+
+
+def test_each_new_token_is_counted_with_the_old_ones_at_its_ends(letters):
+    old, new = letters
+    counted = align(old, new, spell(old, new), ["abcd", "", "ab", "ab", "bc"])
+
+    def shares(blend, token):
+        row = blend.to_dense()[new.token_to_id(token)]
+        return {old.id_to_token(id).decode(): row[id].item() for id in row.nonzero()[:, 0].tolist()}
+
+    assert counted.old_counts[old.token_to_id("ab")] == 3
+    assert counted.new_counts[new.token_to_id("a")] == 2
+    assert shares(counted.starting, "a") == pytest.approx({"ab": 2 / 3, "a": 1 / 3})
+    assert shares(counted.ending, "b") == pytest.approx({"ab": 2 / 3, "b": 1 / 3})
+    assert shares(counted.covering, "b") == pytest.approx({"ab": 2 / 3, "b": 1 / 3})
+    assert shares(counted.starting, "abcd") == {"ab": 1}
+    assert shares(counted.ending, "abcd") == {"d": 1}
+
+
+def test_the_constant_direction_stands_in_for_a_bias():
+    torch.manual_seed(0)
+    states = torch.cat([torch.randn(200, 7), torch.full((200, 1), 4.0)], 1) @ torch.randn(8, 8)
+    torch.testing.assert_close(
+        states @ constant_direction(states), torch.ones(200), atol=0.02, rtol=0
+    )
+
+
+def test_whitening_changes_no_logit_and_keeps_what_was_learned():
+    torch.manual_seed(0)
+    head, states = torch.nn.Linear(8, 5), torch.randn(99, 8) * torch.arange(1, 9) + 5
+    before = head(states)
+    with whitened(head, states, [1]):
+        torch.testing.assert_close(head(states), before, atol=1e-3, rtol=0)
+        head.weight.data += 0.1
+        learned = head(states)
+    torch.testing.assert_close(head(states), learned, atol=1e-3, rtol=0)
+    assert not torch.allclose(learned, before, atol=0.01)
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "phi", "gemma3_text"])
+@pytest.mark.parametrize("texts", [None, ["abcd ab bc " * 99]])
+def test_any_causal_model_moves_and_loads_again(letters, tmp_path, kind, texts):
+    old, new = letters
+    model = tiny(old, kind, num_key_value_heads=2).to(torch.bfloat16)
+    model.generation_config.suppress_tokens = [7]
+    assert resize(model, old, new, texts=texts) is model
+    assert model.training and model.generation_config.suppress_tokens is None
+    model.save_pretrained(tmp_path)
+    loaded = transformers.AutoModelForCausalLM.from_pretrained(tmp_path)
+    embeddings, head = tables(loaded)
+    assert len(embeddings) == len(head) == loaded.config.vocab_size == new.vocab_size
+    assert not torch.equal(embeddings, head)
+    ids = torch.tensor([new.encode("abcd")])
+    assert torch.equal(loaded(ids).logits, model.eval()(ids).logits)
+    assert head.isfinite().all() and head.dtype == torch.bfloat16
+
+
+def test_markers_keep_their_rows_and_unused_ids_are_not_predicted(old, new):
+    model = tiny(old)
+    model.model.embed_tokens.weight.data += 1  # as in a real model, one direction is constant
+    was = tables(model)[0].clone()
+    embeddings, head = tables(resize(model, old, new, texts=[TEXT]))
+    for table in (embeddings, head):
+        assert torch.equal(table[new.markers["<|im_end|>"]], was[old.markers["<|im_end|>"]])
+        assert torch.equal(table[new.eos_id], was[old.markers["<|endoftext|>"]])
+    assert model.generation_config.eos_token_id == list(new.stop_ids)
+    logits = model(torch.tensor([new.encode("the work")])).logits[0, -1]
+    assert logits[ord("7")] < logits.median() - 8  # lexel-52k writes digits with other ids
+
+
+def test_a_shrunk_model_stays_tied_and_gives_the_same_logits(old, tmp_path):
+    small, model = shrink(old, ROOT / "LICENSE", tmp_path, keep=1000), tiny(old)
+    kept = [old.token_to_id(token) for token in small.vocabulary()]
+    before = model(torch.tensor([[kept[500], kept[900]]])).logits[..., kept]
+    resize(model, old, tmp_path)
+    assert model.lm_head.weight is model.model.embed_tokens.weight
+    torch.testing.assert_close(model(torch.tensor([[500, 900]])).logits, before)
+
+
+def test_an_extended_smollm3_keeps_its_other_rows_and_converts(smollm3, tmp_path):
+    import gguf
+
+    wider = extend(smollm3, ROOT / "LICENSE", folder := tmp_path / "model", add=20)
+    model = tiny(smollm3, "smollm3", num_key_value_heads=2)
+    was = tables(model)[0].clone()
+    embeddings, head = tables(resize(model, smollm3, wider, texts=[TEXT]))
+    assert torch.equal(embeddings[: len(was)], was)
+    assert 0 < (head[: len(was)] != was).any(1).sum() < 100  # those that a new token draws on
+    model.save_pretrained(folder)
+    path = convert(folder, tmp_path / "model.gguf")
+    assert lexel.load(path).encode(TEXT) == wider.encode(TEXT) != smollm3.encode(TEXT)
+    stored = {one.name: one.data for one in gguf.GGUFReader(path).tensors}
+    assert np.array_equal(stored["output.weight"], head)
+
+
+def test_what_cannot_be_moved_is_refused_and_left_whole(letters, old):
+    model = tiny(letters[0])
+    before = copy.deepcopy(model.state_dict())
+    for arguments, texts, message in [
+        ((model, old, letters[1]), None, "does not match the tokenizer"),
+        ((model, *letters), "corpus.txt", "not one text or a path"),
+        ((model, *letters), [{"text": "a"}], "must be a str, not dict"),
+        ((model.model, *letters), None, "LlamaModel; load the model with AutoModelForCausalLM"),
+    ]:
+        with pytest.raises(LexelError, match=message):
+            resize(*arguments, texts=texts)
+    torch.testing.assert_close(model.state_dict(), before)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", ["lexel-52k", "lexel-52k-v2"])
+def test_smollm2_loses_no_more_than_the_manual_says(old, name):
+    from lexel.adapt.recipe import read_recipe
+    from lexel.adapt.resources import gather
+
+    shared("corpus/other")
+    domains = gather(read_recipe(ROOT / "recipes/adapt-small.toml")).domains
+    model = transformers.AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32)
+
+    def bits(tokenizer):
+        found = bits_per_byte(TorchSubject(model, tokenizer.vocab_size), tokenizer, domains)
+        return sum(found.values())
+
+    original = bits(old)
+    texts = [text for domain in domains for text in corpus_texts(domain.name, "wide")]
+    random.Random(0).shuffle(texts)
+    resize(model, old, name, texts=texts)
+    assert 1 < bits(lexel.load(name)) / original <= 1.7
