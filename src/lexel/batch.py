@@ -23,12 +23,14 @@ class Batch:
 
     @lazy
     def ids(self) -> Ids:
+        """The ids of all rows, end to end."""
         from lexel._support.arrays import as_ids
 
         return as_ids(self._ids, self._dtype)
 
     @lazy
     def row_offsets(self) -> Ids:
+        """Where each row starts in `ids`, and then where the last one ends."""
         import numpy as np
 
         return np.frombuffer(self._edges, np.int64)
@@ -55,6 +57,7 @@ class Batch:
         return Batch, (bytearray(self._ids), bytearray(self._edges), self._dtype, self._pad_id())
 
     def tolist(self) -> list[list[int]]:
+        """A list of ids for each row."""
         return [row.tolist() for row in self]
 
     def padded(

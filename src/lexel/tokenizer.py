@@ -199,6 +199,7 @@ class Tokenizer:
         return self._decoder.decode(row, bool(skip_special_tokens), True, True)
 
     def decode_bytes(self, ids: Iterable[int], *, skip_special_tokens: bool = False) -> bytes:
+        """The exact bytes of the ids, which may end in the middle of a character."""
         return self._decoder.decode(arguments.id_row(ids), bool(skip_special_tokens), True, False)
 
     def decode_batch(
@@ -208,6 +209,7 @@ class Tokenizer:
         skip_special_tokens: bool = False,
         skip_unknown: bool = False,
     ) -> list[str]:
+        """What `decode` gives for each row."""
         texts = []
         for number, row in enumerate(rows):
             try:
@@ -242,6 +244,7 @@ class Tokenizer:
         )
 
     def id_to_token(self, id: int) -> bytes | None:
+        """The token's real bytes, or None if the vocabulary lacks the id."""
         id = arguments.integer("id", id)
         return self._decoder.spelling(id) if 0 <= id < self.vocab_size else None
 
@@ -273,18 +276,22 @@ class Tokenizer:
 
     @property
     def vocab_size(self) -> int:
+        """One more than the highest id, added tokens included."""
         return self._kernel.vocab_size
 
     @property
     def bos_id(self) -> int | None:
+        """The id of the token that begins a sequence, if the tokenizer names one."""
         return self._runtime.settings.named_ids.get("bos")
 
     @property
     def eos_id(self) -> int | None:
+        """The id of the token that ends a sequence, if the tokenizer names one."""
         return self._runtime.settings.named_ids.get("eos")
 
     @property
     def pad_id(self) -> int | None:
+        """The id of the padding token, if the tokenizer names one."""
         return self._runtime.settings.named_ids.get("pad")
 
     @property
@@ -303,6 +310,7 @@ class Tokenizer:
         self.clear_cache()
 
     def clear_cache(self) -> None:
+        """Empty the cache of merged words."""
         self._kernel.reset_cache(self._runtime.cache_bytes)
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:

@@ -59,4 +59,5 @@ class Reply:
 
     @property
     def text(self) -> str:
+        """The answer alone, without reasoning or tool calls."""
         return self.message["content"] or ""

@@ -18,6 +18,8 @@ _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "token")
 
 
 class AutoTokenizer(ChatMethods):
+    """A tokenizer with the calls and results of transformers', which it does not import."""
+
     @classmethod
     def from_pretrained(
         cls, pretrained_model_name_or_path: str | os.PathLike[str], **options: Any

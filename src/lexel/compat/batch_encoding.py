@@ -52,9 +52,11 @@ class BatchEncoding(UserDict[str, Any]):
 
     @property
     def is_fast(self) -> bool:
+        """Whether the lookups work, which they do on what a tokenizer gave."""
         return self._origin is not None
 
     def to(self, device: Any, *, non_blocking: bool = False) -> Self:
+        """Move the tensors to `device`, in place."""
         for name, column in self.data.items():
             if hasattr(column, "to"):
                 self.data[name] = column.to(device=device, non_blocking=non_blocking)
@@ -63,6 +65,7 @@ class BatchEncoding(UserDict[str, Any]):
     def convert_to_tensors(
         self, tensor_type: str | None = None, prepend_batch_axis: bool = False
     ) -> Self:
+        """Turn the columns into torch tensors ("pt") or NumPy arrays ("np"), in place."""
         if tensor_type is None:
             return self
         if tensor_type not in ("pt", "np"):
@@ -79,29 +82,36 @@ class BatchEncoding(UserDict[str, Any]):
         return self
 
     def tokens(self, batch_index: int = 0) -> list[str]:
+        """A row's tokens, as `tokenizer.json` spells them."""
         return self._row(batch_index).tokens(self._known_origin().tokenizer)
 
     def word_ids(self, batch_index: int = 0) -> list[int | None]:
+        """The number of each token's word, or None for a token put around the text."""
         return self._row(batch_index).word_ids
 
     def sequence_ids(self, batch_index: int = 0) -> list[int | None]:
+        """Which text of a pair each token is from, or None for a token put around them."""
         return self._row(batch_index).sequence_ids
 
     def token_to_sequence(self, first: int, token_index: int | None = None) -> int | None:
+        """Which text of a pair a token is from."""
         row, token = self._place(first, token_index)
         return row.sequence_ids[token]
 
     def token_to_word(self, first: int, token_index: int | None = None) -> int | None:
+        """The number of a token's word."""
         row, token = self._place(first, token_index)
         return row.word_ids[token]
 
     def token_to_chars(self, first: int, token_index: int | None = None) -> CharSpan | None:
+        """The span of a token's characters."""
         row, token = self._place(first, token_index)
         return None if row.sequence_ids[token] is None else CharSpan(*row.offsets[token])
 
     def word_to_tokens(
         self, first: int, word_index: int | None = None, sequence_index: int = 0
     ) -> TokenSpan | None:
+        """The span of a word's tokens."""
         row, word = self._place(first, word_index)
         places = enumerate(zip(row.sequence_ids, row.word_ids, strict=True))
         tokens = [token for token, place in places if place == (sequence_index, word)]
@@ -110,6 +120,7 @@ class BatchEncoding(UserDict[str, Any]):
     def word_to_chars(
         self, first: int, word_index: int | None = None, sequence_index: int = 0
     ) -> CharSpan | None:
+        """The span of a word's characters."""
         offsets = self._place(first, word_index)[0].offsets
         tokens = self.word_to_tokens(first, word_index, sequence_index)
         return tokens and CharSpan(offsets[tokens.start][0], offsets[tokens.end - 1][1])
@@ -117,6 +128,7 @@ class BatchEncoding(UserDict[str, Any]):
     def char_to_token(
         self, first: int, char_index: int | None = None, sequence_index: int = 0
     ) -> int | None:
+        """The index of the first token that covers a character."""
         row, at = self._place(first, char_index)
         for token, (sequence, span) in enumerate(zip(row.sequence_ids, row.offsets, strict=True)):
             if sequence == sequence_index and span[0] <= at < span[1]:
@@ -126,6 +138,7 @@ class BatchEncoding(UserDict[str, Any]):
     def char_to_word(
         self, first: int, char_index: int | None = None, sequence_index: int = 0
     ) -> int | None:
+        """The number of the word that a character is in."""
         token = self.char_to_token(first, char_index, sequence_index)
         return None if token is None else self._place(first, char_index)[0].word_ids[token]
 

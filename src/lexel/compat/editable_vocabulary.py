@@ -144,9 +144,11 @@ class EditableVocabulary:
         return len(self._model.ids)
 
     def get_vocab(self) -> dict[str, int]:
+        """Each token, as `tokenizer.json` spells it, with its id."""
         return self._model.ids | self._cached_added_ids
 
     def get_added_vocab(self) -> dict[str, int]:
+        """Each added token's text, with its id."""
         return dict(self._cached_added_ids)
 
     vocab = property(get_vocab)
@@ -154,6 +156,7 @@ class EditableVocabulary:
 
     @property
     def added_tokens_decoder(self) -> dict[int, AddedToken]:
+        """The added tokens, by id."""
         return {
             t.id: AddedToken(t.content, t.single_word, t.lstrip, t.rstrip, t.normalized, t.special)
             for t in self._rules.added
@@ -161,27 +164,33 @@ class EditableVocabulary:
 
     @property
     def special_tokens_map(self) -> dict[str, str]:
+        """The text of each named token, under keys such as `eos_token`."""
         return {f"{name}_token": text for name, text in self._named.items() if text is not None}
 
     @property
     def all_special_tokens(self) -> list[str]:
+        """The named tokens, and then the extra special tokens."""
         return list(dict.fromkeys([*self.special_tokens_map.values(), *self.extra_special_tokens]))
 
     @property
     def all_special_ids(self) -> list[int]:
+        """The ids of `all_special_tokens`."""
         return list(self.convert_tokens_to_ids(self.all_special_tokens))
 
     @property
     def extra_special_tokens_ids(self) -> list[int]:
+        """The ids of the special tokens that have no name of their own."""
         return list(self.convert_tokens_to_ids(self.extra_special_tokens))
 
     def convert_tokens_to_ids(self, tokens: str | Iterable[str]) -> Any:
+        """The id of a token, or a list for several. One that is lacking gets the unknown id."""
         if not isinstance(tokens, str):
             return [self.convert_tokens_to_ids(_content(token)) for token in tokens]
         id = self._id_of(tokens)
         return self._id_of(self._named["unk"]) if id is None and self._named["unk"] else id
 
     def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
+        """The token of an id as `tokenizer.json` spells it, or a list for several."""
         ids = as_lists(ids)
         if isinstance(ids, int):
             return self._convert_id_to_token(ids)
@@ -189,6 +198,7 @@ class EditableVocabulary:
         return [self._convert_id_to_token(id) for id in map(int, ids) if id not in skipped]
 
     def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
+        """The text that the tokens decode to."""
         tokens = tuple(tokens)
         if steps := self._rules.decoding.steps:
             return run_steps(steps, list(tokens)).decode(errors="replace")
@@ -222,6 +232,7 @@ class EditableVocabulary:
         skip_special_tokens: bool = False,
         clean_up_tokenization_spaces: bool | None = None,
     ) -> list[str]:
+        """The text of each row of ids."""
         texts = self.decode(sequences, skip_special_tokens, clean_up_tokenization_spaces)
         if len(sequences) == 0:
             return []
@@ -249,6 +260,7 @@ class EditableVocabulary:
     def add_special_tokens(
         self, special_tokens_dict: Mapping[str, Any], replace_extra_special_tokens: bool = True
     ) -> int:
+        """Name tokens, as in `{"pad_token": "<pad>"}`, and add those that are new."""
         keys = [*(f"{name}_token" for name in self._named), *TOKEN_LISTS]
         tokens: list[Any] = []
         for key, value in special_tokens_dict.items():
@@ -289,6 +301,7 @@ class EditableVocabulary:
 
     @property
     def add_bos_token(self) -> bool:
+        """Whether BOS is put before each text."""
         return self._rules.post_processor.prefix == (self.bos_token_id,)
 
     @add_bos_token.setter
@@ -297,6 +310,7 @@ class EditableVocabulary:
 
     @property
     def add_eos_token(self) -> bool:
+        """Whether EOS is put after each text."""
         return self._rules.post_processor.suffix == (self.eos_token_id,)
 
     @add_eos_token.setter

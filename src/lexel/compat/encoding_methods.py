@@ -104,6 +104,7 @@ class EncodingMethods(EditableVocabulary):
         return_tensors: str | None = None,
         **options: Any,
     ) -> Any:
+        """The ids of a text or of a pair of texts."""
         is_fitted = padding or truncation or padding_side or max_length is not None
         has_options = text_pair or return_tensors or options or self.split_special_tokens
         if type(text) is str and not (is_fitted or has_options):
@@ -118,6 +119,7 @@ class EncodingMethods(EditableVocabulary):
     def tokenize(
         self, text: Any, pair: Any = None, add_special_tokens: bool = False, **options: Any
     ) -> list[str]:
+        """The tokens of a text, as `tokenizer.json` spells them."""
         return self(text, pair, add_special_tokens=add_special_tokens, **options).tokens()
 
     def pad(
@@ -160,20 +162,24 @@ class EncodingMethods(EditableVocabulary):
         return BatchEncoding(found).convert_to_tensors(return_tensors)
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
+        """How many tokens are put around one text, or around a pair."""
         around = self._rules.post_processor
         return len(around.pair) - 2 if pair else len(around.prefix + around.suffix)
 
     @property
     def max_len_single_sentence(self) -> int:
+        """The most tokens that one text may have, leaving room for those around it."""
         return self.model_max_length - self.num_special_tokens_to_add()
 
     @property
     def max_len_sentences_pair(self) -> int:
+        """The most tokens that a pair of texts may have, leaving room for those around them."""
         return self.model_max_length - self.num_special_tokens_to_add(pair=True)
 
     def get_special_tokens_mask(
         self, token_ids_0: Any, token_ids_1: None = None, already_has_special_tokens: bool = False
     ) -> list[int]:
+        """1 for each special id and 0 for the others. It needs `already_has_special_tokens`."""
         if token_ids_1 is not None or not already_has_special_tokens:
             raise InputError("give one sequence, with already_has_special_tokens=True")
         special = set(self.all_special_ids)

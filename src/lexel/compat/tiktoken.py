@@ -45,6 +45,7 @@ class _UnknownTokenError(InputError, KeyError):
 
 
 def list_encoding_names() -> list[str]:
+    """The names that `get_encoding` takes."""
     return list(ENCODINGS)
 
 
@@ -58,6 +59,7 @@ def get_encoding(encoding_name: str) -> "Encoding":
 
 
 def encoding_name_for_model(model_name: str) -> str:
+    """The name of the encoding that one of OpenAI's models uses."""
     if (name := encoding_of(model_name)) is None:
         raise _UnknownTokenError(
             f"the encoding of the model {model_name!r} is not known; name it to get_encoding"
@@ -66,6 +68,7 @@ def encoding_name_for_model(model_name: str) -> str:
 
 
 def encoding_for_model(model_name: str) -> "Encoding":
+    """The encoding that one of OpenAI's models uses."""
     return get_encoding(encoding_name_for_model(model_name))
 
 
@@ -82,6 +85,8 @@ def load_tiktoken_bpe(
 
 
 class Encoding:
+    """tiktoken's class of this name, running on Lexel."""
+
     def __init__(
         self,
         name: str,
@@ -120,23 +125,29 @@ class Encoding:
 
     @property
     def n_vocab(self) -> int:
+        """One more than the highest id."""
         return self.max_token_value + 1
 
     @property
     def eot_token(self) -> int:
+        """The id of `<|endoftext|>`."""
         return self._special_tokens["<|endoftext|>"]
 
     @cached_property
     def special_tokens_set(self) -> set[str]:
+        """The text of each special token."""
         return set(self._specials)
 
     def is_special_token(self, token: int) -> bool:
+        """Whether an id is a special token's."""
         return token in self._special_ids
 
     def token_byte_values(self) -> list[bytes]:
+        """The bytes of every ordinary token, sorted."""
         return list(self._sorted_tokens)
 
     def encode_ordinary(self, text: str) -> list[int]:
+        """The ids of `text`, with special tokens read as ordinary text."""
         return self.tokenizer.encode(_joined(text), plain=True)
 
     def encode(
@@ -157,6 +168,7 @@ class Encoding:
         allowed_special: Allowed = frozenset(),
         disallowed_special: Disallowed = "all",
     ) -> "Ids":
+        """What `encode` gives, as a NumPy array."""
         import numpy as np
 
         allowed = self._checked((text,), allowed_special, disallowed_special)
@@ -165,6 +177,7 @@ class Encoding:
         return self.tokenizer.encode_fast(_joined(text), dtype=np.uint32, plain=not allowed)
 
     def encode_ordinary_batch(self, text: list[str], *, num_threads: int = 8) -> list[list[int]]:
+        """What `encode_ordinary` gives for each text."""
         return self.encode_batch(text, num_threads=num_threads, disallowed_special=())
 
     def encode_batch(
@@ -175,6 +188,7 @@ class Encoding:
         allowed_special: Allowed = frozenset(),
         disallowed_special: Disallowed = "all",
     ) -> list[list[int]]:
+        """What `encode` gives for each text."""
         texts = list(map(_joined, text))
         allowed = self._checked(texts, allowed_special, disallowed_special)
         if self._needs_cutting(allowed):
@@ -220,6 +234,7 @@ class Encoding:
         return ids[:stable], list(map(list, ways))
 
     def encode_single_token(self, text_or_bytes: str | bytes) -> int:
+        """The id of exactly this token. Raises KeyError if there is none."""
         data = text_or_bytes.encode() if isinstance(text_or_bytes, str) else text_or_bytes
         id = self._mergeable_ranks.get(data)
         id = self._special_tokens.get(data.decode(errors="surrogateescape")) if id is None else id
@@ -228,18 +243,22 @@ class Encoding:
         return id
 
     def decode_bytes(self, tokens: Sequence[int]) -> bytes:
+        """The exact bytes of the ids."""
         try:
             return self.tokenizer.decode_bytes(tokens)
         except InputError as error:
             raise _UnknownTokenError(str(error)) from None
 
     def decode(self, tokens: Sequence[int], errors: str = "replace") -> str:
+        """The text of the ids. `errors` is as for `bytes.decode`."""
         return self.decode_bytes(tokens).decode("utf-8", errors)
 
     def decode_single_token_bytes(self, token: int) -> bytes:
+        """The bytes of one id."""
         return self.decode_bytes([token])
 
     def decode_tokens_bytes(self, tokens: Sequence[int]) -> list[bytes]:
+        """The bytes of each id."""
         return list(map(self.decode_single_token_bytes, tokens))
 
     def decode_with_offsets(self, tokens: Sequence[int]) -> tuple[str, list[int]]:
@@ -258,6 +277,7 @@ class Encoding:
     def decode_bytes_batch(
         self, batch: Sequence[Sequence[int]], *, num_threads: int = 8
     ) -> list[bytes]:
+        """What `decode_bytes` gives for each row."""
         return list(map(self.decode_bytes, batch))
 
     def _checked(

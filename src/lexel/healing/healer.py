@@ -29,6 +29,8 @@ _LONG_TEXT = 512  # characters; of a longer text only the end is looked at, from
 
 @dataclass(frozen=True)
 class Healed:
+    """What `Tokenizer.heal` gives: ids to prompt a model with, and bytes that it must spell."""
+
     ids: list[int]  # the start of the text's ids that no continuation could change
     prefix: bytes  # the bytes of the other ids, which the next tokens must spell again
 

@@ -25,6 +25,8 @@ _Result = tuple[bool, str]  # `passed` and `detail`
 
 @dataclass(frozen=True)
 class Check:
+    """The result of one of the checks of `run_gate`."""
+
     name: str
     passed: bool
     detail: str  # what was measured, or the first things that failed

@@ -46,7 +46,7 @@ class ToolCallDelta:
     id: str
 
 
-Event = Text | Reasoning | ToolCall | ToolCallDelta
+Event = Text | Reasoning | ToolCall | ToolCallDelta  # what a `Parser` gives
 
 
 def to_message(events: Iterable[Event]) -> dict[str, Any]:
