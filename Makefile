@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 NATIVE := $(shell find native -name '*.[ch]pp')
 SOURCES := pyproject.toml CMakeLists.txt $(NATIVE)
 
-.PHONY: demo test lint bench bench-chat bench-mix bench-models bench-shards bench-switching bench-training \
+.PHONY: demo test lint docs bench bench-chat bench-mix bench-models bench-shards bench-switching bench-training \
 	bench-vocabulary test-long test-neon test-gguf test-llama test-packages test-s3 fuzz fuzz-short adapt-small \
 	bench-selection test-gpu test-vllm bench-vllm test-transformers test-versions test-windows restamp compiler clean
 
@@ -25,6 +25,11 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/python scripts/import_circles.py
+
+# Builds the manual into build/site with its links checked, and then runs its snippets.
+docs: $(VENV)/.dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs build
+	OMP_NUM_THREADS=1 $(PYTEST) -q -n auto --maxprocesses 4 -m "not heavy" tests/test_docs.py
 
 # make bench FILES="a.txt b.jsonl" OPTIONS="--tokenizer openai-community/gpt2"
 bench: $(VENV)/.dev .venv-peers/.ready
