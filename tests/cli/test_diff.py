@@ -6,7 +6,7 @@ import pytest
 from lexel.definition import AddedToken, ByteLevel, Lowercase, PostProcessor, Split
 from lexel.pipeline import patterns
 from lexel.train.differences import first_difference
-from tests.cli.program import error, run
+from tests.cli.program import error, output, run
 from tests.native.small import byte_level, compiled
 from tests.train.corpora import jsonl
 
@@ -56,7 +56,9 @@ def test_the_command_names_the_place_in_a_corpus(tmp_path):
     corpus = jsonl(tmp_path / "c.jsonl", [{"text": "a"}, {"text": "\né 123\x1b[2J"}])
     done = run("diff", *names, corpus)
     assert done.returncode == 1 and b"\x1b" not in done.stdout
-    assert b"c.jsonl, document 2, line 2, column 3" in done.stdout and b"pattern:" in done.stdout
+    assert b"c.jsonl, document 1, line 2, column 3" in done.stdout and b"pattern:" in done.stdout
+    listed = output("encode", "-t", names[0], corpus, "--field", "text", "--json").splitlines()
+    assert json.loads(listed[1])["source"].endswith("c.jsonl document 1")
     done = run("diff", *names, "--text", "a", "--json")
     assert (done.returncode, json.loads(done.stdout)) == (0, {"same": True})
     assert "no text to compare on" in error("diff", *names, "--text", "")

@@ -1,12 +1,12 @@
 import json
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Annotated
 
 import typer
 
 import lexel
 from lexel.cli import _shared as shared
+from lexel.cli._data import texts_in
 from lexel.cli._input import as_utf8, read_inputs
 from lexel.cli._terminal import out, printable
 from lexel.cli._tokens import quoted
@@ -91,16 +91,14 @@ def _documents(
     names: list[str], field: str | None, read_as: str | None
 ) -> Iterator[tuple[str, str]]:
     from lexel.corpus.read.inputs import find_sources
-    from lexel.train.documents import map_documents
 
-    number = 0
+    has_text = False
     for file in (files := find_sources(names, read_as=read_as)):
-        documents = chain.from_iterable(map_documents(list, [file], None, field or "text"))
-        for own, (_, data) in enumerate(documents, 1):
-            is_whole_file = file.kind == "text" and own == 1
-            yield file.name + f", document {own}" * (not is_whole_file), data.decode()
-            number += 1
-    if not number:
+        for name, number, data in texts_in([file], field):
+            is_whole_file = file.kind == "text" and not number
+            yield name if is_whole_file else f"{name}, document {number}", data.decode()
+            has_text = True
+    if not has_text:
         raise InputError(f"{files[0].name}: no text to compare on")
 
 
