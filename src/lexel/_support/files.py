@@ -13,6 +13,7 @@ from lexel._support.text_decoding import decode_text
 from lexel.errors import FormatError, LexelError, NotFoundError, StorageError
 
 MAX_FILE_BYTES = 128 << 20
+_OWNER = "owner"  # the lock file in the folder of a `writing`
 
 
 @contextmanager
@@ -68,12 +69,73 @@ def find(folder: Path, name: str) -> Path | None:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that replaces `path` once the block ends well, and vanishes otherwise."""
     with _partial_for(path) as partial, explained(path, "write"):
         with _synced(partial) as file:
             yield file
         partial.replace(path)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """As `replacing`, for a large file: what a killed writer of `path` left is cleared first.
+
+    The file is in a folder of its own beside `path`, which the block may use for scratch files.
+    """
+    with explained(path, "write"):
+        for other in _partials(path.parent, re.escape(path.name)):
+            if _is_abandoned(other):
+                _remove_folder(other)
+        with _claimed(_partial_name(path)) as folder:
+            with _synced(folder / "partial") as file:
+                yield file
+            (folder / "partial").replace(path)
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[Path]:
+    """A new folder, locked for as long as this process lives or the block lasts.
+
+    The lock is on a file of its own, since on SMB a locked file cannot be opened again by name.
+    """
+    folder.mkdir(parents=True)
+    try:
+        with (folder / _OWNER).open("wb", buffering=0) as owner:
+            if _try_lock(owner):
+                owner.write(_host())  # only now, so that no one takes a new folder for a dead one
+            yield folder
+    finally:
+        _remove_folder(folder)
+
+
+def _is_abandoned(folder: Path) -> bool:
+    """Only a writer on this host is judged, since not every file system shares its locks."""
+    with suppress(OSError), (folder / _OWNER).open("r+b") as owner:
+        return owner.read() == _host() and _try_lock(owner)
+    return False
+
+
+def _try_lock(file: BinaryIO) -> bool:
+    if sys.platform != "win32":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+    return False
+
+
+def _remove_folder(folder: Path) -> None:
+    import shutil  # slow to import, and loading a tokenizer does without
+
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _host() -> bytes:
+    import platform
+
+    return os.fsencode(platform.node()) + b"\n"
 
 
 def write_in_order(steps: Sequence[tuple[Path, bytes | None]]) -> None:
@@ -104,9 +166,17 @@ def write_in_order(steps: Sequence[tuple[Path, bytes | None]]) -> None:
 def remove_partials(folder: Path, names: str) -> None:
     """Clear what killed writers left of the files whose names match the regex `names`."""
     with suppress(OSError):
-        for path in folder.glob(".*.partial"):
-            if re.fullmatch(rf"\.(?:{names})\.[0-9a-f]{{8}}\.partial", path.name):
-                path.unlink(missing_ok=True)
+        for path in _partials(folder, names):
+            path.unlink(missing_ok=True)
+
+
+def _partials(folder: Path, names: str) -> list[Path]:
+    form = re.compile(rf"\.(?:{names})\.[0-9a-f]{{8}}\.partial")
+    return [path for path in folder.glob(".*.partial") if form.fullmatch(path.name)]
+
+
+def _partial_name(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
 
 
 @contextmanager
@@ -130,7 +200,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _partial_for(path: Path) -> Iterator[Path]:
-    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
+    partial = _partial_name(path)
     try:
         yield partial
     finally:
@@ -159,7 +229,7 @@ def sync(path: Path, *, uncache: bool = False) -> None:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
-    with writing(path) as file:
+    with replacing(path) as file:
         file.write(data)
 
 

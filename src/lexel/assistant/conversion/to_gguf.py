@@ -1,7 +1,6 @@
 """A safetensors model as one GGUF file, with all that Lexel needs to tokenize for it."""
 
 import os
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -71,12 +70,9 @@ def convert(
             write(Path(file.name))
         else:
             # Beside the result, because the system's temporary folder is often small or in memory.
-            with tempfile.TemporaryDirectory(".partial", f".{out.name}.", out.parent) as scratch:
-                write(whole := Path(scratch, "whole.gguf"))
-                report = partial(progress, "quantizing")
-                quantizer.quantize(
-                    whole, Path(file.name), kind, threads or default_threads(), report
-                )
+            write(whole := Path(file.name).with_name("whole.gguf"))
+            report = partial(progress, "quantizing")
+            quantizer.quantize(whole, Path(file.name), kind, threads or default_threads(), report)
     return out
 
 

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from lexel._support.files import explained, writing
+from lexel._support.files import explained, replacing
 from lexel.corpus.read.urls import is_remote, remote, server_of, without_password
 from lexel.corpus.shards.manifest import UNFINISHED
 from lexel.errors import InputError, NotFoundError, StorageError
@@ -16,7 +16,8 @@ _UPLOAD_BYTES = 16 << 20  # S3 takes 10,000 blocks, so this allows files of 160 
 
 class Folder:
     def __init__(self, out: str | os.PathLike[str]) -> None:
-        self.url = os.fspath(out).removeprefix("file://")  # or a path; with its password, if any
+        # Or a path. It has its password, if any.
+        self.url = os.path.expanduser(os.fspath(out).removeprefix("file://"))
         self.name = without_password(self.url) if is_remote(self.url) else self.url
         self.is_remote = is_remote(self.name)
         self._root = Path(self.name).absolute()  # a worker has another current folder
@@ -85,7 +86,7 @@ class Folder:
         staged = self._root / UNFINISHED / Path(name).name
         if not staged.parent.is_dir():  # or a node that joined late would keep the file to itself
             raise StorageError(f"cannot write {self._root}: it is not mounted on every node")
-        with writing(staged) as file:
+        with replacing(staged) as file:
             yield file
         with explained(self.place(name), "write"):
             staged.replace(self._root / name)
