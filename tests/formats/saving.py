@@ -1,6 +1,10 @@
 """What every format owes: the same ids after `save_pretrained`, whoever loads the folder."""
 
+import itertools
 import json
+import os
+import signal
+import sys
 
 import lexel
 from lexel.formats.registry import recognise
@@ -35,3 +39,24 @@ def assert_survives_saving(tokenizer, folder, texts):
         again = lexel.load(source)
         assert again.encode_batch(texts).tolist() == expected
         assert (again.fingerprint, again.eos_id) == (tokenizer.fingerprint, tokenizer.eos_id)
+
+
+def is_killed(save, folder, step):
+    """Run `save` in a child, which is killed before its `step`-th use of a path in `folder`."""
+    if (child := os.fork()) == 0:
+        steps = itertools.count()
+
+        def audit(event, arguments):
+            is_change = event in ("open", "os.rename", "os.remove")
+            if is_change and str(arguments[0]).startswith(str(folder)) and next(steps) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        try:
+            sys.addaudithook(audit)
+            save(folder)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert code in (0, -signal.SIGKILL)
+    return bool(code)

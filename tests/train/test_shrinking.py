@@ -1,17 +1,24 @@
+import itertools
 import json
+import os
+import shutil
+from contextlib import suppress
 
 import pytest
 import tokenizers
 
 import lexel
 from lexel import LexelError
+from lexel.errors import FormatError
 from lexel.tokenizer import runtime_of
 from lexel.train import shrink
 from lexel.train.shrinking import required_ids
+from tests.formats.saving import is_killed
+from tests.native.small import byte_level, compiled
 from tests.random_text import random_texts
 from tests.random_tokenizers import random_tokenizer, save
 from tests.rounds import rounds
-from tests.train.corpora import documents, jsonl, prose
+from tests.train.corpora import documents, jsonl, prose, saved_files
 
 
 def check_shrunk(base, folder, texts, keep):
@@ -58,3 +65,32 @@ def test_smollm3_keeps_the_ids_of_its_corpus_and_opens_in_transformers(tmp_path,
 def test_a_size_that_cannot_be_is_refused(tmp_path, trained, keep):
     with pytest.raises(LexelError, match=r"must be from 522 .* to 10,844"):
         shrink(trained, "no such file", tmp_path, keep=keep)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded")
+def test_a_kill_never_leaves_another_vocabularys_map_and_a_rerun_mends_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)  # a kill does not need it
+    base, out = compiled(byte_level([("a", "b"), ("c", "d"), ("e", "f")])), tmp_path / "out"
+    corpus = jsonl(tmp_path / "a.jsonl", [{"text": "ef ef cd"}])
+
+    def run(folder, keep=258):
+        shrink(base, corpus, folder, keep=keep, threads=1)
+
+    run(start := tmp_path / "start", keep=257)
+    run(tmp_path / "whole")
+    whole = saved_files(tmp_path / "whole")
+    for step in itertools.count():
+        if not is_killed(run, shutil.copytree(start, out), step):
+            break
+        found = [lexel.load(out / "tokenizer.bin")]
+        with suppress(FormatError):  # the folder is shut while it changes
+            found.append(tok := lexel.load(out))
+            assert tok.vocab_size == 257 or (out / "id_map.json").exists()
+        if (out / "id_map.json").exists():
+            kept = [base.id_to_token(int(id)) for id in json.loads(saved_files(out)["id_map.json"])]
+            assert all(tok.vocabulary() == kept for tok in found)
+        run(out)
+        assert saved_files(out) == whole
+        shutil.rmtree(out)
+    assert step > 10

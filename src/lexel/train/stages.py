@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lexel._support.arguments import integer
 from lexel._support.extras import require
-from lexel._support.files import write_json
+from lexel._support.files import json_bytes
 from lexel.corpus.engines import Engine, open_engine
 from lexel.corpus.read.gaps import one_warning
 from lexel.corpus.read.inputs import Inputs, Source, find_sources
@@ -26,6 +26,7 @@ from lexel.errors import (
     with_option_names,
 )
 from lexel.formats.hf.folder import CONFIG, TEMPLATE, TOKEN_MAP
+from lexel.formats.hf.saving import save
 from lexel.models.bpe import require_bpe
 from lexel.models.spelling import spell
 from lexel.tokenizer import Tokenizer, from_definition, runtime_of
@@ -227,9 +228,8 @@ def shrink(
     with _journal_in(folder, progress) as journal:
         key = (tokenizer.fingerprint, tokenizer.vocab_size, files, corpus.field)
         kept = shrinking.most_used(base, journal.cached("uses", key, count, list[int]), keep)
-        shrunk = _saved(shrinking.renumbered(base, kept), journal)
-        write_json(folder / ID_MAP, {old: new for new, old in enumerate(kept)})
-        return shrunk
+        id_map = json_bytes({old: new for new, old in enumerate(kept)})
+        return _saved(shrinking.renumbered(base, kept), journal, id_map)
 
 
 def _journal_in(folder: Path, progress: Progress | None) -> AbstractContextManager[Journal]:
@@ -441,9 +441,8 @@ def _filled(definition: Definition, name: str, ids: range) -> Definition:
     return id_layout.padded(definition, ids.stop)
 
 
-def _saved(definition: Definition, journal: Journal) -> Tokenizer:
+def _saved(definition: Definition, journal: Journal, id_map: bytes | None = None) -> Tokenizer:
     journal.progress("saving")
-    tokenizer = from_definition(definition)
-    (journal.out / ID_MAP).unlink(missing_ok=True)  # it would be an earlier vocabulary's
-    tokenizer.save_pretrained(journal.out)
+    runtime = runtime_of(tokenizer := from_definition(definition))
+    save(runtime.definition, runtime.compiled.data[:], journal.out, {ID_MAP: id_map})
     return tokenizer

@@ -10,13 +10,23 @@ from lexel.formats.hf.config import settings_files
 from lexel.formats.hf.tokenizer_json import tokenizer_file
 
 
-def save(definition: Definition, compiled: bytes, folder: Path) -> None:
+def save(
+    definition: Definition,
+    compiled: bytes,
+    folder: Path,
+    companions: Mapping[str, bytes | None] | None = None,
+) -> None:
     """Write `compiled` as `tokenizer.bin`, and the files that `tokenizers` and transformers load.
 
     Every reader prefers `tokenizer.json`, so spoiling it shuts the folder while the settings
     change. `tokenizer.bin` is whole by itself and goes first, so the tokenizer is never lost.
+
+    `companions` are files that describe this vocabulary, or None for one that it lacks. Another
+    vocabulary's go before anything else changes, and the new ones come while the folder is shut.
     """
+    beside = {folder / name: data for name, data in (companions or {}).items()}
     tokenizer, settings = tokenizer_file(definition), settings_files(definition, folder)
+    settings |= {path: data for path, data in beside.items() if data is not None}
     with locked(folder):
         remove_partials(folder, names.TEMPLATE)
         remove_partials(folder / names.MORE_TEMPLATES, r".*\.jinja")
@@ -28,7 +38,8 @@ def save(definition: Definition, compiled: bytes, folder: Path) -> None:
         config, *others = settings.items()
         removals = [(path, None) for path in stale]
         first, last = (folder / names.COMPILED, compiled), (folder / names.TOKENIZER, tokenizer)
-        write_in_order([first, *shut, config, *removals, *others, last])
+        outdated = [(p, None) for p, data in beside.items() if not (data and _holds({p: data}))]
+        write_in_order([*outdated, first, *shut, config, *removals, *others, last])
 
 
 def _templates(folder: Path) -> list[Path]:
