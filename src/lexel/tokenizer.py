@@ -390,6 +390,17 @@ def load(
     return Tokenizer(open_compiled(source, revision, pattern, special_tokens), cache_bytes)
 
 
+def as_tokenizer(source: object, *, path_as_name: bool = False) -> Tokenizer:
+    """`source` if it is a `Tokenizer`, and else what `load` makes of it.
+
+    To `load` a `Path` is always a file or folder. With `path_as_name` it may also be a hub id or a
+    built-in name, which the first release's `lexel.corpus` allowed.
+    """
+    if isinstance(source, Tokenizer):
+        return source
+    return load(os.fspath(source) if path_as_name and isinstance(source, os.PathLike) else source)
+
+
 def runtime_of(tokenizer: Tokenizer) -> Runtime:
     """The way in for Lexel's own code, which keeps `Tokenizer`'s public names few."""
     return tokenizer._runtime  # noqa: SLF001

@@ -21,7 +21,7 @@ from lexel.assistant.model_files import (
 from lexel.assistant.options import check_number
 from lexel.chat import Chat
 from lexel.errors import InputError, LexelError
-from lexel.tokenizer import runtime_of
+from lexel.tokenizer import as_tokenizer, runtime_of
 
 # The name, the tokenizer, the model's own chat template, the ids that it suppresses, and a
 # function that loads the weights.
@@ -44,8 +44,8 @@ def open_model(
     for name, value, most in (("context", context, 1 << 24), ("threads", threads, 1024)):
         if value is not None:
             check_number(name, value, int, 1, most)
-    if not isinstance(tokenizer, lexel.Tokenizer | None):
-        tokenizer = lexel.load(tokenizer)
+    if tokenizer is not None:
+        tokenizer = as_tokenizer(tokenizer)
     prepare = _gguf if is_gguf(source) else _safetensors
     name, tokenizer, template, suppressed, load = prepare(source, tokenizer, context, threads)
     if runtime_of(tokenizer).settings.chat_templates:

@@ -294,7 +294,7 @@ class EditableVocabulary:
             chat_templates={"default": templates} if isinstance(templates, str) else templates,
             config=config,
         )
-        folder = Path(save_directory)
+        folder = Path(save_directory).expanduser()
         before = _stamps(folder)
         from_definition(replace(current, settings=settings)).save_pretrained(folder)
         return tuple(str(path) for path, _ in sorted(_stamps(folder) - before))

@@ -3,6 +3,7 @@ import gzip
 import json
 from dataclasses import replace
 from datetime import date, datetime
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ import xxhash
 
 from lexel import LexelError
 from lexel.chat import Chat
-from lexel.corpus import open_shards, shard
+from lexel.corpus import mix, open_shards, shard
 from lexel.definition import Settings
 from lexel.tokenizer import from_definition, runtime_of
 from tests.corpus.samples import TEXTS, files_of, jsonl, prose, saved
@@ -283,3 +284,22 @@ def test_a_bad_conversation_is_named_by_line(tmp_path, smollm3):
         shard(path, tmp_path / "out", smollm3, chat=True)
     manifest = shard(path, tmp_path / "out", smollm3, chat=True, skip_bad=True)
     assert (manifest.documents, manifest.skipped) == (1, 4)
+
+
+def test_a_tilde_means_home(tmp_path, small, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    shard([{"text": "ab"}], "~/out", small)
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+    assert documents("~/out") == documents(tmp_path / "home/out") == [[BOS, 97, 98, EOS]]
+    assert next(iter(mix({"~/out": 1}, 4))).tolist() == [BOS, 97, 98, EOS]
+
+
+def test_the_tokenizer_may_be_another_librarys(tmp_path, corpus, small_folder, small):
+    live = tokenizers.Tokenizer.from_file(str(small_folder / "tokenizer.json"))
+    assert shard(corpus, tmp_path / "out", live, eos=False).fingerprint == small.fingerprint
+    assert len(open_shards(tmp_path / "out", tokenizer=live)) == 200
+
+
+def test_a_path_may_spell_a_tokenizers_name(tmp_path):
+    assert shard([{"text": "ab"}], tmp_path, Path("lexel-52k")).vocab_size == 52_000

@@ -4,7 +4,6 @@ import errno
 import itertools
 import os
 import shutil
-import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -18,6 +17,7 @@ from lexel.definition import AddedToken, Settings
 from lexel.errors import FormatError, NotFoundError, StorageError
 from lexel.formats.hf import tokenizer_json
 from lexel.tokenizer import runtime_of
+from tests.formats.saving import is_killed
 from tests.native.small import byte_level, compiled
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -42,27 +42,6 @@ def traits(tok):
 def contents(folder):
     files = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder): path.read_bytes() for path in files}
-
-
-def is_killed(save, folder, step):
-    """Run `save` in a child, which is killed before its `step`-th use of a path in `folder`."""
-    if (child := os.fork()) == 0:
-        steps = itertools.count()
-
-        def audit(event, arguments):
-            is_change = event in ("open", "os.rename", "os.remove")
-            if is_change and str(arguments[0]).startswith(str(folder)) and next(steps) == step:
-                os.kill(os.getpid(), signal.SIGKILL)
-
-        try:
-            sys.addaudithook(audit)
-            save(folder)
-            os._exit(0)
-        finally:
-            os._exit(1)
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    assert code in (0, -signal.SIGKILL)
-    return bool(code)
 
 
 def seen_by_transformers(folder):
@@ -131,6 +110,12 @@ def test_a_rerun_clears_the_partial_files_of_another_tokenizer(tmp_path):
         (tmp_path / f"{name}.0123abcd.partial").touch()
     BARE.save_pretrained(tmp_path)
     assert not [*tmp_path.rglob(".*")]
+
+
+def test_the_stand_alone_class_lists_what_it_saved_under_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    saved = AutoTokenizer(BARE, "").save_pretrained("~/model")
+    assert saved and list(saved) == sorted(map(str, (tmp_path / "model").iterdir()))
 
 
 def test_a_full_disk_leaves_the_old_tokenizer(tmp_path, monkeypatch):

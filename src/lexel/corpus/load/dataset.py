@@ -18,26 +18,28 @@ from lexel.corpus.read.urls import without_password
 from lexel.corpus.shards.manifest import MANIFEST, UNFINISHED, Manifest, read_manifest
 from lexel.corpus.shards.shard_files import check_sizes
 from lexel.errors import InputError, NotFoundError
-from lexel.tokenizer import Tokenizer, load
+from lexel.tokenizer import Tokenizer, as_tokenizer
 
 _log = logging.getLogger(__name__)
 
 
 def open_shards(
-    folder: str | os.PathLike[str], *, tokenizer: Tokenizer | str | os.PathLike[str] | None = None
+    folder: str | os.PathLike[str],
+    *,
+    tokenizer: Tokenizer | str | os.PathLike[str] | object | None = None,
 ) -> "Shards":
     """The documents that `shard` wrote. A `tokenizer` must be the one that they were made with."""
     if "://" in os.fspath(folder):
         cause = "shards are mapped into memory, so copy or mount the folder"
         raise InputError(cause, place=without_password(os.fspath(folder)))
-    path = Path(folder)
+    path = Path(os.path.expanduser(folder))
     if not (path / MANIFEST).is_file():
         if (path / UNFINISHED).exists():
             raise InputError(f"{path} is unfinished; repeat its lexel shard command to resume")
         raise NotFoundError(f"{path}: not a folder of shards (there is no {MANIFEST})")
     manifest = read_manifest(path / MANIFEST)
     if tokenizer is not None:
-        given = tokenizer if isinstance(tokenizer, Tokenizer) else load(os.fspath(tokenizer))
+        given = as_tokenizer(tokenizer, path_as_name=True)
         if given.fingerprint != manifest.fingerprint:
             raise InputError(
                 f"{path} was made with another tokenizer "

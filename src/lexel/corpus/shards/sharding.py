@@ -34,7 +34,7 @@ from lexel.corpus.shards.remote_journal import open_remote_journal
 from lexel.corpus.shards.shard_writer import EXCERPTS, SKIPPED, State, counted
 from lexel.corpus.shards.spills import Spills
 from lexel.errors import InputError, StorageError, switch_error
-from lexel.tokenizer import Tokenizer, load
+from lexel.tokenizer import Tokenizer, as_tokenizer
 
 # Small, because templates are slow and Ctrl-C waits for the units that have begun.
 CHAT_UNIT_BYTES = 128 << 10
@@ -63,7 +63,7 @@ class Progress:
 def shard(
     inputs: Inputs,
     out: str | os.PathLike[str],
-    tokenizer: Tokenizer | str | os.PathLike[str],
+    tokenizer: Tokenizer | str | os.PathLike[str] | object,
     *,
     field: str | None = None,
     read_as: str | None = None,
@@ -91,8 +91,7 @@ def shard(
     """
     _check_options(field, shard_tokens, chat, date, holdout)
     folder = Folder(out)
-    if not isinstance(tokenizer, Tokenizer):
-        tokenizer = load(os.fspath(tokenizer))
+    tokenizer = as_tokenizer(tokenizer, path_as_name=True)
     settings = Settings(
         format=format,
         dtype=planning.choose_dtype(tokenizer, format, dtype),
