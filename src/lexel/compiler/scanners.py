@@ -1,7 +1,7 @@
 """Scanners: hand-written loops that split text as a published pattern does, only faster."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 from lexel.definition import Definition, Digits, Split
@@ -9,7 +9,7 @@ from lexel.models.spelling import spell, unspell
 from lexel.pipeline import patterns
 from lexel.pipeline.pre_tokenizers import BasicStep, basic_steps
 
-MAX_SHORT_WORD = 13  # bytes
+MAX_SHORT_WORD = 13  # bytes; the kernel matches phrases of pieces that fit its table
 
 
 class Style(IntEnum):
@@ -34,6 +34,7 @@ class Scanner:
     marks_are_letters: bool = False
     splits_at_spaces: bool = False
     phrases: tuple[tuple[int, tuple[int, ...]], ...] = ()  # an id, and the ids of its pieces
+    phrase_texts: Mapping[int, str] = field(default_factory=dict, compare=False)  # by id
 
 
 _PATTERNS = {
@@ -63,7 +64,7 @@ def scanner_for(splits: Sequence[BasicStep], definition: Definition) -> Scanner 
 
 
 def _phrase_scanner(pattern: str, definition: Definition) -> Scanner | None:
-    model, added = definition.model, {token.id for token in definition.rules.added}
+    model, added = definition.model, definition.rules.added_ids
     takes_words = definition.rules.byte_level and model.takes_whole_words
     if not takes_words or not pattern.endswith("|" + patterns.INTEGERS):
         return None
@@ -77,4 +78,5 @@ def _phrase_scanner(pattern: str, definition: Definition) -> Scanner | None:
         if not all(piece in model.ids and len(piece) <= MAX_SHORT_WORD for piece in pieces):
             return None
         phrases.append((id, tuple(model.ids[piece] for piece in pieces)))
-    return replace(_PATTERNS[patterns.INTEGERS], phrases=tuple(phrases))
+    by_id = {id: text for text, id in ids.items()}
+    return replace(_PATTERNS[patterns.INTEGERS], phrases=tuple(phrases), phrase_texts=by_id)

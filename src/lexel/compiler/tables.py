@@ -215,10 +215,9 @@ def _offset_tables(definition: Definition, word_of: Callable[[str], bytes]) -> d
 
 
 def _spelling_tables(definition: Definition) -> Mapping[str, bytes]:
-    special = {token.id for token in definition.rules.added if token.special}
     entries, long_spellings = bytearray(), bytearray()
     for id, data in enumerate(definition.token_bytes):
-        tag = _SPECIAL if id in special else 0
+        tag = _SPECIAL if id in definition.rules.special_ids else 0
         if data is None:
             entries += struct.pack("15xB", _UNUSED)
         elif len(data) <= _SHORT_SPELLING:

@@ -18,8 +18,7 @@ class Splitter:
         scanner = scanner_for([split], definition)
         self._has_scanner = scanner is not None
         # Phrases are looked up, because their part of the pattern grows with the vocabulary.
-        ids = [id for id, _ in scanner.phrases] if scanner else []
-        phrases = [(definition.token_bytes[id] or b"").decode() for id in ids]
+        phrases = [*scanner.phrase_texts.values()] if scanner else []
         # After an indent, the look-ahead reads one more blank first.
         phrases += [text + blank for text in phrases if text[-1] in " \t" for blank in " \t"]
         self._phrases = Prefixes(text + _ANY for text in phrases)

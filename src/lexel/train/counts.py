@@ -46,6 +46,10 @@ class Counts:
     ends: Ends
     counts: NDArray[np.int64]
 
+    @classmethod
+    def of(cls, pieces: Sequence[bytes], counts: NDArray[np.int64]) -> "Counts":
+        return cls(b"".join(pieces), ends_of(pieces), counts)
+
     def pieces(self) -> list[bytes]:
         return [self.data[start:end] for start, end in pairwise([0, *self.ends.tolist()])]
 

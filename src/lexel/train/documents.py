@@ -27,14 +27,12 @@ def map_documents(
     engine: Engine | None,
     field: str = "text",
     source_field: str | None = None,
-    unit_bytes: int | None = None,
 ) -> Iterator[Result]:
     """`function` of each few megabytes of documents, in order."""
     for is_fast, run in groupby(files, lambda file: _is_plain(file, field, source_field)):
         reader = _reader(field, source_field, is_fast)
         work = partial(_on_texts, function) if is_fast else function
-        size = unit_bytes or _UNIT_BYTES
-        units = scanning.scan(work, list(run), field=reader, engine=engine, unit_bytes=size)
+        units = scanning.scan(work, list(run), field=reader, engine=engine, unit_bytes=_UNIT_BYTES)
         with closing(units):
             yield from (unit.result for unit in units)
 

@@ -12,28 +12,36 @@ import numpy as np
 from lexel.definition import Definition
 from lexel.models.spelling import spell
 from lexel.pipeline.patterns import phrase_pieces
-from lexel.train.counts import Counts, Cutter, ends_of
+from lexel.train.counts import Counts, Cutter
 from lexel.train.id_layout import bpe_of, grown, with_merges
-from lexel.train.merges import MorphemeRule, add_merges, encoded, may_be_token, piece_encoder
+from lexel.train.merges import (
+    MOST_SAVED,
+    MorphemeRule,
+    add_merges,
+    encoded,
+    may_be_token,
+    piece_encoder,
+    under_ceiling,
+)
 from lexel.train.morphs import Cuts
 from lexel.train.phrases import Ranked
-from lexel.train.spread import Floats, Uses, assured
+from lexel.train.spread import Uses, assured
 from lexel.train.variants import variants
 
 _FIRST_MERGES = 0.9  # for each id
 _ROUNDS = (1.25, 1.07, 1.0, 1.0)  # how many tokens each keeps, for each id
-_MOST_SAVED = 3  # tokens for each use; otherwise a long, rare name would outrank a common word
 _RAREST = 1e-7  # a token that a smaller share of the pieces end up in is too rare to be learned
 # Merges are for rare and unseen pieces, so a piece's weight is held under these shares of a typical
 # price: in one source, in all of them together, and in the morpheme rule.
 _SOURCE_CEILING, _CEILING, _RULE_CEILING = 0.3, 0.5, 0.3
 _FREE_MERGE = 0.1  # the least score of a merge that needs no new id, as a share of the price
+_WORD = -1  # in the place of a phrase's number; it puts words first in a tie
 
 Merge = tuple[bytes, bytes]
 
 
 @dataclass(frozen=True)
-class Selection:
+class Chosen:
     merges: list[Merge]  # in the order in which they apply
     words: list[bytes]  # the tokens that they make and the whole pieces, by falling worth
     phrases: int  # how many of the ranked phrases
@@ -53,13 +61,13 @@ def select(
     cuts: Cuts,
     strength: float,
     size: int,
-) -> Selection:
+) -> Chosen:
     """Up to `size` tokens to add to `base`."""
     base = replace(base, model=replace(bpe_of(base), ignore_merges=False))
     uses = uses.with_guesses(variants(uses, cutter))
     judge = _Judge(base, cutter, uses, size)
     gains = uses.total(_SOURCE_CEILING * judge.typical)
-    pieces = uses.pieces.with_counts(_damped(gains, _CEILING * judge.typical))
+    pieces = uses.pieces.with_counts(under_ceiling(gains, _CEILING * judge.typical))
     rule = _rule(uses, cuts, strength, _RULE_CEILING * judge.typical) if strength else None
     definition = add_merges(base, cutter, pieces, int(size * _FIRST_MERGES), rule, 1)
     words = judge.likely_words
@@ -72,7 +80,7 @@ def select(
         least = max(int(price * _FREE_MERGE), 1)
         definition = add_merges(kept, cutter, pieces, size, rule, least, words.__contains__)
     by_worth = sorted(words, key=lambda word: (-worths.get(word, 0), word))
-    return Selection(_merges_of(definition, base), by_worth, phrases)
+    return Chosen(_merges_of(definition, base), by_worth, phrases)
 
 
 class _Judge:
@@ -99,7 +107,7 @@ class _Judge:
         ids, ends = encoded(piece_encoder(definition, self._cutter), self._uses.pieces)
         lengths = np.diff(ends.astype(np.int64), prepend=0)
         places = list(self._places.values())
-        as_whole = self._assured[places] * np.clip(lengths[places] - 1, 1, _MOST_SAVED)
+        as_whole = self._assured[places] * np.clip(lengths[places] - 1, 1, MOST_SAVED)
         worths = dict(zip(self._places, as_whole.tolist(), strict=True))
         seen = dict(zip(self._places, counts[places].tolist(), strict=True))
 
@@ -127,23 +135,20 @@ def _best(
     worths: Mapping[bytes, int], ranked: Sequence[Ranked], size: int, fixed: set[bytes]
 ) -> tuple[set[bytes], int, int]:
     """The best `size` tokens: the words, the number of phrases, and the last one's worth."""
-    offers = [(-worth, -1, [word]) for word, worth in worths.items()]
+    offers = [(-worth, _WORD, [word]) for word, worth in worths.items()]
     for number, phrase in enumerate(ranked):  # a phrase's pieces must be tokens
         pieces = [piece.encode() for piece in phrase_pieces(phrase.text)]
         offers.append((-round(phrase.worth), number, pieces))
     words: set[bytes] = set()
     phrases = price = 0
     for loss, number, needed in sorted(offers):
-        new, is_phrase = set(needed) - words - fixed, number >= 0
+        new, is_phrase = set(needed) - words - fixed, number != _WORD
+        is_next = not is_phrase or number == phrases  # phrases are taken in order, with no gap
         fits = len(words) + len(new) + phrases + is_phrase <= size
-        if loss and fits and (new or is_phrase) and number in (-1, phrases):
+        if loss and fits and (new or is_phrase) and is_next:
             words |= new
             phrases, price = phrases + is_phrase, -loss
     return words, phrases, price
-
-
-def _damped(weights: Floats, ceiling: float) -> Floats:
-    return weights * (ceiling / (weights + ceiling))
 
 
 def _rule(uses: Uses, cuts: Cuts, strength: float, ceiling: float) -> MorphemeRule:
@@ -151,8 +156,8 @@ def _rule(uses: Uses, cuts: Cuts, strength: float, ceiling: float) -> MorphemeRu
     english, pieces = uses.of_domains("english").total(), uses.pieces.pieces()
     places = [at for at in np.flatnonzero(english).tolist() if pieces[at].startswith(b" ")]
     words = [pieces[at] for at in places]
-    losses = np.rint(strength * _damped(english[places], ceiling)).astype(np.int64)
-    rule = MorphemeRule.of(cuts, Counts(b"".join(words), ends_of(words), losses), uses.pieces)
+    losses = np.rint(strength * under_ceiling(english[places], ceiling)).astype(np.int64)
+    rule = MorphemeRule.of(cuts, Counts.of(words, losses), uses.pieces)
     is_word = np.array([piece.startswith(b" ") and piece.islower() for piece in pieces])
     in_words = is_word.repeat(list(map(len, pieces)))
     return replace(rule, piece_marks=rule.piece_marks & in_words)

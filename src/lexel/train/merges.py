@@ -25,7 +25,7 @@ from lexel.train.weights import UNIT
 
 MAX_LEARNED_BYTES = 64
 _MIN_SCORE = UNIT * 5 // 4  # a pair that was seen once is noise
-_MOST_SAVED = 3  # tokens for each use; otherwise a long, rare name would outrank a common word
+MOST_SAVED = 3  # tokens for each use; otherwise a long, rare name would outrank a common word
 _BYTES = tuple(bytes([byte]) for byte in range(256))
 _START_OF_CHARACTER = re.compile(rb"[\xe0-\xf4][\x80-\xbf]{1,2}")
 
@@ -68,7 +68,12 @@ def damped(counts: Counts, whole: int) -> Counts:
         return counts
     last_whole = np.sort(counts.counts)[-min(whole, len(counts.counts))]
     ceiling = max(int(last_whole) / 5, 10 * UNIT)
-    return counts.with_counts(counts.counts * (ceiling / (counts.counts + ceiling)))
+    return counts.with_counts(under_ceiling(counts.counts, ceiling))
+
+
+def under_ceiling(weights: NDArray[np.number], ceiling: float) -> NDArray[np.float64]:
+    """Low weights stay nearly as they are, and high ones come near `ceiling`."""
+    return np.asarray(weights * (ceiling / (weights + ceiling)))
 
 
 def add_merges(
@@ -143,7 +148,7 @@ def _add_whole_pieces(
 ) -> Definition:
     """Add the pieces that save the most tokens."""
     _, ends = encoded(piece_encoder(definition, cutter), counts)
-    savings = counts.counts * np.minimum(np.diff(ends, prepend=0) - 1.0, _MOST_SAVED)
+    savings = counts.counts * np.minimum(np.diff(ends, prepend=0) - 1.0, MOST_SAVED)
     ranked = sorted(zip((-savings).tolist(), counts.pieces(), strict=True))
     useful = (piece for loss, piece in ranked if loss < 0 and may_be_token(piece, cutter))
     return grown(definition, map(spell, islice(useful, size)))

@@ -14,13 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lexel import _trainer
+from lexel.compiler.scanners import MAX_SHORT_WORD
 from lexel.definition import Definition
 from lexel.models.spelling import spell
 from lexel.pipeline import patterns
 from lexel.train.counts import UNBOUNDED, Counts, Cutter, Excerpt
 from lexel.train.spread import Floats, assured, weights_of_uses
 
-MAX_PIECE_BYTES = 13  # the kernel matches phrases of pieces that fit its table
 _LONG_LINE = 30  # bytes; a line this long that comes twice is boilerplate
 _CANDIDATES = 40  # how many phrases of each length are tried for each id to fill
 _RANKED_CANDIDATES = 5  # the same for `rank_phrases`, which tries none that one source has alone
@@ -247,7 +247,7 @@ def _are_among(values: NDArray[np.number], most: int, floor: int) -> NDArray[np.
 
 
 def _may_be_part(piece: bytes) -> bool:
-    return len(piece) <= MAX_PIECE_BYTES and piece.isascii() and not piece.isdigit()
+    return len(piece) <= MAX_SHORT_WORD and piece.isascii() and not piece.isdigit()
 
 
 def _may_be_phrase(pieces: list[str]) -> bool:

@@ -8,7 +8,7 @@ from lexel.definition import Definition
 from lexel.models.spelling import spell
 from lexel.train.counts import Cutter
 from lexel.train.id_layout import grown, ranges, with_merges
-from lexel.train.joint import Selection
+from lexel.train.joint import Chosen
 from lexel.train.merges import encoded, piece_encoder
 from lexel.train.phrases import Ranked
 from lexel.train.recipe import DOMAINS, Recipe
@@ -20,7 +20,7 @@ def placed(
     base: Definition,
     cutter: Cutter,
     uses: Uses,
-    chosen: Selection,
+    chosen: Chosen,
     phrases: Sequence[Ranked],
 ) -> dict[str, list[bytes]]:
     """Each learned range's tokens: its words and then its phrases, by falling worth.
@@ -52,7 +52,7 @@ def _rates(
     base: Definition,
     cutter: Cutter,
     uses: Uses,
-    chosen: Selection,
+    chosen: Chosen,
     phrases: Sequence[Ranked],
 ) -> Floats:
     """How often each domain uses each word and phrase."""

@@ -8,17 +8,18 @@ from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from lexel.compiler.scanners import scanner_for
+from lexel.compiler.scanners import Scanner, scanner_for
 from lexel.corpus.engines import Engine
 from lexel.corpus.read.inputs import Source
+from lexel.corpus.read.texts import map_texts
 from lexel.definition import Definition, PreTokenizer, Split
 from lexel.errors import InputError
 from lexel.models.bpe import Bpe, require_bpe
 from lexel.pipeline import patterns
 from lexel.tokenizer import Tokenizer
-from lexel.train.documents import Document, map_documents
 
 Pair = tuple[int, int]
 
@@ -44,15 +45,14 @@ def count_uses(
     tokenizer: Tokenizer, files: Sequence[Source], engine: Engine, field: str
 ) -> list[int]:
     uses = np.zeros(tokenizer.vocab_size, np.int64)
-    for found in map_documents(partial(_uses_in, tokenizer), files, engine, field):
+    for found, _ in map_texts(partial(_uses_in, tokenizer), files, field, engine):
         uses += found
     if not uses.any():
         raise InputError(f"{files[0].name}: the corpus has no text to train on")
     return list(uses.tolist())
 
 
-def _uses_in(tokenizer: Tokenizer, documents: Iterable[Document]) -> NDArray[np.intp]:
-    texts = [text for _, text in documents]
+def _uses_in(tokenizer: Tokenizer, texts: pa.ChunkedArray) -> NDArray[np.intp]:
     batch = tokenizer.encode_batch(texts, threads=1, add_special_tokens=False)
     return np.bincount(batch.ids, minlength=tokenizer.vocab_size)
 
@@ -128,7 +128,7 @@ class _Parts:
         for pair in model.merges:
             self._merges[model.joined(*pair)].append(pair)
         steps = definition.rules.pre_tokenizers
-        self._phrases = dict(one for step in steps for one in _phrases_of(step, definition))
+        self._phrases = dict(one for step in steps for one in _scanner_of(step, definition).phrases)
         self.of = cache(self._find)
 
     def _find(self, id: int) -> tuple[int, ...]:
@@ -149,16 +149,12 @@ def _bpe_of(definition: Definition) -> Bpe:
     return require_bpe(definition.model, "Shrinking")
 
 
-def _phrases_of(
-    step: PreTokenizer, definition: Definition
-) -> Sequence[tuple[int, tuple[int, ...]]]:
-    scanner = scanner_for([step], definition) if isinstance(step, Split) else None
-    return scanner.phrases if scanner else ()
+def _scanner_of(step: PreTokenizer, definition: Definition) -> Scanner:
+    return (scanner_for([step], definition) if isinstance(step, Split) else None) or Scanner()
 
 
 def _for_kept(step: PreTokenizer, definition: Definition, new: Mapping[int, int]) -> PreTokenizer:
     """A pattern that lists phrases must list only those that are still tokens."""
-    if not (isinstance(step, Split) and (phrases := _phrases_of(step, definition))):
+    if not (isinstance(step, Split) and (texts := _scanner_of(step, definition).phrase_texts)):
         return step
-    texts = ((definition.token_bytes[id] or b"").decode() for id, _ in phrases if id in new)
-    return replace(step, pattern=patterns.with_phrases(texts))
+    return replace(step, pattern=patterns.with_phrases(texts[id] for id in texts if id in new))

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lexel import _trainer
-from lexel.train.counts import UNBOUNDED, Counts, Tally, ends_of
+from lexel.train.counts import UNBOUNDED, Counts, Tally
 from lexel.train.recipe import Corpus
 
 Floats = NDArray[np.float64]
 
 WHOLE = 2.0**40  # the weight of all the text; it is large so that integers can hold a share
 _DOUBT = 0.8  # how many standard errors are taken off
-_GUESSERS = 8
+_GUESSERS = 8  # guessed pieces count as so many sources
 
 
 def assured(total: Floats, squares: Floats) -> Floats:
@@ -72,9 +72,7 @@ class Uses:
 
     def with_guesses(self, weights: Mapping[bytes, float]) -> "Uses":
         """With more pieces, which weigh as if several more sources used them alike."""
-        guesses = Counts(
-            b"".join(weights), ends_of(list(weights)), np.zeros(len(weights), np.int64)
-        )
+        guesses = Counts.of(list(weights), np.zeros(len(weights), np.int64))
         pieces, (_, places) = _numbered([self.pieces, guesses])
         source = SourceUses("", places, np.array([*weights.values()], np.float64) / _GUESSERS)
         return Uses(pieces, self.sources + [source] * _GUESSERS)

@@ -325,7 +325,7 @@ def _jointly(
     choose = partial(
         joint.select, base, cutter, uses, ranked, cuts, recipe.morphemes.strength, size
     )
-    chosen = journal.cached("selection", (key, recipe.morphemes), choose, joint.Selection)
+    chosen = journal.cached("selection", (key, recipe.morphemes), choose, joint.Chosen)
     phrases, definition = ranked[: chosen.phrases], base
     for name, tokens in placed(recipe, base, cutter, uses, chosen, phrases).items():
         definition = _filled(id_layout.grown(definition, map(spell, tokens)), name, ranges[name])

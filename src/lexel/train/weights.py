@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lexel.train.counts import Counts, Tally, ends_of, total
+from lexel.train.counts import Counts, Tally, total
 from lexel.train.recipe import DOMAINS, Corpus
 
 UNIT = 1024  # the weight of one occurrence; it lets integers hold fractions
@@ -55,7 +55,7 @@ def with_shared_words(counts: dict[str, Counts], corpora: Sequence[Corpus]) -> C
         matches = [_WORD.fullmatch(piece) for piece in counts[domain].pieces()]
         words = [m[0] if m[0].startswith(b" ") else m[1] for m in matches if m]
         uses = counts[domain].counts[[m is not None for m in matches]]
-        found = Counts(b"".join(words), ends_of(words), uses)
+        found = Counts.of(words, uses)
         share = _WORDS_SHARE * scale(domain) / scale("english")
         parts.append(found.with_counts(uses * share))
     return total(parts) if len(parts) > 1 else parts[0]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from lexel.corpus.engines import Engine, Result
 from lexel.corpus.read.parts import as_array
 from lexel.corpus.read.records import Field, text_of
-from lexel.corpus.read.scanning import UNIT_BYTES, peek, scan
+from lexel.corpus.read.scanning import peek, scan
 from lexel.corpus.read.source import Source
 from lexel.errors import FormatError
 
@@ -34,7 +34,6 @@ def map_texts(
     sources: Sequence[Source],
     field: str = "text",
     engine: Engine | None = None,
-    unit_bytes: int = UNIT_BYTES,
 ) -> Generator[tuple[Result, list[tuple[int, int]]], None, None]:
     """`function` of each few megabytes of texts, in order.
 
@@ -45,7 +44,7 @@ def map_texts(
         files = list(run)
         reader: Field = field if is_fast else partial(text_of, field=field)
         work = function if is_fast else partial(_on_list, function)
-        units = scan(work, files, field=reader, engine=engine, unit_bytes=unit_bytes)
+        units = scan(work, files, field=reader, engine=engine)
         with closing(units):
             for unit in units:
                 yield unit.result, [(first + one.source, one.documents) for one in unit.shares]
