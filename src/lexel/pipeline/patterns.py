@@ -1,4 +1,4 @@
-"""The published split patterns that the kernel knows, in Oniguruma's syntax."""
+"""The published split patterns, and Lexel's own, in Oniguruma's syntax."""
 
 import re
 from collections.abc import Iterable
@@ -15,8 +15,11 @@ def _llama_style(numbers: str, whitespace: str = _WHITESPACE) -> str:
     return rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|{numbers}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{whitespace}"
 
 
-def _cased_style(suffix: str, numbers: str) -> str:
-    words = f"{_LEAD}{_UPPER}*{_LOWER}+{suffix}|{_LEAD}{_UPPER}+{_LOWER}*{suffix}"
+def cased_words(upper: str = _UPPER, lower: str = _LOWER, suffix: str = f"{_CONTRACTION}?") -> str:
+    return f"{_LEAD}{upper}*{lower}+{suffix}|{_LEAD}{upper}+{lower}*{suffix}"
+
+
+def _cased_style(words: str, numbers: str) -> str:
     return rf"{words}|{numbers}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_WHITESPACE}"
 
 
@@ -29,8 +32,14 @@ QWEN35 = (
     rf"{_CONTRACTION}|{_LEAD}[\p{{L}}\p{{M}}]+|\p{{N}}| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*"
     rf"|{_WHITESPACE}"
 )
-O200K = _cased_style(f"{_CONTRACTION}?", r"\p{N}{1,3}")
-TEKKEN = _cased_style("", r"\p{N}")
+O200K = _cased_style(cased_words(), r"\p{N}{1,3}")
+TEKKEN = _cased_style(cased_words(suffix=""), r"\p{N}")
+# Kimi's has no scanner. It keeps Han characters apart from other letters.
+_NOT_HAN = [rf"{letters[:-1]}&&[^\p{{Han}}]]" for letters in (_UPPER, _LOWER)]
+KIMI = (
+    rf"[\p{{Han}}]+|{cased_words(*_NOT_HAN)}|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*"
+    rf"|{_WHITESPACE}"
+)
 # Lexel's own: each run of ASCII digits splits into integers below 10,000 in their usual spelling.
 INTEGERS = _llama_style(r"[1-9][0-9]{0,3}|\p{N}")
 
@@ -55,8 +64,8 @@ def is_phrase(text: str) -> bool:
     return _end_of_phrase(text) is not None
 
 
-def with_phrases(phrases: Iterable[str], base: str = INTEGERS) -> str:
-    """A pattern that takes the longest phrase ending where a piece of `base` ends, else a piece."""
+def with_phrases(phrases: Iterable[str]) -> str:
+    """A pattern for the longest phrase that ends where a piece of `INTEGERS` does, else a piece."""
     trie: dict[str, Any] = {}
     for phrase in phrases:
         if (end := _end_of_phrase(phrase)) is None:
@@ -65,7 +74,7 @@ def with_phrases(phrases: Iterable[str], base: str = INTEGERS) -> str:
         for character in phrase:
             node = node.setdefault(character, {})
         node[""] = end
-    return f"{_alternation(trie)}|{base}" if trie else base
+    return f"{_alternation(trie)}|{INTEGERS}" if trie else INTEGERS
 
 
 def _end_of_phrase(text: str) -> str | None:

@@ -7,7 +7,7 @@ import tiktoken
 import lexel
 from lexel import LexelError
 from lexel.errors import FormatError, InputError
-from lexel.formats.tiktoken.kimi import PATTERN
+from lexel.pipeline.patterns import KIMI
 from lexel.tokenizer import runtime_of
 from tests.formats.saving import assert_survives_saving, mutated, put, read_definition
 from tests.formats.tiktoken.rank_files import real_ranks, write_ranks
@@ -34,7 +34,7 @@ def test_the_class_in_the_config_gives_the_pattern_and_the_special_tokens(tmp_pa
     put(tmp_path, tokenizer_config=config_for(12_002))
     special = {"[BOS]": 12_002, "[EOS]": 12_003, "<think>": 12_004}
     special |= {f"<|reserved_token_{id}|>": id for id in range(12_005, 12_258)}
-    theirs = tiktoken.Encoding("", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens=special)
+    theirs = tiktoken.Encoding("", pat_str=KIMI, mergeable_ranks=ranks, special_tokens=special)
     texts = random_texts(0, rounds(1000), extra=[*list(special)[:5], "a\u4f60", "\u3005\u3007"])
     ours = lexel.load(tmp_path)
     assert ours.encode_batch(texts).tolist() == theirs.encode_batch(texts, allowed_special="all")

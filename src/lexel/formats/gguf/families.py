@@ -96,13 +96,6 @@ _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 _TRIPLES = r"\p{N}{1,3}"
 _HAN_AND_KANA = "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+"
 
-
-def _cased_words(but: str = "") -> str:
-    upper = rf"[\p{{Lu}}\p{{Lt}}\p{{Lm}}\p{{Lo}}\p{{M}}{but}]"
-    lower = rf"[\p{{Ll}}\p{{Lm}}\p{{Lo}}\p{{M}}{but}]"
-    return f"{_LEAD}{upper}*{lower}+{_CONTRACTION}?|{_LEAD}{upper}+{lower}*{_CONTRACTION}?"
-
-
 _DEEPSEEK_CJK = "[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]+"
 _DEEPSEEK_PUNCTUATION = "\\s?[!-/:-~\uff01-\uff0f\uff1a-\uff5e\u2018-\u201f\u3000-\u3002]+"
 _DEEPSEEK_CASED = (
@@ -140,10 +133,7 @@ _EXAONE_MOE = (
     rf"{_CONTRACTION}|{_LEAD}(?:\p{{L}}\p{{M}}*(?: \p{{L}}\p{{M}}*)*)+|\p{{N}}|{_SIGNS}[\r\n/]?"
     r"|\s*[\r\n]|\s+(?!\S)|\s+"
 )
-_FLINT = rf"{_cased_words()}| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_SPACES}"
-_KIMI = "|".join(
-    [r"[\p{Han}]+", _cased_words(r"&&[^\p{Han}]"), _TRIPLES, rf"{_SIGNS}[\r\n]*", _SPACES]
-)
+_FLINT = rf"{patterns.cased_words()}| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_SPACES}"
 
 # These are a published pattern with one part changed.
 _JAIS2_RUNS = "".join(rf"\s{{{2**power}}}(?!\S)|" for power in range(9, 1, -1))
@@ -212,7 +202,7 @@ _BY_NAMES = {
     "kanana2 talkie": Family(_chain(patterns.O200K)),
     "minimax-m2": Family(_chain(patterns.O200K), NFC),
     "tiny_aya cohere2moe": Family(_chain(r"\d{1,3}(?=(?:\d{3})*\b)", patterns.O200K)),
-    "kimi-k2": Family(_chain(_KIMI), ignore_merges=True),
+    "kimi-k2": Family(_chain(patterns.KIMI), ignore_merges=True),
     "youtu": Family(_chain(_YOUTU_SCRIPTS, _YOUTU), ignore_merges=True),
     "flint": Family(_chain(_TRIPLES, _HAN_AND_KANA, _FLINT), stops=("<|user|>", "<|observation|>")),
     "tekken pixtral": _TEKKEN,

@@ -10,18 +10,6 @@ from lexel.formats.hf.vocab import checked_added
 
 _CLASSES = ("tokenization_kimi.TikTokenTokenizer", "tokenization_moonshot.TikTokenTokenizer")
 _RESERVED = 256
-_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]"
-_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]"
-_WORD = r"[^\r\n\p{L}\p{N}]?%s(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-
-PATTERN = "|".join(
-    [
-        r"[\p{Han}]+",
-        _WORD % f"{_UPPER}*{_LOWER}+",
-        _WORD % f"{_UPPER}+{_LOWER}*",
-        r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
-    ]
-)
 
 
 def is_named_in(config: Config) -> bool:

@@ -15,6 +15,7 @@ from lexel.formats.tiktoken.encodings import ENCODINGS, END
 from lexel.formats.tiktoken.rust_regex import pre_tokenizers_for
 from lexel.models.bpe import Bpe
 from lexel.models.spelling import spell, unspell
+from lexel.pipeline import patterns
 
 _MAX_LINE_ENDS = 4 * MAX_VOCAB_SIZE  # room for CRLF and blank lines
 
@@ -34,7 +35,7 @@ def read(
             _of_file(path, ranks, known.pattern, known.special_tokens(len(ranks)))
         )
     if kimi.is_named_in(config := read_config(path.parent, family_matters=False)):
-        return kimi.completed(_of_file(path, ranks, kimi.PATTERN, {}), config)
+        return kimi.completed(_of_file(path, ranks, patterns.KIMI, {}), config)
     raise InputError(
         "a rank file holds no pattern; pass pattern= with a regex or a name "
         'such as "gpt2", "cl100k_base" or "o200k_base"',
