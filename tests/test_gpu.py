@@ -23,7 +23,7 @@ CARD_BYTES = (12 << 30) - 700_000_000  # less what CUDA itself takes
 
 @pytest.fixture(scope="module")
 def device():
-    from lexel.assistant.backends.pytorch import device
+    from lexel._support.hardware import device
 
     return device()
 

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -196,6 +196,16 @@ def locked(folder: Path) -> Iterator[None]:
                 fcntl.flock(handle, fcntl.LOCK_EX)
                 stack.callback(fcntl.flock, handle, fcntl.LOCK_UN)  # a fork may share the handle
         yield
+
+
+def run_lock(path: Path, out: object) -> AbstractContextManager[object]:
+    """Take the lock file `path` now, or refuse because another run is writing to `out`."""
+    from filelock import FileLock, Timeout
+
+    try:
+        return FileLock(path).acquire(blocking=False)
+    except Timeout:
+        raise StorageError(f"another run is writing to {out}; wait for it or stop it") from None
 
 
 @contextmanager

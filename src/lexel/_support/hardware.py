@@ -15,6 +15,11 @@ def on_gpu() -> bool:
     return bool(torch.cuda.is_available())
 
 
+def device() -> str:
+    """Where torch is to compute."""
+    return "cuda" if on_gpu() else "cpu"
+
+
 def has_bfloat16() -> bool:
     """Whether the hardware computes in bfloat16. Emulated, it is slower than float32."""
     import torch

@@ -1,15 +1,15 @@
 """Safetensors models, through transformers (the `torch` extra)."""
 
 import inspect
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 
-from lexel._support.hardware import on_gpu
+from lexel._support.hardware import device
+from lexel._support.quiet import quiet_transformers as quiet_transformers
 from lexel.assistant.backends.backend import Logits, window
 from lexel.assistant.model_files import folder_sampling
 from lexel.errors import FormatError, UnsupportedError, first_line
@@ -65,10 +65,6 @@ class TorchBackend:
         return logits
 
 
-def device() -> str:
-    return "cuda" if on_gpu() else "cpu"
-
-
 def load_network(folder: Path, dtype: Any) -> Any:
     """The transformers model in `folder`, on `device()`. No pickle or code in the folder is run."""
     try:
@@ -93,18 +89,3 @@ def load_network(folder: Path, dtype: Any) -> Any:
             f"{folder}: {name} has the shape {tuple(stored)}; config.json implies {tuple(expected)}"
         )
     return network.to(device())
-
-
-@contextmanager
-def quiet_transformers() -> Iterator[None]:
-    """Hide transformers' warnings and progress bars inside the block."""
-    logging = transformers.utils.logging
-    verbosity, has_bar = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if has_bar:
-            logging.enable_progress_bar()

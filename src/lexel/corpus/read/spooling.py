@@ -20,10 +20,10 @@ from typing import Any, BinaryIO, ParamSpec, TypeVar
 
 import xxhash
 
-from lexel._support.files import explained
+from lexel._support.files import explained, run_lock
 from lexel.corpus.read.source import Alias, Source
 from lexel.corpus.read.urls import is_remote
-from lexel.errors import DetailedError, InputError, NotFoundError, StorageError, located
+from lexel.errors import DetailedError, InputError, NotFoundError, located
 
 NAME = "records"  # in messages and in a manifest, in the place of a path
 _FOLDER = ".lexel-records"
@@ -119,8 +119,6 @@ def unspooled(file: Source) -> Source:
 @contextmanager
 def _scratch(out: str, name: str) -> Iterator[Path]:
     """A folder beside the output, since the temporary folder is often small, or is memory."""
-    from filelock import FileLock, Timeout
-
     with ExitStack() as stack:
         if is_remote(out):
             out = stack.enter_context(tempfile.TemporaryDirectory(prefix="lexel-"))
@@ -133,10 +131,7 @@ def _scratch(out: str, name: str) -> Iterator[Path]:
             stack.callback(_remove_if_empty, folder.parent)
         with explained(out, "write"):
             folder.mkdir(parents=True, exist_ok=True)
-        try:
-            stack.enter_context(FileLock(folder / "lock").acquire(blocking=False))
-        except Timeout:
-            raise StorageError(f"another run is writing to {out}; wait for it or stop it") from None
+        stack.enter_context(run_lock(folder / "lock", out))
         stack.callback(shutil.rmtree, folder, ignore_errors=True)  # with what a killed run left
         yield folder
 

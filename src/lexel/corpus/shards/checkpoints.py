@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from lexel._support.files import explained, sync
+from lexel._support.files import explained, run_lock, sync
 from lexel.corpus.read.inputs import Inputs, Source, find_sources
 from lexel.corpus.read.urls import remote, url_of, without_password
 from lexel.corpus.shards import manifest as stored
@@ -22,7 +22,7 @@ from lexel.corpus.shards.output_folder import Folder
 from lexel.corpus.shards.shard_files import SHARD_FILE, check_sizes
 from lexel.corpus.shards.shard_writer import SKIPPED, State, Writer, lengths_file
 from lexel.corpus.shards.spills import Spills
-from lexel.errors import InputError, LexelError, StorageError
+from lexel.errors import InputError, LexelError
 
 PLAN, STATE, _LOCK = "plan.json", "state.json", "lock"
 OWNER = f"{UNFINISHED}/owner"
@@ -145,17 +145,11 @@ class Journal:
 @contextmanager
 def open_journal(folder: Folder) -> Iterator[Journal]:
     """The journal of a local folder, which no other run can use meanwhile."""
-    from filelock import FileLock, Timeout
-
     out = Path(folder.name)
     work, is_new = out / UNFINISHED, not out.exists()
     with explained(out, "write"):
         work.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(work / _LOCK).acquire(blocking=False)
-        except Timeout:
-            raise StorageError(f"another run is writing to {out}; wait for it or stop it") from None
-        with lock:
+        with run_lock(work / _LOCK, out):
             try:
                 with ThreadPoolExecutor(1, "lexel-sync") as syncer:
                     yield Journal(folder, out, syncer)
