@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
 from typing import Any
 
 from lexel.chat.render.prompt import Prompt
 from lexel.chat.request import ChatRequest, read_request
 from lexel.chat.shapes import SHAPE_FIELDS, Record, announce, is_message, without_padding
 from lexel.errors import InputError
+from lexel.healing.prefixes import common_length
 
 _log = logging.getLogger(__name__)
 
@@ -62,11 +62,7 @@ class Features:
             for answer in (pair.answer, pair.rejected or ())
         )
         # A template may write the start of a turn otherwise once the turn is there.
-        shared = len(
-            list(
-                takewhile(lambda ids: len({*ids}) == 1, zip(asked, chosen, rejected, strict=False))
-            )
-        )
+        shared = common_length([asked, chosen, rejected])
         columns: dict[str, Any] = {"prompt": pair.prompt, "chosen": pair.answer}
         columns |= {"rejected": pair.rejected, "prompt_ids": chosen[:shared]}
         columns |= {"chosen_ids": chosen[shared:], "rejected_ids": rejected[shared:]}

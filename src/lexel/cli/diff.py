@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-import lexel
 from lexel.cli import _shared as shared
 from lexel.cli._data import texts_in
 from lexel.cli._input import as_utf8, read_inputs
@@ -58,21 +57,20 @@ def command(
     source, content, difference = found
     offset = difference.offset
     line, column = content.count("\n", 0, offset) + 1, offset - content.rfind("\n", 0, offset)
-    sides = list(zip("AB", tokenizers, difference.ids, difference.seen, strict=True))
+    sides = list(zip("AB", difference.ids, difference.tokens, difference.seen, strict=True))
     if as_json:
         report = {"same": False, "source": source, "offset": offset, "line": line, "column": column}
         report["cause"] = difference.cause
-        for label, tok, ids, seen in sides:
-            tokens = _texts(_tokens(tok, ids))
-            report[label.lower()] = {"ids": ids, "tokens": tokens, "seen": _texts(seen)}
+        for label, ids, tokens, seen in sides:
+            report[label.lower()] = {"ids": ids, "tokens": _texts(tokens), "seen": _texts(seen)}
         print(json.dumps(report))
         raise typer.Exit(1)
     meaning, verb = _CAUSES[difference.cause]
     out.print(f"{printable(source)}, line {line}, column {column}")
-    for label, tok, ids, _ in sides:
-        out.print(f"  {label}  {_listed(_tokens(tok, ids))}  {ids}")
+    for label, ids, tokens, _ in sides:
+        out.print(f"  {label}  {_listed(tokens)}  {ids}")
     out.print(f"{difference.cause}: {meaning}", style="bold")
-    for (label, _, _, seen), (other, tok, _, _) in zip(sides, reversed(sides), strict=True):
+    for (label, _, _, seen), other, tok in zip(sides, "BA", tokenizers[::-1], strict=True):
         lacking = [token for token in seen if tok.token_to_id(token) is None]
         is_news = lacking and difference.cause in ("merge", "model")
         note = f"; {other} has no token {_listed(lacking[:1])}" if is_news else ""
@@ -100,10 +98,6 @@ def _documents(
             has_text = True
     if not has_text:
         raise InputError(f"{files[0].name}: no text to compare on")
-
-
-def _tokens(tokenizer: "lexel.Tokenizer", ids: Sequence[int]) -> list[bytes]:
-    return [tokenizer.id_to_token(id) or b"" for id in ids]
 
 
 def _texts(items: Sequence[bytes]) -> list[str]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import Literal
 
+from lexel.healing.prefixes import common_length
 from lexel.models.bpe import Bpe
 from lexel.models.model import Span
 from lexel.models.spelling import SPACE_MARK, as_bytes
@@ -24,6 +25,7 @@ class Difference:
     cause: Cause
     offset: int  # in characters
     ids: list[list[int]]  # a few, from the first that differs
+    tokens: list[list[bytes]]  # of those ids
     seen: list[list[bytes]]  # what the step to blame made of the text there
 
 
@@ -43,7 +45,7 @@ def first_difference(
         if not (are_numbered_alike and rows[0] == rows[1]):
             tokens = [[own[id] for id in row] for own, row in zip(vocabularies, rows, strict=True)]
             if tokens[0] != tokens[1]:
-                return name, text, _explained(sides, _first_unequal(tokens))
+                return name, text, _explained(sides, common_length(tokens))
         if not lesser and (found := _in_ids_alone(sides)):
             lesser = name, text, found
     return lesser
@@ -118,25 +120,22 @@ def _explained(sides: Sequence[_Side], index: int) -> Difference:
 def _in_ids_alone(sides: Sequence[_Side]) -> Difference | None:
     """The difference between two that cut a text into the same tokens."""
     if sides[0].ids != sides[1].ids:
-        index = _first_unequal([side.ids for side in sides])
+        index = common_length([side.ids for side in sides])
         return _difference(sides, index, "ids", [side.spelled([side.ids[index]]) for side in sides])
     around = [side.runtime.rules.post_processor for side in sides]
     if (around[0].prefix, around[0].suffix) == (around[1].prefix, around[1].suffix):
         return None
     ids = [[*one.prefix, *one.suffix] for one in around]
-    seen = [side.spelled(own) for side, own in zip(sides, ids, strict=True)]
-    return Difference("post-processor", 0, ids, seen)
+    tokens = [side.spelled(own) for side, own in zip(sides, ids, strict=True)]
+    return Difference("post-processor", 0, ids, tokens, seen=tokens)
 
 
 def _difference(
     sides: Sequence[_Side], index: int, cause: Cause, seen: list[list[bytes]]
 ) -> Difference:
     ids = [side.ids[index : index + SHOWN_TOKENS] for side in sides]
-    return Difference(cause, min(side.start_of(index) for side in sides), ids, seen)
-
-
-def _first_unequal(rows: Sequence[Sequence[object]]) -> int:
-    return next(index for index, (a, b) in enumerate(zip_longest(*rows)) if a != b)
+    tokens = [side.spelled(own) for side, own in zip(sides, ids, strict=True)]
+    return Difference(cause, min(side.start_of(index) for side in sides), ids, tokens, seen)
 
 
 def _with_spaces(data: bytes) -> bytes:
