@@ -32,13 +32,14 @@ import pyarrow.json
 from zlib_ng import gzip_ng
 
 import lexel
+from benchmarks.material import read_documents
 from benchmarks.shard_entrants import SEPARATOR
 from lexel._support.files import write_bytes
 from lexel._support.hardware import usable_cores
 from lexel.corpus import open_shards, shard
 from lexel.corpus.engines import open_engine
 from lexel.corpus.read.inputs import find_sources
-from lexel.corpus.read.scanning import UNIT_BYTES, read_documents, scan
+from lexel.corpus.read.scanning import UNIT_BYTES, scan
 from lexel.tokenizer import runtime_of
 
 ROOT = Path(__file__).resolve().parents[1]

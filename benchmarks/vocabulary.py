@@ -14,8 +14,8 @@ import tokenizers
 from tokenizers.pre_tokenizers import ByteLevel, Sequence, Split
 
 import lexel
+from benchmarks.material import read_documents
 from lexel.corpus.read.inputs import find_sources
-from lexel.corpus.read.scanning import read_documents
 from lexel.pipeline.patterns import LLAMA3
 from lexel.tokenizer import BUILT_IN, from_definition, runtime_of
 from lexel.train import train

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, cycle, zip_longest
 from pathlib import Path
 
+from benchmarks.material import read_documents
 from lexel._support.files import explained
-from lexel.corpus.read.scanning import read_documents
 from lexel.errors import InputError
 
 CORPUS = Path(__file__).resolve().parents[3] / "shared" / "corpus"

@@ -295,7 +295,7 @@ def test_the_reply_format_says_how_to_start_and_end_a_reply():
     both = pair("reasoning")
     prompt = "<|open|>assistant\n<think>"
     found = reply_format_of(both.chat, prompt=prompt, tools=[tool()])
-    assert (found.reasoning.closing, found.starts_in_reasoning) == ("</think>", True)
+    assert (found.grammar.reasoning.closing, found.starts_in_reasoning) == ("</think>", True)
     assert both.tok.markers["<|close|>"] in found.end_ids
     assert found.parameters == {"weather": tool()["function"]["parameters"]["properties"]}
     call = found.expected_call.start("weather", "a") + " {}}" + found.expected_call.tail

@@ -20,7 +20,7 @@ from lexel.corpus.engines import LocalEngine
 from lexel.corpus.read import csv as csv_reader
 from lexel.corpus.read import lines, plain_text
 from lexel.corpus.read.inputs import find_sources
-from lexel.corpus.read.scanning import read_documents, scan
+from lexel.corpus.read.scanning import scan
 from lexel.errors import with_option_names
 from tests.corpus.samples import TEXTS, jsonl, prose, read, saved
 from tests.rounds import rounds
@@ -342,11 +342,7 @@ def test_folders_and_globs_are_sorted_and_arguments_are_not(tmp_path, caplog):
     assert read(tmp_path)[0] == read(f"{tmp_path}/**/*.jsonl")[0] == everything
     assert "left out 2 of the 6 files" in caplog.text
     named = [tmp_path / "b/code.py", tmp_path / "[x].jsonl", f"{tmp_path}/a.*"]
-    assert [text for texts in read_documents(named) for text in texts.to_pylist()] == [
-        "pass",
-        "[x].jsonl",
-        "a.jsonl",
-    ]
+    assert read(named)[0] == ["pass", "[x].jsonl", "a.jsonl"]
 
 
 def test_an_input_that_names_nothing_is_refused(tmp_path):

@@ -63,7 +63,7 @@ class Prompter:
         self._chat = chat
         self._context = context
         self._takes_later_system_messages = _takes_later_system_messages(chat)
-        self._tags = reply_format_of(chat).reasoning
+        self._tags = reply_format_of(chat).grammar.reasoning
         probe = [{"role": "user", "content": "?"}]
         on, off = (
             chat.render(probe, thinking=mode, add_generation_prompt=True) for mode in (True, False)

@@ -25,7 +25,7 @@ class Steering:
         # Only tags that start with a marker have the same ids wherever they stand.
         self._open_ids, self._close_ids = (
             encode(tag) if plan.format.markers.any.match(tag) else []
-            for tag in plan.format.reasoning
+            for tag in plan.format.grammar.reasoning
         )
         self._taken: list[int] = []
         self._closing = encode(closing)

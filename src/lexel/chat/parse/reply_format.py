@@ -50,7 +50,6 @@ class ReplyFormat:
     markers: Markers
     grammar: Grammar
     end_ids: frozenset[int]  # these end the reply, and give no text
-    reasoning: ReasoningSyntax
     starts_in_reasoning: bool | None  # the prompt has opened it; None if only the reply can tell
     reasoning_is_closed: bool  # by the prompt
     calls: Sequence[CallSyntax]  # the syntaxes that are read
@@ -119,7 +118,6 @@ def reply_format_of(
         markers,
         grammar,
         frozenset([*stop_ids, *(markers.tokens[text].id for text in silent)]),
-        reasoning,
         None if is_guess or not (grammar.reasoning_openings or is_closed) else is_open,
         is_closed and not is_guess,
         calls,

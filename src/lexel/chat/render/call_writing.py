@@ -7,7 +7,7 @@ from functools import partial
 from lexel.chat.messages import read_arguments
 from lexel.chat.render.bound_template import Behaviour
 from lexel.chat.render.markers import Markers, any_of
-from lexel.chat.render.notes import SHIELD, map_texts
+from lexel.chat.render.notes import SHIELD, map_strings
 from lexel.chat.syntaxes import unreadable, usual_syntax
 from lexel.chat.syntaxes.call_syntax import WrittenSyntax
 from lexel.chat.syntaxes.literals import in_string, json_text
@@ -37,7 +37,7 @@ def write_call(
     tags = re.compile(f"(?={markers.regex}|{any_of(filter(_is_tag, [*own, *layout.ends]))}).")
     try:
         given = json.loads(json_text(given))
-        shown, shielded = map_texts(partial(tags.sub, rf"\g<0>{SHIELD}"), (name, given))
+        shown, shielded = map_strings(partial(tags.sub, rf"\g<0>{SHIELD}"), (name, given))
         if syntax is layout.calls:
             text = layout.write_call(in_string(shown), shielded)
         elif isinstance(syntax, WrittenSyntax):

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from itertools import groupby, pairwise
 from typing import Any
 
-from lexel.chat.render.notes import SHIELD, SLOT, VEIL, map_texts
+from lexel.chat.render.notes import SHIELD, SLOT, VEIL, map_strings
 from lexel.definition import UnicodeForm
 from lexel.tokenizer import Tokenizer, runtime_of
 
@@ -111,7 +111,7 @@ class Shield:
         return SHIELD.join(text[start:end] for start, end in pairwise(cuts))
 
     def data(self, value: Any) -> Any:
-        return map_texts(self.text, value)
+        return map_strings(self.text, value)
 
     def _edges(self, text: str) -> list[int]:
         """Where a marker could form with what the template writes before or after `text`."""

@@ -48,19 +48,19 @@ def without_notes(text: str) -> str:
     return _NOTE.sub("", text) if _SECRET in text else text
 
 
-def map_texts(function: Callable[[str], str], value: Any) -> Any:
+def map_strings(function: Callable[[str], str], value: Any) -> Any:
     """JSON data, with `function` applied to each of its keys and strings."""
     if isinstance(value, str):
         return function(value)
     if isinstance(value, dict):
-        return {map_texts(function, k): map_texts(function, v) for k, v in value.items()}
+        return {map_strings(function, k): map_strings(function, v) for k, v in value.items()}
     if isinstance(value, list | tuple):
-        return type(value)(map_texts(function, item) for item in value)
+        return type(value)(map_strings(function, item) for item in value)
     return value
 
 
 def with_tracers(value: Any) -> Any:
-    return map_texts(lambda text: _BRACKET.sub(lambda found: found[0] + TRACER, text), value)
+    return map_strings(lambda text: _BRACKET.sub(lambda found: found[0] + TRACER, text), value)
 
 
 class Trace:

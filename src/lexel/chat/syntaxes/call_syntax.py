@@ -150,32 +150,31 @@ class CallSyntax(ABC):
                 return
             head = found
 
-    def read_all(self, text: str, parameters: Parameters, gap: str = "") -> list[NamedCall]:
-        """The calls in a text that is only blocks, with the frame `gap` between them."""
+    def read_all(self, text: str, parameters: Parameters) -> list[NamedCall]:
+        """The calls in a text that is only blocks, with whitespace between them."""
         cursor, sink = Cursor(text.strip(), is_whole=True), CallSink(parameters)
         while not result_of(cursor.is_at_end()):
             result_of(self.read(cursor, sink))
-            for skipping in (cursor.spaces(), cursor.take(delimiter(gap)), cursor.spaces()):
-                result_of(skipping)
+            result_of(cursor.spaces())
         return sink.calls
 
-    def reads_back(self, text: str, calls: Sequence[NamedCall], gap: str = "") -> bool:
+    def reads_back(self, text: str, calls: Sequence[NamedCall]) -> bool:
         """Whether `text` gives `calls` to a reader who knows the types of their parameters."""
         parameters = {
             name: {k: {"type": "string"} if isinstance(v, str) else {} for k, v in given.items()}
             for name, given in calls
         }
         try:
-            found = self.read_all(text, parameters, gap)
+            found = self.read_all(text, parameters)
         except ValueError:
             return False
         return json.dumps(found, sort_keys=True) == json.dumps(calls, sort_keys=True)
 
-    def start(self, name: str | None, id: str) -> str:
-        """Text that commits a model to calling this tool, or any tool."""
+    def start(self, name: str, id: str) -> str:
+        """Text that commits a model to calling this tool."""
         lead = (self.lead or self.head).replace(ID, id)
         lead = " " * bool(re.match(r"\w+=", lead)) + lead  # a recipient follows the role's name
-        return lead.partition(NAME)[0].rstrip(' "') if name is None else lead.replace(NAME, name)
+        return lead.replace(NAME, name)
 
     def framed(self, examples: Examples, arguments: dict[str, Any], body: str) -> Self:
         """A copy with the frames around `body`, which the template wrote for `arguments`."""

@@ -75,11 +75,11 @@ def explore(
             if state not in found:
                 found[state] = len(found)
                 waiting.append(state)
-        check_size(len(found), limit)
+        check_states(len(found), limit)
     return found
 
 
-def check_size(size: int, limit: int) -> None:
+def check_states(size: int, limit: int) -> None:
     if size > limit:
         raise NoAutomatonError("too many states")
 
@@ -93,7 +93,7 @@ def joined(outer: Automaton, inner: Automaton) -> Automaton:
     both = bytearray(2 * len(outer.class_of))
     both[0::2], both[1::2] = inner.class_of, outer.class_of
     numbered = {pair: n for n, pair in enumerate(dict.fromkeys(array("H", both)))}
-    check_size(len(numbered), MAX_CLASSES)
+    check_states(len(numbered), MAX_CLASSES)
     classes = [divmod(pair, 256) for pair in numbered]
     guesses = len(outer.columns[0])
     # A column of `outer`, and for each of its forward states one of `inner`, or 0 after a drop.
@@ -125,7 +125,7 @@ def joined(outer: Automaton, inner: Automaton) -> Automaton:
 
     entries = min(MAX_BACKWARD_ENTRIES, 8 * _MAX_JOINING // guesses)
     backward = explore((0, (0,) * guesses), row_of, entries // (2 * len(classes) + 1))
-    check_size(len(columns), MAX_BACKWARD_ENTRIES)
+    check_states(len(columns), MAX_BACKWARD_ENTRIES)
     most = _MAX_JOINING // len(columns)
     forward = explore((0, 0), lambda state: (to for to, _ in moves_from(state)), most)
     table = ([(forward[to], flags) for to, flags in moves_from(state)] for state in forward)

@@ -98,7 +98,7 @@ class _Passes:
         def columns_for(outcomes: bytes, context: int) -> tuple[int, int]:
             first = numbered([self._move(_START, outcomes, context, True)]) * len(number)
             later = numbered(self._moves(outcomes, context))
-            automaton.check_size(len(columns) * len(number), automaton.MAX_FORWARD_ENTRIES)
+            automaton.check_states(len(columns) * len(number), automaton.MAX_FORWARD_ENTRIES)
             return columns.setdefault(later, len(columns) + 2), columns.setdefault(
                 first, len(columns) + 2
             )

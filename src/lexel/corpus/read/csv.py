@@ -123,8 +123,7 @@ def _with_quoting(
     stream.unread(following := stream.read(2 * SAMPLE_BYTES))  # a CRLF will be one byte
     sample = lines + following.replace(line_end, b"\n") + b"\n"
     sample = sample[: sample.find(b"\n", SAMPLE_BYTES) + 1 or None]
-    separator = layout.delimiter.encode()
-    found = are_cells_quoted(sample, separator, layout.width, separator == b"\t")
+    found = are_cells_quoted(sample, layout.delimiter.encode(), layout.width)
     if found is None:
         raise FormatError(_EITHER_WAY, place=source.name, option="read_as", suggestion="unquoted")
     return replace(layout, has_quoting=found)

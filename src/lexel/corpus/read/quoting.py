@@ -13,7 +13,7 @@ SAMPLE_BYTES = 4 << 20
 _MOST_WITNESSES = 2000
 
 
-def are_cells_quoted(sample: bytes, separator: bytes, width: int, is_tsv: bool) -> bool | None:
+def are_cells_quoted(sample: bytes, separator: bytes, width: int) -> bool | None:
     """Judged by whole lines, from the first that has a quote. None if both readings are sound."""
     cells = re.compile(
         rb'(?<![^%(s)b\n]) "(?P<text>%(text)b) (?:(?P<closed>")(?=%(s)b|\r?\n)|(?P<open>\Z))'
@@ -22,8 +22,7 @@ def are_cells_quoted(sample: bytes, separator: bytes, width: int, is_tsv: bool) 
         re.VERBOSE,
     )
     seen = Counter(
-        _witness(cell, separator, width, is_tsv)
-        for cell in islice(cells.finditer(sample), _MOST_WITNESSES)
+        _witness(cell, separator, width) for cell in islice(cells.finditer(sample), _MOST_WITNESSES)
     )
     if seen["quoted"] or seen["text"]:
         return seen["quoted"] >= seen["text"]
@@ -38,8 +37,8 @@ def are_cells_quoted(sample: bytes, separator: bytes, width: int, is_tsv: bool) 
     return True
 
 
-def _witness(cell: re.Match[bytes], separator: bytes, width: int, is_tsv: bool) -> str:
-    text, sample = cell["text"], cell.string
+def _witness(cell: re.Match[bytes], separator: bytes, width: int) -> str:
+    text, sample, is_tsv = cell["text"], cell.string, separator == b"\t"
     if text is None:
         return "text" if cell["broken"] else "inside"
     is_unclosed = not cell["closed"] and len(sample) < SAMPLE_BYTES  # or else the sample is cut

@@ -19,7 +19,6 @@ from lexel.corpus.engines import Engine, Lane, LocalEngine, Result
 from lexel.corpus.read.arrow import arrow_parts
 from lexel.corpus.read.csv import csv_parts
 from lexel.corpus.read.gaps import Gaps
-from lexel.corpus.read.inputs import Inputs, find_sources
 from lexel.corpus.read.json_files import json_parts, value_parts
 from lexel.corpus.read.lines import line_parts
 from lexel.corpus.read.parquet import parquet_parts
@@ -91,12 +90,6 @@ _Report = tuple[Share, int, int, int, Sequence[Fault], bool, int]
 # Decides where a unit's result waits. It gets a name for the unit, whether the result is early
 # (see `Engine.map_lanes`), and the call that makes the result.
 Keep = Callable[[str, bool, Callable[[], Result]], Result]
-
-
-def read_documents(inputs: Inputs, *, field: str = "text") -> Iterator[pa.ChunkedArray]:
-    """Every document of `inputs`, in order, in arrays of a few megabytes."""
-    for unit in scan(lambda documents: documents, find_sources(inputs), field=field):
-        yield unit.result
 
 
 def peek(source: Source, field: Field, size: int) -> None:
