@@ -43,7 +43,7 @@ def command(
     address: shared.Address = None,
 ) -> None:
     """Train a vocabulary, or extend or shrink one. Run it again to resume."""
-    from lexel.train import stages
+    from lexel.train import ShortRangeWarning, stages
     from lexel.train.word_counts import read_word_counts
 
     if (base is None) != (add is None) or (plain and base is not None):
@@ -62,7 +62,7 @@ def command(
     options: dict[str, Any] = {"field": field, "read_as": read_as, "progress": timed_lines()}
     options |= {"engine": engine, "threads": threads, "address": address}
     with warnings.catch_warnings():
-        warnings.simplefilter("always", stages.ShortRangeWarning)
+        warnings.simplefilter("always", ShortRangeWarning)
         warnings.showwarning = lambda message, *_, **__: report_warning(str(message))
         if add is not None:
             tok = stages.extend(shared.open_tokenizer(base), inputs, out, add=add, **options)

@@ -7,7 +7,8 @@ from lexel._support.renamed import keep_old_modules
 
 if TYPE_CHECKING:
     from lexel.train.gate import Check, run_gate
-    from lexel.train.stages import ShortRangeWarning, extend, shrink, train, train_from_counts
+    from lexel.train.learning import ShortRangeWarning
+    from lexel.train.stages import extend, shrink, train, train_from_counts
 
 __all__ = [
     "Check",
@@ -20,9 +21,8 @@ __all__ = [
 ]
 
 # The gate needs no PyArrow, so each name is imported on first use.
-_HOMES = {"Check": "gate", "run_gate": "gate"}
-_HOMES |= dict.fromkeys(["ShortRangeWarning", "extend", "shrink"], "stages")
-_HOMES |= dict.fromkeys(["train", "train_from_counts"], "stages")
+_HOMES = {"Check": "gate", "run_gate": "gate", "ShortRangeWarning": "learning"}
+_HOMES |= dict.fromkeys(["extend", "shrink", "train", "train_from_counts"], "stages")
 __getattr__ = lazy_names(__name__, _HOMES)
 
 keep_old_modules(__name__, {"training": "stages"})

@@ -1,9 +1,8 @@
-"""The stages of training, in order: from corpora to a saved tokenizer."""
+"""The calls that train, extend and shrink: from checking their inputs to a saved tokenizer."""
 
-import hashlib
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -12,7 +11,7 @@ from pathlib import Path
 from lexel._support.arguments import integer
 from lexel._support.extras import require
 from lexel._support.files import json_bytes
-from lexel.corpus.engines import Engine, open_engine
+from lexel.corpus.engines import open_engine
 from lexel.corpus.read.gaps import one_warning
 from lexel.corpus.read.inputs import Inputs, Source, find_sources
 from lexel.corpus.read.spooling import taking_records
@@ -28,45 +27,20 @@ from lexel.errors import (
 from lexel.formats.hf.folder import CONFIG, TEMPLATE, TOKEN_MAP
 from lexel.formats.hf.saving import save
 from lexel.models.bpe import require_bpe
-from lexel.models.spelling import spell
 from lexel.tokenizer import Tokenizer, from_definition, runtime_of
-from lexel.train import bare, id_layout, joint, shrinking
-from lexel.train.counts import WINDOW, Counting, Counts, Cutter, Tally, tally
+from lexel.train import bare, id_layout, learning, shrinking
+from lexel.train.counts import Cutter
 from lexel.train.documents import peek
 from lexel.train.journal import FOLDER, Journal, Progress, open_journal
-from lexel.train.merges import MorphemeRule, add_merges, add_range, damped
-from lexel.train.morphs import Cuts, segment
-from lexel.train.phrases import Ranked, choose_phrases, rank_phrases
-from lexel.train.placement import placed
-from lexel.train.recipe import (
-    DOMAINS,
-    MAX_PHRASES,
-    Corpus,
-    Morphemes,
-    Recipe,
-    read_recipe,
-    recipe_for,
-)
+from lexel.train.learning import ShortRangeWarning
+from lexel.train.merges import add_range
+from lexel.train.recipe import Corpus, read_recipe, recipe_for
 from lexel.train.recipe_file import Files
-from lexel.train.spread import uses_of
-from lexel.train.weights import by_domain, expected, with_shared_words
+from lexel.train.weights import expected
 from lexel.train.word_counts import tally_of
 
-SAMPLE_BYTES = 12 << 20  # of each corpus, for choosing the f-grams
-JOINT_SAMPLE_BYTES = 48 << 20  # the same where a third of the ids may be phrases
 ID_MAP = "id_map.json"
-_ONLY_COUNTS = Counting()
-_CAP = 8  # on a piece's count in each window, so that one file's own names do not look common
-_WHOLE_SHARE = 0.4  # the share of a domain's range that is whole pieces rather than merges
-_RULE_SHARE = 0.25  # the morpheme rule's strength in the other domains, beside that in English
 _SAVED = ("tokenizer.bin", "tokenizer.json", CONFIG, TOKEN_MAP, TEMPLATE, ID_MAP)
-
-_Found = Sequence[tuple[Corpus, list[Source]]]  # each corpus with its files
-_Additions = tuple[Sequence[str | None], Sequence[tuple[int, int]]]  # tokens and merges
-
-
-class ShortRangeWarning(UserWarning):
-    """The corpus was too small to fill a range of the vocabulary."""
 
 
 @taking_records
@@ -117,9 +91,11 @@ def train(
     workers = open_engine(engine, threads=threads, address=address)
     with _journal_in(folder, progress) as journal:
         if is_bare:
-            (counted,), key = _count(journal, cutter, "bare", found, workers)
-            return _saved(_bare(journal, cutter, counted, key, size, special_tokens), journal)
-        learn = _plain_in_layout if plain else _jointly if recipe.joint else _by_range
+            (counted,), key = learning.count(journal, cutter, "bare", found, workers)
+            definition = learning.bare_bpe(journal, cutter, counted, key, size, special_tokens)
+            return _saved(definition, journal)
+        by_recipe = learning.jointly if recipe.joint else learning.by_range
+        learn = learning.plain_in_layout if plain else by_recipe
         return _saved(learn(journal, definition, cutter, recipe, found, workers), journal)
 
 
@@ -140,9 +116,11 @@ def train_from_counts(
         Cutter(from_definition(bare.BYTES)),
     )
     counted = tally_of(cutter, counts)
-    key = _digest(counted.by_source[0])
+    key = learning.digest(counted.by_source[0])
     with _journal_in(Path(out).expanduser(), progress) as journal:
-        return _saved(_bare(journal, cutter, counted, key, size, special_tokens), journal)
+        return _saved(
+            learning.bare_bpe(journal, cutter, counted, key, size, special_tokens), journal
+        )
 
 
 @taking_records
@@ -179,10 +157,10 @@ def extend(
     folder, cutter = Path(out).expanduser(), Cutter(tokenizer)
     found = [(corpus, _files_of(corpus, folder))]
     with _journal_in(folder, progress) as journal:
-        (counted,), key = _count(journal, cutter, tokenizer.fingerprint, found, workers)
-        whole = int(add * _WHOLE_SHARE) if base.model.takes_whole_words else 0
+        (counted,), key = learning.count(journal, cutter, tokenizer.fingerprint, found, workers)
+        whole = int(add * learning.WHOLE_SHARE) if base.model.takes_whole_words else 0
         make = partial(add_range, base, cutter, expected([(counted, 1)]), add, whole)
-        definition = _learned(journal, "new range", (key, add), base, make)
+        definition = learning.learned(journal, "new range", (key, add), base, make)
         if (added := definition.vocab_size - base.vocab_size) < add:
             message = f"the corpus is too small: it gave {added:,} of the {add:,} new tokens"
             warnings.warn(message, ShortRangeWarning, stacklevel=2)
@@ -276,169 +254,6 @@ def _blamed_on(key: str) -> Iterator[None]:
     except DetailedError as error:
         named = with_option_names(error, field='field = "{}"', read_as='read_as = "{}"')
         raise located(named, key) from None
-
-
-def _bare(
-    journal: Journal, cutter: Cutter, counted: Tally, key: object, size: int, specials: list[str]
-) -> Definition:
-    ids = range(bare.BYTES.vocab_size, size - len(specials))
-    make = partial(bare.learn_merges, cutter, expected([(counted, 1)]), ids.stop, specials)
-    definition = _learned(journal, "merges", (key, size, specials), bare.BYTES, make)
-    return bare.with_special_tokens(_filled(definition, "merge", ids), specials)
-
-
-def _plain_in_layout(
-    journal: Journal,
-    base: Definition,
-    cutter: Cutter,
-    recipe: Recipe,
-    found: _Found,
-    workers: AbstractContextManager[Engine],
-) -> Definition:
-    """`base`, with only merges in its English range."""
-    (counted,), key = _count(journal, cutter, None, found, workers)
-    ids = id_layout.ranges(recipe)["english"]
-    make = partial(add_merges, base, cutter, expected([(counted, 1)]), ids.stop - base.vocab_size)
-    return _filled(_learned(journal, "english range", (key, ids), base, make), "english", ids)
-
-
-def _jointly(
-    journal: Journal,
-    base: Definition,
-    cutter: Cutter,
-    recipe: Recipe,
-    found: _Found,
-    workers: AbstractContextManager[Engine],
-) -> Definition:
-    """Choose all the learned tokens at once, and then give each a place in a range."""
-    counting = Counting(JOINT_SAMPLE_BYTES, in_groups=True)
-    tallies, key = _count(journal, cutter, None, found, workers, counting)
-    ranges = id_layout.ranges(recipe)
-    size = ranges["fgram"].stop - base.vocab_size
-    samples = [(one.sample, c.weight) for one, c in zip(tallies, recipe.corpora, strict=True)]
-    key = (key, size, recipe.operators, recipe.named_specials, ranges["special"])
-    rank = partial(rank_phrases, base, cutter, samples, min(size // 2, MAX_PHRASES))
-    ranked = journal.cached("phrases", key, rank, list[Ranked])
-    uses = uses_of(recipe.corpora, tallies)
-    del tallies, samples, rank
-    cuts = _morphemes(journal, joint.english_words(uses), recipe.morphemes)
-    choose = partial(
-        joint.select, base, cutter, uses, ranked, cuts, recipe.morphemes.strength, size
-    )
-    chosen = journal.cached("selection", (key, recipe.morphemes), choose, joint.Chosen)
-    phrases, definition = ranked[: chosen.phrases], base
-    for name, tokens in placed(recipe, base, cutter, uses, chosen, phrases).items():
-        definition = _filled(id_layout.grown(definition, map(spell, tokens)), name, ranges[name])
-    definition = id_layout.with_merges(definition, chosen.merges)
-    return id_layout.with_pattern(definition, [phrase.text for phrase in phrases])
-
-
-def _by_range(
-    journal: Journal,
-    definition: Definition,
-    cutter: Cutter,
-    recipe: Recipe,
-    found: _Found,
-    workers: AbstractContextManager[Engine],
-) -> Definition:
-    """Add every learned range to `definition`, which has the fixed tokens."""
-    ranges = id_layout.ranges(recipe)
-    sample_bytes = SAMPLE_BYTES if ranges["fgram"] else 0
-    counting = Counting(sample_bytes, _CAP if recipe.whole_words else WINDOW)
-    tallies, key = _count(journal, cutter, None, found, workers, counting)
-    samples = [(one.sample, c.weight) for one, c in zip(tallies, recipe.corpora, strict=True)]
-    counts = by_domain(recipe.corpora, tallies)
-    del tallies
-    cuts = _morphemes(journal, counts["english"], recipe.morphemes)
-    counts["english"] = with_shared_words(counts, recipe.corpora)
-
-    # A stage's key holds all that it depends on, so each key includes the one before.
-    key = (key, recipe.morphemes, recipe.whole_words, recipe.operators, ranges["special"])
-    for domain in filter(ranges.get, DOMAINS):
-        key = (key, domain, ranges[domain])
-        make = partial(_with_domain, definition, cutter, recipe, counts, cuts, domain)
-        definition = _learned(journal, f"{domain} range", key, definition, make)
-        definition = _filled(definition, domain, ranges[domain])
-    if size := len(ranges["fgram"]):
-        choose = partial(choose_phrases, definition, cutter, samples, size)
-        key = (key, size, recipe.named_specials)
-        phrases = journal.cached("fgram range", key, choose, list[str])
-        definition = _filled(id_layout.with_phrases(definition, phrases), "fgram", ranges["fgram"])
-    return definition
-
-
-@one_warning()
-def _count(
-    journal: Journal,
-    cutter: Cutter,
-    cutter_key: str | None,
-    found: _Found,
-    workers: AbstractContextManager[Engine],
-    counting: Counting = _ONLY_COUNTS,
-) -> tuple[list[Tally], object]:
-    """Each corpus's tally, and a key that changes when any of them does."""
-    tallies, keys = [], []
-    with workers as engine:
-        for number, (corpus, files) in enumerate(found, 1):
-            key = (cutter_key, files, corpus.field, corpus.source_field, counting)
-            make = partial(tally, cutter, corpus, files, engine, counting)
-            tallies.append(journal.cached(f"counts {number} {corpus.domain}", key, make, Tally))
-            keys.append((key, corpus.domain, corpus.weight))
-            if not tallies[-1].size:
-                raise InputError(f"{files[0].name}: the corpus has no text to train on")
-    return tallies, keys
-
-
-def _morphemes(journal: Journal, english: Counts, setting: Morphemes) -> Cuts:
-    if not setting.strength:
-        return {}
-    key = (_digest(english), setting.words)
-    return journal.cached("morphemes", key, partial(segment, english, setting.words), Cuts)
-
-
-def _digest(counts: Counts) -> str:
-    return hashlib.sha256(counts.data + counts.ends.tobytes() + counts.counts.tobytes()).hexdigest()
-
-
-def _with_domain(
-    base: Definition,
-    cutter: Cutter,
-    recipe: Recipe,
-    counts: Mapping[str, Counts],
-    cuts: Cuts,
-    domain: str,
-) -> Definition:
-    size = id_layout.ranges(recipe)[domain].stop - base.vocab_size
-    whole, strength = min(recipe.whole_words, size), recipe.morphemes.strength
-    if domain != "english":
-        whole, strength = int(size * _WHOLE_SHARE), strength * _RULE_SHARE
-    rule = None
-    if strength:
-        words = damped(counts["english"], recipe.whole_words)
-        rule = MorphemeRule.of(cuts, words.with_counts(words.counts * strength), counts[domain])
-    return add_range(base, cutter, counts[domain], size, whole, rule)
-
-
-def _learned(
-    journal: Journal, name: str, key: object, base: Definition, make: Callable[[], Definition]
-) -> Definition:
-    """What `make` gives, through the cache, which keeps only what it adds to `base`."""
-
-    def additions() -> _Additions:
-        model = id_layout.bpe_of(make())
-        return model.tokens[base.vocab_size :], model.merges[len(id_layout.bpe_of(base).merges) :]
-
-    return id_layout.grown(base, *journal.cached(name, key, additions, _Additions))
-
-
-def _filled(definition: Definition, name: str, ids: range) -> Definition:
-    if definition.vocab_size < ids.stop:
-        message = (
-            f"the corpus is too small to fill the {name} range: it gave "
-            f"{definition.vocab_size - ids.start:,} of {len(ids):,} tokens, and the rest are unused"
-        )
-        warnings.warn(message, ShortRangeWarning, stacklevel=4)
-    return id_layout.padded(definition, ids.stop)
 
 
 def _saved(definition: Definition, journal: Journal, id_map: bytes | None = None) -> Tokenizer:
