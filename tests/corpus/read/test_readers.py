@@ -179,7 +179,7 @@ def test_csv_as_spreadsheets_write_it(tmp_path, data):
 
 
 def test_csv_equals_the_standard_library(tmp_path, monkeypatch):
-    monkeypatch.setattr(csv_reader, "_HEAD_BYTES", 30)
+    monkeypatch.setattr(csv_reader, "HEAD_BYTES", 30)
     rng = random.Random(2)
     pieces = ["a", '"', ",", "\n", "\r\n", " ", "\xe9", "\ufeff", "NULL"]
     texts = ["".join(rng.choices(pieces, k=rng.randrange(9))) for _ in range(400)]
