@@ -63,8 +63,8 @@ def _gguf(
 ) -> _Opened:
     require("llama", "llama_cpp")
     from lexel.assistant.backends.llama_cpp import LlamaBackend
+    from lexel.formats.gguf.keys import chat_templates, listed_tokens
     from lexel.formats.gguf.metadata import read_metadata
-    from lexel.formats.gguf.standard_keys import chat_templates, listed_tokens
 
     path = find_gguf(source)
     metadata = read_metadata(path)

@@ -9,7 +9,6 @@ from lexel._support.files import parse_json
 from lexel.compiler.serialization import dump_record, load_record
 from lexel.definition import Definition, Rules, Settings, check_size
 from lexel.errors import FormatError, LexelError, UnsupportedError
-from lexel.formats.gguf import standard_keys as standard
 from lexel.formats.gguf.families import FAMILIES, NFC, Family, sentencepiece
 from lexel.formats.gguf.keys import (
     GGML,
@@ -17,6 +16,10 @@ from lexel.formats.gguf.keys import (
     STOP_KEYS,
     TEMPLATE,
     Kind,
+    chat_templates,
+    listed_merges,
+    listed_tokens,
+    named_ids,
     padding_token,
     value_of,
 )
@@ -64,7 +67,7 @@ def from_record(metadata: Metadata) -> Definition:
     Chat templates and named ids come from the standard keys, which GGUF editors change.
     """
     record = parse_json(value_of(metadata, RECORD, str, ""), RECORD)
-    listed = standard.listed_tokens(metadata)
+    listed = listed_tokens(metadata)
     try:
         if record["version"] != _VERSION:
             raise UnsupportedError(f"{RECORD} is of a newer version; upgrade Lexel")
@@ -77,8 +80,8 @@ def from_record(metadata: Metadata) -> Definition:
         raise
     except (LookupError, TypeError, ValueError, AttributeError):
         raise FormatError(f"{RECORD} is damaged or does not fit the file's tokens") from None
-    named = {**settings.named_ids, **standard.named_ids(metadata, len(listed))}
-    settings = replace(settings, named_ids=named, chat_templates=standard.chat_templates(metadata))
+    named = {**settings.named_ids, **named_ids(metadata, len(listed))}
+    settings = replace(settings, named_ids=named, chat_templates=chat_templates(metadata))
     return Definition(model, rules, settings)
 
 
@@ -122,7 +125,7 @@ def _recorded_model(record: dict[str, Any], listed: list[str], metadata: Metadat
     if len(ids) + tokens.count(None) != record["size"]:
         raise LookupError
     if record["merges"] is None:
-        merges = standard.listed_merges(metadata, ids)
+        merges = listed_merges(metadata, ids)
     else:
         parts = [(tokens[pair[0]], tokens[pair[1]]) for pair in record["merges"]]
         merges = tuple((ids[left], ids[right]) for left, right in parts if left + right in ids)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import inf
 from typing import TypeVar
 
-from lexel.definition import AddedToken, Definition, PostProcessor, Rules, Settings, check_size
+from lexel.definition import AddedToken, Definition, PostProcessor, Rules, Settings
 from lexel.errors import FormatError, UnsupportedError
 from lexel.formats.gguf.families import Family
 from lexel.formats.gguf.family_choice import family_of, is_smollm3
@@ -13,8 +13,11 @@ from lexel.formats.gguf.keys import (
     GGML,
     ID_KEYS,
     STOP_KEYS,
-    TEMPLATE,
     Kind,
+    chat_templates,
+    listed_merges,
+    listed_tokens,
+    named_ids,
     padding_token,
     value_of,
 )
@@ -38,38 +41,6 @@ _STOPS = {"<|endoftext|>", "<|end_of_text|>", "<|im_end|>", "<|eot_id|>", "<|eom
 _STOPS |= {"<|end|>", "<|return|>", "<|call|>", "<|flush|>", "<|calls|>", "<|ifm|im_end|>"}
 _STOPS |= {"<end_of_turn>", "<turn|>", "<|tool_response>", "<eos>", "<end_of_utterance>"}
 _STOPS |= {"<EOT>", "_<EOT>", "[EOT]", "[EOS]", "[e~[", "<\uff5cend\u2581of\u2581sentence\uff5c>"}
-
-
-def listed_tokens(metadata: Metadata) -> list[str]:
-    tokens = value_of(metadata, GGML + "tokens", list[str], [])
-    if not tokens:
-        raise FormatError(
-            "the file holds no tokenizer; of a model split into parts, open the first part"
-        )
-    check_size(len(tokens), max(map(len, map(str.encode, tokens))))
-    return tokens
-
-
-def listed_merges(metadata: Metadata, ids: dict[str, int]) -> tuple[tuple[int, int], ...]:
-    pairs = []
-    for merge in value_of(metadata, GGML + "merges", list[str], []):
-        left, _, right = merge.partition(" ")
-        if left not in ids or right not in ids or left + right not in ids:
-            raise FormatError(f"the merge {merge[:80]!r} does not join two tokens into a third")
-        pairs.append((ids[left], ids[right]))
-    # Of a merge that is listed twice, the reference keeps the later.
-    return tuple(reversed(dict.fromkeys(reversed(pairs))))
-
-
-def named_ids(metadata: Metadata, count: int) -> dict[str, int]:
-    """Converters write -1 or its unsigned twin for "none", so an id out of range is left out."""
-    found = {name: value_of(metadata, key, int, -1) for name, key in ID_KEYS.items()}
-    return {name: id for name, id in found.items() if 0 <= id < count}
-
-
-def chat_templates(metadata: Metadata) -> dict[str, str]:
-    keys = [key for key in metadata if f"{key}.".startswith(f"{TEMPLATE}.")]
-    return {key[len(TEMPLATE) + 1 :] or "default": value_of(metadata, key, str, "") for key in keys}
 
 
 def from_standard_keys(metadata: Metadata, pattern: str | None) -> Definition:

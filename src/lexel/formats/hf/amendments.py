@@ -8,9 +8,9 @@ from lexel import definition as steps
 from lexel.definition import AddedToken, Definition, Rules
 from lexel.formats.hf import folder as files
 from lexel.formats.hf import tokenizer_json
+from lexel.formats.hf.class_tokens import GPT2, ROBERTA, listed_tokens, stated_token
 from lexel.formats.hf.config import OWN_KEY, Config, content_of, read_config
 from lexel.formats.hf.json_node import Node
-from lexel.formats.hf.legacy import GPT2, ROBERTA, listed_tokens, stated_token
 from lexel.formats.hf.vocab import checked_added
 from lexel.models.spelling import SPACE_MARK
 from lexel.pipeline import patterns

@@ -7,10 +7,10 @@ from lexel._support.files import read_text
 from lexel.decoders import Decoding, WordPieceDecoder
 from lexel.definition import MAX_VOCAB_SIZE, BertNormalizer, BertPreTokenizer, Definition, Rules
 from lexel.errors import FormatError, UnsupportedError
+from lexel.formats.hf.class_tokens import added_tokens, class_post_processor
 from lexel.formats.hf.config import content_of, read_config, read_settings
 from lexel.formats.hf.folder import TOKENIZER
 from lexel.formats.hf.json_node import Node, shown
-from lexel.formats.hf.legacy import added_tokens, class_post_processor
 from lexel.formats.hf.tokenizer_json import check_normalizers
 from lexel.formats.hf.vocab import read_tokens
 from lexel.models.wordpiece import WordPiece

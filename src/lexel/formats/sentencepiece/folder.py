@@ -6,10 +6,10 @@ from pathlib import Path
 from lexel import definition as steps
 from lexel.definition import MAX_VOCAB_SIZE, AddedToken, Definition, Rules
 from lexel.errors import UnsupportedError
+from lexel.formats.hf.class_tokens import added_tokens, class_post_processor
 from lexel.formats.hf.config import Config, read_config, read_settings
 from lexel.formats.hf.folder import TOKENIZER
 from lexel.formats.hf.json_node import shown
-from lexel.formats.hf.legacy import added_tokens, class_post_processor
 from lexel.formats.sentencepiece import reader
 
 # The classes that keep the library's ids. XLM-R's, for one, moves them all up by one.

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from lexel.definition import AddedToken, Definition
+from lexel.formats.hf.class_tokens import listed_tokens
 from lexel.formats.hf.config import Config, read_settings
 from lexel.formats.hf.json_node import shown
-from lexel.formats.hf.legacy import listed_tokens
 from lexel.formats.hf.vocab import checked_added
 
 _CLASSES = ("tokenization_kimi.TikTokenTokenizer", "tokenization_moonshot.TikTokenTokenizer")
