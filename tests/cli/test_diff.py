@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from lexel.definition import AddedToken, ByteLevel, Lowercase, PostProcessor, Split
+from lexel.differences import first_difference
 from lexel.pipeline import patterns
-from lexel.train.differences import first_difference
 from tests.cli.program import error, output, run
 from tests.native.small import byte_level, compiled
 from tests.train.corpora import jsonl

@@ -40,7 +40,7 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     """Show where two tokenizers first part on a text or a corpus, and why. Exits with 1 if so."""
-    from lexel.train.differences import first_difference
+    from lexel.differences import first_difference
 
     if files and text is not None:
         raise InputError("give files or --text, not both")
