@@ -16,7 +16,7 @@ from tests.material import ROOT
 
 STORED = ROOT / "tests/stored/public-surface.txt"
 PACKAGES = ["", ".adapt", ".assistant", ".chat", ".compat", ".compat.tiktoken", ".corpus", ".train"]
-PACKAGES += [".compat.transformers", ".integrations"]
+PACKAGES += [".compat.transformers", ".integrations", ".tags"]
 # Programs are given these, so their constructors are no promise.
 MADE_BY_LEXEL = {"AutoTokenizer", "Batch", "Check", "Conversation", "DecodeStream", "Manifest"}
 MADE_BY_LEXEL |= {
@@ -30,8 +30,10 @@ MADE_BY_LEXEL |= {
     "Progress",
     "Reply",
     "Report",
+    "Segment",
     "Selection",
     "Shards",
+    "TagReport",
     "Tokenizer",
     "Windows",
 }
