@@ -13,6 +13,7 @@ import pytest
 
 import lexel
 from lexel import adapt, assistant, chat, compat, corpus, train
+from lexel.compat.backend import Backend
 
 ROOT = Path(__file__).parent.parent
 RELEASED = ROOT / "tests/released"
@@ -41,6 +42,11 @@ def objects():
     ranks = {bytes([byte]): byte for byte in range(256)} | {b"He": 256}
     shards = corpus.open_shards("tests/stored/shards-v1/npy")
     shards.folder = Path("tests/stored/shards-v1/npy")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Path, "absolute", lambda path: path)  # so that they open in any checkout
+        packed = corpus.open_shards(shards.folder).packed(32)
+        mixed = corpus.mix({shards.folder: 1}, 4, seed=7, rank=1, world_size=2, start=3)
+    logprob = assistant.Logprob(b"a", -0.5, (assistant.Logprob(b"b", -1.5),))
     check = adapt.Check("accuracy", 0.5, 0.4, True)
     counts = {"prompt_tokens": 3, "cached_tokens": 0, "completion_tokens": 2}
     counts |= {"reasoning_tokens": 0, "dropped_tokens": 0}
@@ -68,7 +74,23 @@ def objects():
             assistant.ToolResult("f", {"x": 1}, "2"),
             assistant.Reply(message=MESSAGES[1], finish_reason="stop", thinking=False, **counts),
         ],
+        "Features": template.features(max_tokens=60, tools=[{"name": "f"}]),
+        "Packed": packed,
+        "Mix": mixed,
+        "later values": [
+            *tok.chunks(TEXT, 12),
+            tok.heal("ab a"),
+            assistant.Delta("text", "a", (logprob,)),
+            chat.ToolCallDelta("f", '{"x"', "id"),
+        ],
     }
+
+
+def backend():
+    """Lexel's part of a transformers tokenizer. The rest of the pickle is transformers' own."""
+    from lexel.compat.transformers import from_pretrained
+
+    return from_pretrained("tests/stored/hf-settings-1").backend_tokenizer
 
 
 def refusal(template):
@@ -89,20 +111,40 @@ BEHAVIOUR = {
     "Windows": lambda windows: [[part.tolist() for part in window] for window in windows],
     "errors": lambda errors: [(type(error), str(error)) for error in errors],
     "values": list,
+    "Features": lambda features: features({"messages": MESSAGES[:2]}),
+    "Packed": lambda packed: (
+        repr(packed),
+        [{k: v.tolist() for k, v in r.items()} for r in packed],
+    ),
+    "Mix": lambda mixed: [mixed[index].tolist() for index in range(12)],
+    "later values": list,
 }
+# What each release lacks.
+RELEASES = {"f0c3d24": {"Features", "Packed", "Mix", "later values"}, "9bbbf54": set()}
 
 
-@pytest.mark.parametrize("release", ["f0c3d24"])
+def read(name):
+    return pickle.loads(lzma.decompress((RELEASED / f"{name}.pickle.xz").read_bytes()))
+
+
+@pytest.mark.parametrize("release", RELEASES)
 def test_a_releases_pickles_behave_as_new_objects(release, monkeypatch):
     monkeypatch.chdir(ROOT)
-    stored = pickle.loads(lzma.decompress((RELEASED / f"{release}.pickle.xz").read_bytes()))
-    fresh = objects()
+    stored, fresh = read(release), objects()
     again = pickle.loads(pickle.dumps(fresh))
-    for name, behaviour in BEHAVIOUR.items():
+    for name in sorted(BEHAVIOUR.keys() - RELEASES[release]):
+        behaviour = BEHAVIOUR[name]
         assert type(stored[name]) is type(fresh[name])
         assert behaviour(stored[name]) == behaviour(fresh[name]) == behaviour(again[name]), name
 
 
+def test_a_pickled_back_end_of_transformers_still_runs_on_lexel():
+    stored, tok = read("9bbbf54-backend"), lexel.load(ROOT / "tests/stored/hf-settings-1")
+    assert type(stored) is Backend and stored.compiled()
+    assert stored.encode("abc ab").ids == tok.encode("abc ab")
+
+
 if __name__ == "__main__":
     RELEASED.mkdir(exist_ok=True)
-    (RELEASED / f"{sys.argv[1]}.pickle.xz").write_bytes(lzma.compress(pickle.dumps(objects())))
+    for name, value in ((sys.argv[1], objects()), (f"{sys.argv[1]}-backend", backend())):
+        (RELEASED / f"{name}.pickle.xz").write_bytes(lzma.compress(pickle.dumps(value)))
