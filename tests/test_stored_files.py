@@ -21,10 +21,10 @@ from lexel.definition import BertNormalizer, BertPreTokenizer, Definition, Fixed
 from lexel.formats.gguf.metadata import read_metadata
 from lexel.formats.hub_cache import Snapshot
 from lexel.models.bpe import Bpe
+from lexel.runs.journal import open_journal
 from lexel.tokenizer import from_definition, runtime_of
 from lexel.train import shrink
 from lexel.train.counts import Tally
-from lexel.train.journal import open_journal
 from lexel.train.recipe import BUDGETS, Morphemes, read_recipe
 from tests.corpus.samples import files_at
 from tests.material import ROOT

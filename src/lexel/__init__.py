@@ -33,7 +33,7 @@ _HOMES = {
     "Healed": "healing.healer",
     "check_dcot_tags": "tags",
 }
-_PACKAGES = ("adapt", "assistant", "chat", "compat", "corpus", "train")
+_PACKAGES = ("adapt", "assistant", "chat", "compat", "corpus", "integrations", "train")
 
 if not TYPE_CHECKING:
     __getattr__ = lazy_names(__name__, _HOMES | dict.fromkeys(_PACKAGES))

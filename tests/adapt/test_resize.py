@@ -14,7 +14,7 @@ from lexel.adapt import resize
 from lexel.adapt.scores import TorchSubject, bits_per_byte
 from lexel.adapt.transplant.alignment import align
 from lexel.adapt.transplant.rows import constant_direction
-from lexel.adapt.transplant.spelling import spell
+from lexel.adapt.transplant.spelling import in_old_ids
 from lexel.adapt.whitening import whitened
 from lexel.assistant import convert
 from lexel.train import extend, shrink
@@ -51,7 +51,7 @@ def letters():
 
 def test_each_new_token_is_counted_with_the_old_ones_at_its_ends(letters):
     old, new = letters
-    counted = align(old, new, spell(old, new), ["abcd", "", "ab", "ab", "bc"])
+    counted = align(old, new, in_old_ids(old, new), ["abcd", "", "ab", "ab", "bc"])
 
     def shares(blend, token):
         row = blend.to_dense()[new.token_to_id(token)]

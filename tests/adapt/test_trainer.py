@@ -18,7 +18,7 @@ from lexel.adapt.rounds import Rounds
 from lexel.adapt.scores import TorchSubject, bits_per_byte
 from lexel.adapt.trainer import supervise
 from lexel.chat import Chat
-from lexel.train.journal import Journal, Outcome
+from lexel.runs.journal import Journal, Outcome
 
 SUM = Problem("What is 2 + 3?", "5", "2 + 3 = 5")
 ROWS = [examples.labelled([300, 301, 302, 303], [0, 1, 1, 1])] * 2

@@ -10,8 +10,8 @@ from lexel.adapt.gate import Check, Report
 from lexel.adapt.recipe import read_recipe
 from lexel.adapt.resources import gather
 from lexel.errors import InputError
-from lexel.tokenizer import Tokenizer, load
-from lexel.train.journal import Progress, open_journal
+from lexel.runs.journal import Progress, open_journal
+from lexel.tokenizer import Tokenizer, as_tokenizer
 
 __all__ = ["Check", "Report", "adapt", "resize"]
 
@@ -29,10 +29,10 @@ def adapt(
 
     `progress` is given a line of text now and then. The report is true if Gate 1 passed.
     """
-    plan = read_recipe(Path(recipe))
+    plan = read_recipe(Path(recipe).expanduser())
     require("adapt", *_LIBRARIES, "matplotlib", "ahocorasick_rs")
-    resources = gather(plan)
-    with open_journal(Path(out), resources.tokenizer.fingerprint, progress) as journal:
+    resources, folder = gather(plan), Path(out).expanduser()
+    with open_journal(folder, resources.tokenizer.fingerprint, progress) as journal:
         from lexel.adapt.stages import Stages  # slow, so only once all else is checked
 
         return Stages(plan, resources, journal).run()
@@ -55,6 +55,5 @@ def resize(
     require("torch", "torch", "transformers")
     from lexel.adapt.transplant.resizing import transplant
 
-    old, new = (one if isinstance(one, Tokenizer) else load(one) for one in (old, new))
-    transplant(model, old, new, texts)
+    transplant(model, as_tokenizer(old), as_tokenizer(new), texts)
     return model

@@ -16,7 +16,7 @@ from lexel.adapt.recipe import Recipe
 from lexel.adapt.resources import Resources
 from lexel.adapt.scores import Subject, measure
 from lexel.errors import LexelError
-from lexel.train.journal import Progress
+from lexel.runs.journal import Progress
 
 
 class Exam:

@@ -17,7 +17,7 @@ from lexel.chat import Chat
 from lexel.chat.shapes import UNSCORED
 from lexel.corpus.load.dataset import Shards, Windows
 from lexel.errors import InputError
-from lexel.train.journal import check_fingerprint, read_stage_file
+from lexel.runs.journal import check_fingerprint, read_stage_file
 
 Row = dict[str, list[int]]
 Item = TypeVar("Item")

@@ -19,7 +19,7 @@ from lexel.adapt.recipe import Grpo
 from lexel.adapt.rewards import judge
 from lexel.adapt.trainer import Job
 from lexel.chat import Chat
-from lexel.train.journal import Outcome
+from lexel.runs.journal import Outcome
 
 
 def focal_weights(right: Sequence[bool], group: int, gamma: float) -> Any:

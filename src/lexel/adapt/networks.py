@@ -13,7 +13,7 @@ from lexel._support.hardware import has_bfloat16
 from lexel.adapt.recipe import Network
 from lexel.assistant.backends.pytorch import load_network
 from lexel.errors import StorageError
-from lexel.train.journal import check_fingerprint
+from lexel.runs.journal import check_fingerprint
 
 
 def computes_in_bfloat16(settings: Network) -> bool:

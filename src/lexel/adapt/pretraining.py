@@ -15,7 +15,7 @@ from lexel.adapt.trainer import Job, Learner, supervise
 from lexel.adapt.transplant.probes import final_states, states_needed
 from lexel.adapt.transplant.resizing import untie
 from lexel.adapt.whitening import whitened
-from lexel.train.journal import Outcome
+from lexel.runs.journal import Outcome
 
 _MEASURED_AT = (1 / 64, 1 / 16, 1 / 4)  # shares of the steps
 _SHORT = 256  # tokens; up to this, a CPU is faster with plain attention

@@ -12,8 +12,8 @@ from lexel.corpus.read.inputs import find_sources
 from lexel.corpus.read.records import string_of
 from lexel.corpus.read.scanning import scan
 from lexel.errors import InputError
+from lexel.runs.recipe_file import Files
 from lexel.tags import DCOT_TAGS
-from lexel.train.recipe_file import Files
 
 _FACTS, _STEPS, _ = DCOT_TAGS
 _CALCULATOR_NOTE = re.compile(r"<<[^<>]*>>")

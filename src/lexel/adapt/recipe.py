@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from lexel.assistant.conversion import quantizer
 from lexel.assistant.conversion.to_gguf import PRECISIONS
 from lexel.errors import FormatError
-from lexel.train.recipe_file import Count, Files, Section, Text, one_of, open_recipe
+from lexel.runs.recipe_file import Count, Files, Section, Text, one_of, open_recipe
 
 VERSION = 2
 # Each key that version 1 lacks, with the value that does what that version did.

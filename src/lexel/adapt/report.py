@@ -16,7 +16,7 @@ from lexel._support.files import write_bytes, write_json
 from lexel.adapt.gate import Report, Scores, checks
 from lexel.adapt.recipe import Recipe
 from lexel.adapt.resources import Resources
-from lexel.train.journal import Journal
+from lexel.runs.journal import Journal
 
 VERSION = 1
 

@@ -17,8 +17,8 @@ from lexel.corpus.read.records import Field
 from lexel.corpus.read.scanning import peek
 from lexel.corpus.read.texts import map_texts
 from lexel.errors import DetailedError, InputError, UnsupportedError, located, with_option_names
+from lexel.runs.recipe_file import Files
 from lexel.tokenizer import runtime_of
-from lexel.train.recipe_file import Files
 
 _OPTION_NAMES = {"field": "cpt.field = {}", "chat": "sft.conversations"}
 _SAMPLED_FILES = 16

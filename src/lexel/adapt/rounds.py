@@ -12,7 +12,7 @@ from lexel.adapt.resources import Resources
 from lexel.adapt.scores import TorchSubject, verdicts
 from lexel.adapt.trainer import Job, supervise
 from lexel.adapt.training_text import TrainingText
-from lexel.train.journal import Journal, Outcome
+from lexel.runs.journal import Journal, Outcome
 
 
 class Rounds:

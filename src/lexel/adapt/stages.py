@@ -15,6 +15,7 @@ import torch
 import transformers
 
 import lexel
+from lexel._support.quiet import quiet_transformers
 from lexel.adapt import networks, stage_settings
 from lexel.adapt.exam import Exam
 from lexel.adapt.gate import Report, Scores, check_leaks
@@ -27,13 +28,12 @@ from lexel.adapt.scores import LlamaSubject, TorchSubject, bits_per_byte
 from lexel.adapt.trainer import Job, supervise
 from lexel.adapt.training_text import TrainingText
 from lexel.adapt.transplant.resizing import randomize, transplant
-from lexel.adapt.transplant.spelling import spell
+from lexel.adapt.transplant.spelling import in_old_ids
 from lexel.assistant import convert
-from lexel.assistant.backends.pytorch import quiet_transformers
 from lexel.assistant.model_files import find_folder
-from lexel.assistant.model_loader import check_size
+from lexel.assistant.model_loader import check_rows
 from lexel.errors import InputError
-from lexel.train.journal import FOLDER, Journal, Outcome, check_fingerprint
+from lexel.runs.journal import FOLDER, Journal, Outcome, check_fingerprint
 
 GGUF = "model.gguf"
 _NO_STEPS = Outcome("skipped, as the recipe gives it no steps", changed=False)
@@ -88,7 +88,7 @@ class Stages:
 
         def original(*, training: bool) -> Any:
             model = networks.load(self._original(), networks.dtype_of(network, training=training))
-            check_size(old, model.config.vocab_size, network.source)
+            check_rows(old, model.config.vocab_size, network.source)
             return model
 
         def work(folder: Path) -> Outcome:
@@ -199,7 +199,9 @@ class Stages:
         return find_folder(self._recipe.model.source)
 
     def _built(self) -> list[int]:
-        return [id for id, pieces in enumerate(spell(self._old, self._new)) if len(pieces) != 1]
+        return [
+            id for id, pieces in enumerate(in_old_ids(self._old, self._new)) if len(pieces) != 1
+        ]
 
 
 def _link(link: Path, target: Path | None) -> Path | None:

@@ -18,7 +18,7 @@ from lexel.adapt import networks
 from lexel.adapt.examples import Pretraining, Row
 from lexel.adapt.recipe import Network, Schedule
 from lexel.errors import InputError
-from lexel.train.journal import Outcome, Progress
+from lexel.runs.journal import Outcome, Progress
 
 _WARM_UP = 0.1  # the share of the steps in which the learning rate rises
 _BETAS = (0.9, 0.99)

@@ -54,7 +54,7 @@ def open_model(
         raise InputError(f"{source} has no chat template; use a model that is tuned for chat")
     chat = Chat(tokenizer, template)
     backend = load()  # last, since it is slow
-    check_size(tokenizer, backend.vocab_size, source)
+    check_rows(tokenizer, backend.vocab_size, source)
     return Model(name, backend, tokenizer, chat, suppressed)
 
 
@@ -72,7 +72,7 @@ def _gguf(
         # Compare the tokens' spellings instead of loading the file's own tokenizer. That way, a
         # file whose pre-tokenizer Lexel does not know can still be run.
         theirs = listed_tokens(metadata)
-        check_size(given, len(theirs), source)
+        check_rows(given, len(theirs), source)
         _check_tokens(runtime_of(given).definition.spellings, theirs, source)
     load = partial(LlamaBackend, path, metadata, context, threads or default_threads())
     template = chat_templates(metadata).get("default")
@@ -103,7 +103,7 @@ def _safetensors(
     return model_name(source), given or own, template, folder_suppressed_ids(folder), load
 
 
-def check_size(tokenizer: "lexel.Tokenizer", rows: int, model: object) -> None:
+def check_rows(tokenizer: "lexel.Tokenizer", rows: int, model: object) -> None:
     if not 0 <= rows - tokenizer.vocab_size <= MAX_PADDING:
         raise InputError(
             f"{model} does not match the tokenizer: the model has {rows:,} ids "

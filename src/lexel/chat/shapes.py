@@ -109,7 +109,7 @@ def has_shape(names: Collection[str]) -> bool:
 def announce(shape: str, source: str) -> None:
     """Say which shape was recognised, unless it is the one that needs no converting."""
     if shape != MESSAGES:
-        _log.warning("reading %s as %s", source, shape)
+        _log.warning("reading %s as %s", source, shape, extra={"is_notice": True})
 
 
 def without_padding(value: Any) -> Any:

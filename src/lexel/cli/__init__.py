@@ -56,11 +56,16 @@ def _prepare_streams() -> None:
 
 def _run(arguments: list[str]) -> int:
     # Imported here so that a Ctrl-C during the import is quiet too.
+    import logging
+
     import typer
 
     from lexel.cli._shared import common_options
-    from lexel.cli._terminal import report_warning
+    from lexel.cli._terminal import LoggedWarnings, report_warning
 
+    # The server logs its errors with their tracebacks.
+    if arguments[0] != "serve":
+        logging.getLogger("lexel").handlers = [LoggedWarnings(logging.WARNING)]
     app = typer.Typer(
         add_completion=False,
         rich_markup_mode=None,

@@ -1,5 +1,6 @@
 """The two output streams, and making anyone's text safe to show on them."""
 
+import logging
 import re
 
 from rich.console import Console
@@ -37,6 +38,16 @@ def report_error(message: str) -> None:
 
 def report_warning(message: str) -> None:
     _report(Text("warning: ", "bold yellow"), message)
+
+
+class LoggedWarnings(logging.Handler):
+    """Shows what the library logs as it does the command line's own warnings."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if getattr(record, "is_notice", False):
+            _report(Text(), record.getMessage())
+        else:
+            report_warning(record.getMessage())
 
 
 def _report(label: Text, message: str) -> None:

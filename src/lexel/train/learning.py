@@ -14,9 +14,9 @@ from lexel.errors import (
     InputError,
 )
 from lexel.models.spelling import spell
+from lexel.runs.journal import Journal
 from lexel.train import bare, id_layout, joint
 from lexel.train.counts import WINDOW, Counting, Counts, Cutter, Tally, tally
-from lexel.train.journal import Journal
 from lexel.train.merges import MorphemeRule, add_merges, add_range, damped
 from lexel.train.morphs import Cuts, segment
 from lexel.train.phrases import Ranked, choose_phrases, rank_phrases

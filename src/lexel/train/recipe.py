@@ -10,8 +10,8 @@ from lexel._support.validation import validated
 from lexel.corpus.read.inputs import KINDS
 from lexel.definition import MAX_VOCAB_SIZE
 from lexel.errors import FormatError
+from lexel.runs.recipe_file import Count, Files, Section, Text, listed, one_of, open_recipe
 from lexel.tags import AGENTS, CHAIN_TAGS, DCOT_TAGS, skill_tags
-from lexel.train.recipe_file import Count, Files, Section, Text, listed, one_of, open_recipe
 
 VERSION = 1
 MAX_PHRASES = 20_000

@@ -27,15 +27,15 @@ from lexel.errors import (
 from lexel.formats.hf.folder import CONFIG, TEMPLATE, TOKEN_MAP
 from lexel.formats.hf.saving import save
 from lexel.models.bpe import require_bpe
+from lexel.runs.journal import FOLDER, Journal, Progress, open_journal
+from lexel.runs.recipe_file import Files
 from lexel.tokenizer import Tokenizer, from_definition, runtime_of
 from lexel.train import bare, id_layout, learning, shrinking
 from lexel.train.counts import Cutter
 from lexel.train.documents import peek
-from lexel.train.journal import FOLDER, Journal, Progress, open_journal
 from lexel.train.learning import ShortRangeWarning
 from lexel.train.merges import add_range
 from lexel.train.recipe import Corpus, read_recipe, recipe_for
-from lexel.train.recipe_file import Files
 from lexel.train.weights import expected
 from lexel.train.word_counts import tally_of
 

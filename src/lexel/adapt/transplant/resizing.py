@@ -10,8 +10,8 @@ import lexel
 from lexel.adapt.transplant import probes
 from lexel.adapt.transplant.alignment import align
 from lexel.adapt.transplant.rows import Pieces, embedding_rows, head_rows
-from lexel.adapt.transplant.spelling import spell
-from lexel.assistant.model_loader import check_size
+from lexel.adapt.transplant.spelling import in_old_ids
+from lexel.assistant.model_loader import check_rows
 from lexel.errors import InputError
 from lexel.tokenizer import runtime_of
 
@@ -26,7 +26,7 @@ def transplant(
 ) -> None:
     """Move `model` from `old` to `new`, in place."""
     _check(model, old)
-    pieces = Pieces(spell(old, new), frozenset(new.markers.values()), old.vocab_size)
+    pieces = Pieces(in_old_ids(old, new), frozenset(new.markers.values()), old.vocab_size)
     layers = model.get_input_embeddings(), model.get_output_embeddings()
     embeddings, head = (layer.weight[: old.vocab_size].float().cpu() for layer in layers)
     if texts is None and not pieces.merged:
@@ -77,7 +77,7 @@ def _check(model: Any, old: "lexel.Tokenizer") -> None:
         raise InputError(
             f"cannot resize a {type(model).__name__}; load the model with AutoModelForCausalLM"
         )
-    check_size(old, len(model.get_input_embeddings().weight), "the model")
+    check_rows(old, len(model.get_input_embeddings().weight), "the model")
 
 
 def _sample(model: Any, old: "lexel.Tokenizer", texts: Iterable[str]) -> list[str]:

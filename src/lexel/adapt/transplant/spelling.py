@@ -8,7 +8,7 @@ Spelling = tuple[int, ...]  # its pieces; there are none if the new id is never 
 _ENDS_OF_TEXT = ("<|endoftext|>", "<|end_of_text|>")
 
 
-def spell(old: "lexel.Tokenizer", new: "lexel.Tokenizer") -> list[Spelling]:
+def in_old_ids(old: "lexel.Tokenizer", new: "lexel.Tokenizer") -> list[Spelling]:
     """A token that both have is one piece, even if no merge of the old vocabulary makes it."""
     old_markers, new_markers = set(old.markers.values()), set(new.markers.values())
     # The new EOS ends a document, but a chat model's own often ends a turn, so look for another.

@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from lexel._support.hardware import device
-from lexel._support.quiet import quiet_transformers as quiet_transformers
+from lexel._support.quiet import quiet_transformers
 from lexel.assistant.backends.backend import Logits, window
 from lexel.assistant.model_files import folder_sampling
 from lexel.errors import FormatError, UnsupportedError, first_line

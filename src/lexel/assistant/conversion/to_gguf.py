@@ -21,7 +21,7 @@ from lexel.assistant.model_files import (
     is_gguf,
     model_name,
 )
-from lexel.assistant.model_loader import check_size
+from lexel.assistant.model_loader import check_rows
 from lexel.assistant.options import check_number
 from lexel.errors import InputError
 from lexel.tokenizer import runtime_of
@@ -58,7 +58,7 @@ def convert(
     folder = find_folder(model, weights=False)
     architecture = read_architecture(find(folder, "config.json") or folder)
     tokenizer = lexel.load(folder)
-    check_size(tokenizer, architecture.vocab_size, model)
+    check_rows(tokenizer, architecture.vocab_size, model)
     weights = find_weights(find_folder(model), architecture.slots)
     stored = {tensor.dtype for slot, tensor in weights.items() if len(slot.shape) > 1}
     own = stored.pop() if len(stored) == 1 else "F32"

@@ -22,10 +22,8 @@ class Gaps:
             job.records += self.records
             return
         facts = []
-        if self.files:
-            facts.append(
-                f"{len(self.files):,} of the files gave no document, such as {self.files[0]!r}"
-            )
+        if files := list(dict.fromkeys(self.files)):
+            facts.append(f"{len(files):,} of the files gave no document, such as {files[0]!r}")
         if total := self.records.total():
             first = next(iter(+self.records))
             facts.append(f"{total:,} of the documents had no text, the first in {first!r}")

@@ -29,9 +29,7 @@ def read_items(sources: Sequence[Source], field: str | None) -> list[str]:
     items: dict[str, None] = {}
     for source in sources:
         lined = [replace(source, kind="lines") if source.kind == "text" else source]
-        for documents, _ in map_documents(
-            list, lined, field or _item_field(lined), None, UNIT_BYTES
-        ):
+        for documents, _ in map_records(list, lined, field or _item_field(lined), None, UNIT_BYTES):
             items |= {text: None for text, _ in documents if text.strip()}
             if len(items) > MAX_ITEMS:
                 raise InputError(f"the benchmark is past the limit of {MAX_ITEMS:,} items")
@@ -55,7 +53,7 @@ def _item_field(sources: Sequence[Source]) -> str:
     return "text"  # which a conversation has too
 
 
-def map_documents(
+def map_records(
     function: Callable[[list[Document]], Result],
     sources: Sequence[Source],
     field: str,

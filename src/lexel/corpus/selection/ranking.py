@@ -24,7 +24,7 @@ from lexel.corpus.selection.documents import (
     SMALL_UNIT_BYTES,
     UNIT_BYTES,
     Document,
-    map_documents,
+    map_records,
     read_items,
 )
 from lexel.corpus.selection.leaks import Leaks
@@ -32,7 +32,7 @@ from lexel.corpus.selection.scoring import Vectors, best_cosines, passages_of
 from lexel.corpus.selection.shortlist import Candidate, Shortlist, best
 from lexel.corpus.selection.static import distil
 from lexel.errors import FormatError, InputError, with_option_names
-from lexel.tokenizer import Tokenizer, load
+from lexel.tokenizer import Tokenizer, as_tokenizer
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -62,7 +62,7 @@ def select(
     *,
     like: Inputs,
     tokens: int,
-    tokenizer: Tokenizer | str | os.PathLike[str] = "lexel-52k",
+    tokenizer: Tokenizer | str | os.PathLike[str] | object = "lexel-52k",
     model: str | os.PathLike[str] = DEFAULT_MODEL,
     field: str = "text",
     like_field: str | None = None,
@@ -79,7 +79,8 @@ def select(
     "benchmark" with counts of items and "corpus" with counts of bytes. For a large corpus it is
     also given "sample" and "shortlist", with counts of texts.
     """
-    budget, path, model = whole_number("tokens", tokens, 1), Path(out), os.fspath(model)
+    budget, model = whole_number("tokens", tokens, 1), os.fspath(model)
+    path = Path(out).expanduser()
     require("adapt", "sentence_transformers", "ahocorasick_rs")
     benchmark = find_sources(like)
     sources = find_sources(inputs, read_as=read_as, ignore=partial(_is_same, path))
@@ -89,8 +90,7 @@ def select(
     except FormatError as error:  # the readers' advice is about the corpus's option
         raise with_option_names(error, field="--like-field {}") from None
     sample = _sample(sources, field)  # a file that cannot be read fails before the model loads
-    if not isinstance(tokenizer, Tokenizer):
-        tokenizer = load(os.fspath(tokenizer))
+    tokenizer = as_tokenizer(tokenizer, path_as_name=True)
     model = os.path.abspath(model) if os.path.isdir(model) else model  # for Ray's workers
     with (
         open_engine(engine, threads=threads, address=address) as workers,
@@ -113,7 +113,7 @@ def select(
         # Ctrl-C waits for the current unit.
         unit_bytes = SMALL_UNIT_BYTES if is_direct and not on_gpu() else UNIT_BYTES
         total = sum(source.size for source in sources)
-        with closing(map_documents(score, sources, field, workers, unit_bytes)) as units:
+        with closing(map_records(score, sources, field, workers, unit_bytes)) as units:
             for (candidates, leaks), done in units:
                 considered, leaked = considered + len(candidates) + leaks, leaked + leaks
                 for candidate in candidates:
@@ -165,7 +165,7 @@ def _sample(sources: Sequence[Source], field: str) -> list[str]:
         if number >= _SAMPLED_FILES and len(sample) > _SMALL_CORPUS:
             break
         most = len(sample) + max(_SAMPLED_PASSAGES // len(sources), _SMALL_CORPUS + 1)
-        with closing(map_documents(list, [source], field, None, UNIT_BYTES, quiet=True)) as units:
+        with closing(map_records(list, [source], field, None, UNIT_BYTES, quiet=True)) as units:
             for documents, _ in units:
                 sample += [
                     one for text, _ in documents if text.strip() for one in passages_of(text)
@@ -198,7 +198,7 @@ def _as_text(value: object) -> str:
 
 
 def _check_out(out: str | os.PathLike[str], sources: Sequence[Source]) -> None:
-    path = Path(out)
+    path = Path(out).expanduser()
     if "://" in os.fspath(out) or path.is_dir() or path.suffix.lower() not in (".jsonl", ".ndjson"):
         raise InputError(f"cannot write {without_password(str(out))}: name a local .jsonl file")
     if any(_is_same(path, Path(source.path)) for source in sources):

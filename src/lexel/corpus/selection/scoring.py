@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lexel._support.hardware import has_bfloat16, on_gpu
+from lexel._support.hardware import device, has_bfloat16
+from lexel._support.quiet import quiet_transformers
 from lexel.errors import FormatError
 from lexel.formats.resolver import resolve
 
@@ -30,7 +31,7 @@ def embed(model: str, texts: Sequence[str]) -> Vectors:
     with _loading:
         network = _load(model)
     batch = max(1, _BATCH_CHARACTERS // (max(map(len, texts)) + 10))
-    with torch.autocast(_device(), torch.bfloat16, enabled=has_bfloat16()):
+    with torch.autocast(device(), torch.bfloat16, enabled=has_bfloat16()):
         vectors = network.encode(
             list(texts), batch_size=batch, convert_to_tensor=True, show_progress_bar=False
         )
@@ -46,14 +47,10 @@ def best_cosines(vectors: Vectors, items: Vectors) -> list[float]:
     """For each vector, its best cosine with any item."""
     import torch
 
-    ours = torch.tensor(vectors, device=_device())
+    ours = torch.tensor(vectors, device=device())
     parts = np.array_split(items, -(-len(items) // _ITEMS_AT_ONCE))
     best = [(ours @ torch.tensor(part, device=ours.device).T).amax(1) for part in parts]
     return [round(cosine, 5) for cosine in torch.stack(best).amax(0).tolist()]
-
-
-def _device() -> str:
-    return "cuda" if on_gpu() else "cpu"
 
 
 def passages_of(text: str) -> list[str]:
@@ -80,14 +77,9 @@ def torch_threads(count: int | None) -> Iterator[None]:
 def _load(model: str) -> Any:
     folder = resolve(model, ["*.json", "*.txt", "*.model"], ["*.safetensors"])
     import sentence_transformers
-    import transformers
 
-    has_bar = transformers.utils.logging.is_progress_bar_enabled()
-    transformers.utils.logging.disable_progress_bar()
     try:
-        return sentence_transformers.SentenceTransformer(str(folder), local_files_only=True)
+        with quiet_transformers():
+            return sentence_transformers.SentenceTransformer(str(folder), local_files_only=True)
     except Exception as error:  # several libraries take part, each with errors of its own
         raise FormatError(f"{model}: not a sentence embedding model ({error})") from error
-    finally:
-        if has_bar:
-            transformers.utils.logging.enable_progress_bar()

@@ -1,4 +1,4 @@
-"""The files of a shard, in Megatron's format and in NumPy's. docs/shards.md specifies both."""
+"""The files of a shard, in Megatron's format and in NumPy's. See docs/shard-format.md."""
 
 import io
 import re

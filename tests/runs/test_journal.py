@@ -5,7 +5,7 @@ import pytest
 
 from lexel import LexelError
 from lexel.adapt.examples import Rollout, read_rollouts
-from lexel.train.journal import Outcome, open_journal, read_record
+from lexel.runs.journal import Outcome, open_journal, read_record
 from tests.material import ROOT
 
 
