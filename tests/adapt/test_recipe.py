@@ -6,7 +6,7 @@ import pytest
 from lexel import LexelError
 from lexel.adapt import adapt
 from lexel.adapt.problems import Problem, read_problems
-from lexel.adapt.recipe import Problems, read_recipe
+from lexel.adapt.recipe import Problems, Thresholds, read_recipe
 from lexel.tags import check_dcot_tags
 from tests.material import ROOT, shared
 
@@ -32,6 +32,13 @@ def recipe_of(folder, text):
 @pytest.mark.parametrize(("name", "rounds"), [("ci", 1), ("small", 3), ("12gb", 3)])
 def test_the_shipped_recipes_are_sound(name, rounds):
     assert read_recipe(ROOT / f"recipes/adapt-{name}.toml").rounds == rounds
+
+
+def test_the_stored_recipe_of_version_2_opens():
+    recipe = read_recipe(ROOT / "tests/stored/adapt-recipe-v2.toml")
+    assert (recipe.cpt.vocabulary_learning_rate, recipe.sft.replay_weight) == (0.002, 1)
+    assert (recipe.grpo.finish_reward, recipe.problems[0].train_sums) == (0.1, 20)
+    assert recipe.gate == Thresholds(1.1, 1.05, 0.05, 0.5, 0.95, 9000, True, False, False)
 
 
 def test_paths_are_beside_the_recipe_and_hub_ids_stay(tmp_path):
@@ -81,6 +88,7 @@ def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
         (LEAST.replace("sums = 9", ""), r"problems\[1\]: give either sums"),
         (LEAST + '[[domains]]\nname = "english"', r"domains\[2\].name: must be a name of its own"),
         (LEAST.partition("[[domains]]")[0], "domains: Gate 1 needs"),
+        (LEAST.replace("sums = 9", "sums = 9\ntrain_sums = 8"), r"problems\[1\].train_sums: must"),
         ("[model", "not valid TOML"),
     ],
 )
@@ -108,6 +116,9 @@ def test_sums_are_right_and_no_held_out_pair_is_trained_on():
     parts = [pairs(part) for part in (sums.train, sums.validation, sums.test)]
     assert [len(part) for part in parts] == [59, 14, 18]
     assert len(set().union(*parts)) == 91
+    wider = read_problems(Problems(sums=12, train_sums=14))
+    assert (wider.test, wider.validation) == (sums.test, sums.validation)
+    assert len(pairs(wider.train) - parts[1] - parts[2]) == len(pairs(wider.train)) == 59 + 14 + 15
     whole = read_problems(Problems(sums=12, validation=0))
     assert (len(pairs(whole.train)), whole.test) == (73, sums.test)
 

@@ -154,11 +154,13 @@ def test_a_round_can_be_added_and_a_stage_with_nothing_to_learn_says_so(out, tmp
         ('"Q8_0"', '"none"'),
         ("replay_weight = 0.05", "length = 2\nreplay_weight = 0"),
     ]
+    changes += [("[gate]", "[gate]\nevery_stage = false")]
     report = adapt(edited(tmp_path, *changes, ('"coin"', '"coin"\ngrpo_weight = 0')), moved)
     assert (report.model.resolve().name, report.gguf) == ("cpt", None)
     assert not (moved / "model.gguf").exists()
     later = json.loads((moved / "report.json").read_text())["stages"][4:]
     assert [stage["summary"].split(",")[0] for stage in later] == ["nothing to learn from"] * 6
+    assert not any(stage["bits_per_byte"] for stage in later)
 
 
 def test_another_tokenizer_is_refused_for_a_run_and_for_shards(out, tmp_path, old):

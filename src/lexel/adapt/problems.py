@@ -51,10 +51,10 @@ class ProblemSet:
 
 def read_problems(settings: Problems) -> ProblemSet:
     if settings.sums:
-        groups = _sums(settings.sums)
+        groups = _sums(0, settings.sums)
         held = round(len(groups) * _HELD_OUT)
         groups, test = groups[held:], list(chain(*groups[:held]))
-        train = list(chain(*groups))
+        train = list(chain(*groups, *_sums(settings.sums + 1, settings.train_sums)))
     else:
         same: dict[str, list[Problem]] = {}
         train, test = _read(settings.train, settings), _read(settings.test, settings)
@@ -75,9 +75,9 @@ def read_problems(settings: Problems) -> ProblemSet:
     return ProblemSet(settings, train, test, validation)
 
 
-def _sums(largest: int) -> list[list[Problem]]:
-    """For each pair of numbers, in random order: their sum both ways, and their difference."""
-    pairs = [(a, b) for a in range(largest + 1) for b in range(a + 1)]
+def _sums(least: int, largest: int) -> list[list[Problem]]:
+    """For each pair whose larger number is in the range, in random order: three problems."""
+    pairs = [(a, b) for a in range(least, largest + 1) for b in range(a + 1)]
     random.Random(0).shuffle(pairs)
     terms = ({f"{a} + {b}": a + b, f"{b} + {a}": a + b, f"{a} - {b}": a - b} for a, b in pairs)
     return [

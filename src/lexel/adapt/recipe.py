@@ -15,7 +15,7 @@ from lexel.errors import FormatError
 from lexel.runs.recipe_file import Count, Files, Section, Text, one_of, open_recipe
 
 VERSION = 2
-# Each key that version 1 lacks, with the value that does what that version did.
+# The new keys whose defaults change a run, each with the value that does what version 1 did.
 ADDED_IN_2: dict[str, dict[str, Any]] = {
     "cpt": {"vocabulary_learning_rate": 0},
     "sft": {"replay_weight": 0},
@@ -93,6 +93,7 @@ class Grpo(Schedule, frozen=True):
 class Problems(Section, frozen=True):
     name: str = ""
     sums: Count = 0  # in place of files: make up sums of numbers up to this
+    train_sums: Count = 0  # train on numbers up to this too, so that there are too many to memorise
     train: Files = Files()
     test: Files = Files()
     question_field: Text = "question"
@@ -125,6 +126,7 @@ class Thresholds(Section, frozen=True):
     min_domain_bytes: Count = 20_000  # of passages; on less, one passage can decide the gate
     allow_leaks: bool = False  # of test material into the training text; they are then warned of
     control: bool = True
+    every_stage: bool = True  # or else, of the rounds' models, only the last one kept is measured
 
 
 class Recipe(Section, frozen=True):
@@ -209,5 +211,7 @@ def _mistakes(recipe: Recipe) -> Iterator[tuple[str, str]]:
             yield f"problems[{number}]", "give either sums, or train and test files"
         if problems.sums and not 3 <= problems.sums <= _MAX_OPERAND:
             yield f"problems[{number}].sums", f"must be from 3 to {_MAX_OPERAND}"
+        if problems.train_sums and not 0 < problems.sums <= problems.train_sums <= _MAX_OPERAND:
+            yield f"problems[{number}].train_sums", f"must be from sums to {_MAX_OPERAND}"
     if not any(problems.sums or problems.test for problems in recipe.problems):
         yield "problems", "Gate 1 needs one with sums or test files"

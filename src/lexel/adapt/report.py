@@ -58,7 +58,7 @@ def write_report(
                 "seconds": round(record.seconds, 1),
                 "cpu_seconds": round(record.cpu_seconds, 1),
                 **asdict(record.outcome),
-                **asdict(scores[name]),
+                **asdict(scores.get(name, Scores({}, {}))),
             }
             for name, record in journal.records.items()
         ],
@@ -73,10 +73,11 @@ def page(document: Mapping[str, Any]) -> str:
     source = files(__package__).joinpath("report.html").read_text("utf-8")
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
     stages = document["stages"]
+    measured = [stage for stage in stages if stage["bits_per_byte"]]
     charts = {
-        "Bits per byte after each stage": _bits(stages),
+        "Bits per byte after each stage": _bits(measured),
         "Bits per byte during CPT, as a ratio to the original's": _curve(stages),
-        "Answers after each stage": _answers(stages),
+        "Answers after each stage": _answers(measured),
         "Loss at each step": _steps(stages, "loss"),
         "Mean reward at each step of F-GRPO": _steps(stages, "reward"),
     }

@@ -65,12 +65,13 @@ class Rounds:
         reward = round(fmean(map(fmean, rewards)), 4)
         earlier = (record.outcome.facts for record in self._journal.records.values())
         best = max((facts.get("validation", 0) for facts in earlier), default=0)
-        summary = f"{outcome.summary}; validation reward {reward:.3f}"
+        right = fmean(fmean(verdict.right for verdict in some) for some in judged)
+        summary = f"{outcome.summary}; in validation, {right:.0%} right and reward {reward:.3f}"
         if reward < best:
             summary += f", below {best:.3f}, so this model is dropped"
             for path in job.folder.glob("*.safetensors*"):
                 path.unlink()
-        facts = outcome.facts | {"validation": reward}
+        facts = outcome.facts | {"validation": reward, "validation_accuracy": right}
         return replace(outcome, summary=summary, facts=facts, changed=reward >= best)
 
 

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -107,7 +107,8 @@ class Stages:
         settings = {"model.source": network.source, "model.tiny_width": network.tiny_width}
         first = self._journal.run("original", settings, begin)
         self._exam.score(first, lambda: TorchSubject(original(training=False), old.vocab_size), old)
-        self._step("transplant", {}, work)
+        self._model = self._journal.run("transplant", {}, work)
+        self._measure("transplant")
         self._exam.scores["random"] = self._exam.kept(self._model / "random.json", baseline)
         self._journal.progress(f"  with random embeddings instead: {self._exam.scores['random']}")
 
@@ -135,6 +136,7 @@ class Stages:
             self._train(prefix, "sft", recipe.sft.steps, rounds.sft)
             self._train(prefix, "grpo", recipe.grpo.steps, rounds.grpo)
             self._train(prefix, "rollout-sft", recipe.rollout_sft.steps, rounds.rollout_sft)
+        self._measure("adapted")
 
     def _quantize(self) -> Path | None:
         if (kind := self._recipe.quantize.type) == "none":
@@ -173,17 +175,18 @@ class Stages:
         def work(folder: Path) -> Outcome:
             return train(self._job(self._model, folder, self._new)) if steps else _NO_STEPS
 
-        self._step(prefix + kind, self._settings[kind], work)
-
-    def _step(
-        self, name: str, settings: Mapping[str, Any], work: Callable[[Path], Outcome]
-    ) -> None:
-        """Run a stage, and measure the model that it leaves."""
-        stage, scores = self._journal.run(name, settings, work), self._exam.scores
-        if self._journal.records[name].outcome.changed:
+        stage = self._journal.run(prefix + kind, self._settings[kind], work)
+        if self._journal.records[stage.name].outcome.changed:
             self._model = stage
-            self._exam.score(stage, partial(self._subject, stage, self._new), self._new)
-        scores["adapted"] = scores[name] = scores[self._model.name]
+        if not prefix or self._recipe.gate.every_stage:
+            self._measure(stage.name)
+
+    def _measure(self, name: str) -> None:
+        """Score the latest model, and record that under `name`."""
+        scores = self._exam.scores
+        if self._model.name not in scores:
+            self._exam.score(self._model, partial(self._subject, self._model, self._new), self._new)
+        scores[name] = scores[self._model.name]
 
     def _job(self, start: Path, folder: Path, tokenizer: "lexel.Tokenizer") -> Job:
         seed = self._recipe.seed * 1000 + len(self._journal.records)
