@@ -1,5 +1,7 @@
+import gc
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import settings
@@ -12,6 +14,25 @@ settings.load_profile("seeded")
 
 # A shell starts a background job with Ctrl-C ignored, and our programs would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# As in the command line. At the default, collecting takes half the time of reading a vocabulary.
+gc.set_threshold(100_000)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def frozen_heap():
+    """Spare each collection the libraries and vocabularies that earlier files have loaded."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """Only a power cut could tell. The programs that tests start still call the real `fsync`."""
+    with pytest.MonkeyPatch.context() as patch:
+        if sys.platform == "linux":  # other systems have rules of their own for what can be synced
+            patch.setattr(os, "fsync", os.fstat)  # a closed descriptor still fails
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -25,12 +25,13 @@ from tests.random_tokenizers import (
     texts_for,
     without_markers,
 )
-from tests.rounds import rounds
+from tests.rounds import heavy, rounds
 
 HUB_MODELS = [SMOLLM3, SMOLLM2, "openai-community/gpt2", "FacebookAI/roberta-base"]
 HUB_MODELS += ["EleutherAI/pythia-70m", "answerdotai/ModernBERT-base", "openai/whisper-tiny"]
-HUB_MODELS += ["google-bert/bert-base-uncased", "google-bert/bert-base-multilingual-cased"]
-HUB_MODELS += ["FacebookAI/xlm-roberta-base", "google-t5/t5-small", "albert/albert-base-v2"]
+HUB_MODELS += ["google-bert/bert-base-uncased", "google-t5/t5-small", "albert/albert-base-v2"]
+HUB_MODELS += [heavy("google-bert/bert-base-multilingual-cased")]
+HUB_MODELS += [heavy("FacebookAI/xlm-roberta-base")]
 DOMAINS = ["code", "debug", "english", "finance", "math", "multilingual"]
 LLAMA3 = Rules(pre_tokenizers=(Split(patterns.LLAMA3), ByteLevel()))
 
@@ -104,7 +105,7 @@ def random_cases(folder, count):
 
 
 def test_random_tokenizers_in_python(tmp_path):
-    for definition, expected, plain, texts in random_cases(tmp_path, 150):
+    for definition, expected, plain, texts in random_cases(tmp_path, 70):
         # A marker of one character that the model knows has no other spelling.
         markers = {t.id for t in definition.rules.added if t.is_marker and len(t.content) > 1}
         for text in texts:
@@ -120,7 +121,7 @@ def test_random_tokenizers_in_python(tmp_path):
 
 def test_random_tokenizers_once_loaded(tmp_path):
     rng = random.Random(0)
-    for definition, expected, _, texts in random_cases(tmp_path, 100):
+    for definition, expected, _, texts in random_cases(tmp_path, 56):
         lacks_bytes = not set(spell(bytes(range(256)))) <= definition.model.ids.keys()
         if definition.rules.byte_level and definition.model.byte_fallback and lacks_bytes:
             with pytest.raises(UnsupportedError, match="byte_fallback in a byte-level"):

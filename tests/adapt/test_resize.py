@@ -20,6 +20,7 @@ from lexel.assistant import convert
 from lexel.train import extend, shrink
 from tests.material import ROOT, SMOLLM2, corpus_texts, shared
 from tests.native.small import byte_level, compiled
+from tests.rounds import heavy
 
 TEXT = (ROOT / "LICENSE").read_text()
 
@@ -126,18 +127,20 @@ def test_a_shrunk_model_stays_tied_and_gives_the_same_logits(old, tmp_path):
     torch.testing.assert_close(model(torch.tensor([[500, 900]])).logits, before)
 
 
-def test_an_extended_smollm3_keeps_its_other_rows_and_converts(smollm3, tmp_path):
+@pytest.mark.parametrize(("vocabulary", "add"), [("old", 15), heavy("smollm3", 20)])
+def test_an_extended_smollm3_keeps_its_other_rows_and_converts(vocabulary, add, request, tmp_path):
     import gguf
 
-    wider = extend(smollm3, ROOT / "LICENSE", folder := tmp_path / "model", add=20)
-    model = tiny(smollm3, "smollm3", num_key_value_heads=2)
+    base = request.getfixturevalue(vocabulary)
+    wider = extend(base, ROOT / "LICENSE", folder := tmp_path / "model", add=add)
+    model = tiny(base, "smollm3", num_key_value_heads=2)
     was = tables(model)[0].clone()
-    embeddings, head = tables(resize(model, smollm3, wider, texts=[TEXT]))
+    embeddings, head = tables(resize(model, base, wider, texts=[TEXT]))
     assert torch.equal(embeddings[: len(was)], was)
     assert 0 < (head[: len(was)] != was).any(1).sum() < 100  # those that a new token draws on
     model.save_pretrained(folder)
     path = convert(folder, tmp_path / "model.gguf")
-    assert lexel.load(path).encode(TEXT) == wider.encode(TEXT) != smollm3.encode(TEXT)
+    assert lexel.load(path).encode(TEXT) == wider.encode(TEXT) != base.encode(TEXT)
     stored = {one.name: one.data for one in gguf.GGUFReader(path).tensors}
     assert np.array_equal(stored["output.weight"], head)
 

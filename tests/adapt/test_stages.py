@@ -14,6 +14,7 @@ from lexel.adapt.problems import read_problems
 from lexel.adapt.recipe import Problems, Thresholds, read_recipe
 from lexel.adapt.report import page
 from lexel.chat import Chat
+from lexel.cli.adapt import command
 from lexel.corpus import open_shards, shard
 from tests.cli import program
 from tests.material import ROOT, SMOLLM2, hub_folder
@@ -223,11 +224,11 @@ def test_the_control_is_the_original_after_the_same_text(report, stages):
     assert [point["tokens"] for point in stages["cpt"]["facts"]["curve"]] == [128, 640]
 
 
-def test_a_pass_says_if_no_quantized_model_was_checked(out, report, tmp_path):
+def test_a_pass_says_if_no_quantized_model_was_checked(out, report, tmp_path, capsys):
     assert report["quantized"] is HAS_LLAMA
     shutil.copytree(out, moved := tmp_path / "moved", symlinks=True)
-    done = program.run("adapt", edited(tmp_path, ('"Q8_0"', '"none"')), "--out", moved)
-    assert done.stdout.endswith(b"Gate 1 passed, without a quantized model\n")
+    command(edited(tmp_path, ('"Q8_0"', '"none"')), moved)
+    assert capsys.readouterr().out.endswith("Gate 1 passed, without a quantized model\n")
     assert json.loads((moved / "report.json").read_text())["quantized"] is False
 
 

@@ -12,7 +12,7 @@ from benchmarks.race.entrants import ENTRANTS, LEXEL, Failure, Track
 from benchmarks.race.heats import race
 from benchmarks.race.report import summarize
 from benchmarks.race.rows import Job, Row
-from tests.material import ROOT, SMOLLM3, hub_folder
+from tests.material import ROOT, SMOLLM2, hub_folder
 
 BATCH = Job(Row("english", "batch", "MB/s", "batch", list), ROOT, 1, 1_000_000, "right")
 
@@ -21,7 +21,7 @@ def test_lexel_and_the_reference_race_on_a_users_file(tmp_path):
     notes, results, chart = tmp_path / "Notes.txt", tmp_path / "out.json", tmp_path / "out.svg"
     notes.write_text("The fox 🦊 counted 20481 stars.\n" * 100, "utf-16")
     command = [sys.executable, "-m", "benchmarks.race", notes, "--work", tmp_path, "--runs", "1"]
-    command += ["--tokenizer", hub_folder(SMOLLM3), "--json", results, "--chart", chart]
+    command += ["--tokenizer", hub_folder(SMOLLM2), "--json", results, "--chart", chart]
     command += [
         "--rows",
         "notes,notes-stream,decode,startup,offsets",

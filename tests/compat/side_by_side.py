@@ -9,6 +9,7 @@ import transformers
 from lexel.compat import AutoTokenizer
 from lexel.compat.transformers import from_pretrained
 from tests.material import SMOLLM2, SMOLLM3, hub_folder
+from tests.rounds import heavy
 
 GPT2 = "openai-community/gpt2"
 ROBERTA = "FacebookAI/roberta-base"
@@ -22,11 +23,11 @@ MODELS = [
     SMOLLM2,
     GPT2,
     ROBERTA,
-    PYTHIA,
+    heavy(PYTHIA),
     MODERNBERT,
     "openai/whisper-tiny",
     BERT,
-    XLM_R,
+    heavy(XLM_R),
     T5,
 ]
 

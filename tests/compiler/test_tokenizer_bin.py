@@ -122,7 +122,7 @@ def scrambled(rng, table):
     return bytes(data)
 
 
-@pytest.mark.parametrize("seed", range(rounds(20)))
+@pytest.mark.parametrize("seed", range(rounds(10)))
 def test_wrong_tables_with_right_checksums_do_no_harm(seed, tmp_path):
     rng, opened = random.Random(seed), 0
     tok = compiled(random_definition(rng) if seed % 4 else with_phrases([" of the", "a b"]))

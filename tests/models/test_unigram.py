@@ -8,6 +8,7 @@ import lexel
 from lexel.formats.hf.unigram import rough_float
 from tests.material import hub_folder
 from tests.random_tokenizers import save
+from tests.rounds import heavy
 
 
 def scores_in(tokenizer):
@@ -32,7 +33,7 @@ def test_scores_are_read_as_the_reference_reads_them_and_survive_saving(tmp_path
     assert lexel.load(saved).fingerprint == tok.fingerprint
 
 
-@pytest.mark.parametrize("model", ["FacebookAI/xlm-roberta-base", "google-t5/t5-small"])
+@pytest.mark.parametrize("model", [heavy("FacebookAI/xlm-roberta-base"), "google-t5/t5-small"])
 def test_ties_and_long_words(model):
     """In runs and numbers many paths have the same tokens, and rounding chooses among them."""
     folder, rng = hub_folder(model), random.Random(0)

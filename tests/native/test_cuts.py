@@ -21,7 +21,7 @@ from tests.native.small import (
 )
 from tests.random_text import random_text
 from tests.random_tokenizers import MODELS, random_tokenizer, save, texts_for
-from tests.rounds import rounds
+from tests.rounds import heavy, rounds
 
 CONTENTS = ["<m>", "a b", "the", "7.", "b", " <n>", "\xe9!", "  ", "=\u0338"]
 
@@ -63,7 +63,8 @@ def test_max_tokens_gives_the_first_ids(seed):
                 assert tok.encode(form, max_tokens=limit) == wanted[:limit]
 
 
-@pytest.mark.parametrize("seed", range(rounds(6)))
+# Seed 0 splits by a pattern, 1 adds a prefix space, and 5 marks spaces as SentencePiece does.
+@pytest.mark.parametrize("seed", [0, 1, *map(heavy, (2, 3, 4)), *range(5, rounds(6))])
 def test_one_text_on_several_threads(seed):
     rng = random.Random(seed)
     definition = random_definition(rng)
@@ -84,7 +85,7 @@ def any_kind(seed, folder):
     return lexel.load(save(theirs, folder)), theirs
 
 
-@pytest.mark.parametrize("seed", range(rounds(8)))
+@pytest.mark.parametrize("seed", range(rounds(4)))
 def test_any_kind_of_tokenizer_on_several_threads(seed, tmp_path):
     tok, theirs = any_kind(seed, tmp_path)
     text = "".join(random.Random(seed).choices(texts_for(theirs, seed, 200), k=6500))

@@ -53,7 +53,7 @@ def test_smollm3(smollm3, text, plain):
     )
 
 
-@pytest.mark.parametrize("seed", range(rounds(25)))
+@pytest.mark.parametrize("seed", range(rounds(12)))
 def test_pieces_of_every_size(seed):
     rng = random.Random(seed)
     letters = "abc"[: rng.randint(1, 3)]

@@ -18,6 +18,7 @@ from lexel.corpus import open_shards, shard
 from lexel.corpus.shards import sharding
 from lexel.corpus.shards.encoder import Encoder
 from tests.corpus.samples import files_of, halfway, jsonl, prose, saved, stop_halfway
+from tests.rounds import heavy
 
 pytestmark = [
     pytest.mark.usefixtures("small_units"),
@@ -43,15 +44,25 @@ def die():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-@pytest.mark.parametrize("format", ["megatron", "npy"])
-@pytest.mark.parametrize("by_workers", [False, pytest.param(True, marks=pytest.mark.heavy)])
-def test_a_kill_before_any_file_operation_changes_nothing(tmp_path, small, format, by_workers):
+@pytest.mark.parametrize(
+    ("format", "by_workers", "stride"),
+    [
+        ("megatron", False, 1),
+        ("npy", False, 5),
+        heavy("npy", False, 1),
+        heavy("megatron", True, 1),
+        heavy("npy", True, 1),
+    ],
+)
+def test_a_kill_before_any_file_operation_changes_nothing(
+    tmp_path, small, format, by_workers, stride
+):
     """It runs in a new process, as forking one that other tests have filled is slow."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        pool.submit(kill_at_every_moment, tmp_path, small, format, by_workers).result()
+        pool.submit(kill_at_every_moment, tmp_path, small, format, by_workers, stride).result()
 
 
-def kill_at_every_moment(tmp_path, small, format, by_workers):
+def kill_at_every_moment(tmp_path, small, format, by_workers, stride):
     sharding.UNIT_BYTES, sharding.CHECKPOINT_UNITS = 1000, 1
     sharding._WRITER_THREADS = 0 if by_workers else 1
     os.fsync = lambda _: None  # no kill can tell, and it is slow
@@ -67,7 +78,7 @@ def kill_at_every_moment(tmp_path, small, format, by_workers):
         sys.addaudithook(lambda event, _: event in FILE_EVENTS and not next(countdown) and die())
         shard(inputs, out, small, **options)
 
-    for moment in itertools.count():
+    for moment in itertools.count(step=stride):
         out = tmp_path / str(moment)
         if not was_killed(lambda: run_until(moment, out)):  # noqa: B023
             break

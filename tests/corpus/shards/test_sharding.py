@@ -19,6 +19,7 @@ from lexel.definition import Settings
 from lexel.tokenizer import from_definition, runtime_of
 from tests.corpus.samples import TEXTS, files_of, jsonl, prose, saved
 from tests.material import corpus_texts, hub_folder, shared
+from tests.rounds import heavy
 
 BOS, EOS, SEP = 256, 257, 258
 DAY = date(2026, 1, 2)
@@ -57,7 +58,10 @@ def test_real_text(tmp_path, smollm3, smollm3_reference):
     assert documents(tmp_path) == reference_ids(smollm3_reference, corpus_texts("math"))
 
 
-@pytest.mark.parametrize("model", ["google-bert/bert-base-uncased", "FacebookAI/xlm-roberta-base"])
+@pytest.mark.parametrize(
+    "model",
+    ["google-bert/bert-base-uncased", "google-t5/t5-small", heavy("FacebookAI/xlm-roberta-base")],
+)
 def test_wordpiece_and_unigram_give_the_references_ids(tmp_path, model):
     texts, folder = [*TEXTS, "", *prose(100)], hub_folder(model)
     path = saved(tmp_path / "a.jsonl.gz", gzip.compress(jsonl(texts)))

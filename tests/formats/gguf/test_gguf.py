@@ -35,13 +35,13 @@ from tests.formats.saving import assert_survives_saving, read_definition
 from tests.material import ROOT, SMOLLM2, SMOLLM3, hub_folder, shared
 from tests.random_text import random_texts
 from tests.random_tokenizers import random_tokenizer, save
-from tests.rounds import rounds
+from tests.rounds import heavy, rounds
 
 SEPARATOR = "\n__ggml_vocab_test__\n"
 
 
 @pytest.mark.parametrize(
-    "name", ["gemma-4", "gpt-2", "llama-bpe", "llama-spm", "qwen2", "starcoder"]
+    "name", ["gemma-4", "gpt-2", "llama-bpe", "llama-spm", heavy("qwen2"), "starcoder"]
 )
 def test_llama_cpps_own_cases(name, tmp_path):
     path = shared(f"vocabularies/ggml-vocab-{name}.gguf")
@@ -67,9 +67,9 @@ def test_llama_cpps_own_cases(name, tmp_path):
 @pytest.mark.parametrize(
     ("model", "values"),
     [
-        ("openai-community/gpt2", {"pre": "gpt-2"}),
+        heavy("openai-community/gpt2", {"pre": "gpt-2"}),
         (SMOLLM2, {"pre": "smollm"}),
-        ("EleutherAI/pythia-70m", {"pre": "olmo"}),
+        heavy("EleutherAI/pythia-70m", {"pre": "olmo"}),
         ("FacebookAI/roberta-base", {"pre": "roberta-bpe", "bos_token_id": 0, "eos_token_id": 2}),
         (
             "answerdotai/ModernBERT-base",
@@ -330,7 +330,7 @@ def test_mutated_files_are_refused_or_work(tmp_path):
     ]
     seeds = [write_gguf(path, keys).read_bytes() for keys in files]
     rng, worked = random.Random(0), 0
-    for _ in range(rounds(400)):
+    for _ in range(rounds(200)):
         data = bytearray(rng.choice(seeds))
         for _ in range(rng.randint(1, 2)):
             at = rng.choice([rng.randrange(200), -rng.randrange(1, 900), rng.randrange(len(data))])

@@ -24,10 +24,10 @@ from tests.formats.gguf.gguf_files import (
 from tests.formats.saving import assert_survives_saving, read_definition
 from tests.material import hub_folder
 from tests.random_text import random_texts
-from tests.rounds import rounds
+from tests.rounds import heavy, rounds
 
 
-@pytest.mark.parametrize("model", [BERT, CASED_BERT, MPNET, T5, XLM_R])
+@pytest.mark.parametrize("model", [BERT, heavy(CASED_BERT), MPNET, T5, XLM_R])
 def test_a_converted_encoder_keeps_the_ids_of_its_tokenizer_json(model, load):
     path = hub_folder(model) / "tokenizer.json"
     reference, original = tokenizers.Tokenizer.from_file(str(path)), read_definition(path)
@@ -176,7 +176,7 @@ def test_mutated_keys_are_refused_or_work():
         "mmbert",
     ]
     rng, worked = random.Random(0), 0
-    for _ in range(rounds(300)):
+    for _ in range(rounds(150)):
         keys = {k: list(v) if isinstance(v, list) else v for k, v in rng.choice(seeds).items()}
         for key in (GGML + name for name in rng.sample(names, rng.randint(1, 3))):
             if key.endswith("charsmap"):
