@@ -1,9 +1,10 @@
 """Opening any source as a `CompiledTokenizer`. Each is compiled once, into the user's cache."""
 
+import gc
 import hashlib
 import os
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -93,7 +94,8 @@ def _compiled_once(
     entry = cache_folder() / f"{key.hexdigest()[:32]}.bin"
     with suppress(LexelError):  # an entry that is missing or damaged is made anew
         return _mapped(entry, name)
-    compiled = CompiledTokenizer.compile(read(), name)
+    with _collector_paused():
+        compiled = CompiledTokenizer.compile(read(), name)
     if state() != inputs:  # then what was read may be a mix of two saves
         if tries == 1:
             raise StorageError(f"cannot read {name}: its files keep changing")
@@ -103,6 +105,18 @@ def _compiled_once(
         _prune(entry.parent)
         return _mapped(entry, name)
     return compiled
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes a million objects and no cycles, and searching them would double its time."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def cache_folder() -> Path:

@@ -129,7 +129,7 @@ def test_the_command_writes_the_same_on_ray(tmp_path, mixed, benchmark, monkeypa
         ({"tokens": 0}, "tokens"),
         (
             {"like_field": "prompt"},
-            r'bench\.jsonl line 1: no field "prompt" .*--like-field question',
+            r'bench\.jsonl line 1: no field "prompt" .*try like_field=.question',
         ),
         ({"field": "body"}, r'mixed\.jsonl line 1: no field "body"'),
         ({"out": "mixed.jsonl"}, "is an input"),
