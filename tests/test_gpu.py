@@ -133,10 +133,11 @@ def test_the_12_gb_recipe_fits_its_card(tmp_path, device, monkeypatch, stage):
 
     recipe, new = read_recipe(ROOT / "recipes/adapt-12gb.toml"), lexel.load()
     sizes, most = (SMOLLM3, 1 << 20) if device == "cuda" else (TINY, 4)
+    dtype = torch.bfloat16 if device == "cuda" else torch.float32
 
     def model(vocab_size=52_000, tied=False):
         networks.make_room()
-        return random_smollm3(sizes, vocab_size, device, torch.bfloat16, tied)
+        return random_smollm3(sizes, vocab_size, device, dtype, tied)
 
     def short(schedule, **changes):
         return msgspec.structs.replace(

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 
@@ -11,8 +12,9 @@ from lexel import LexelError
 from lexel.adapt import examples, networks
 from lexel.adapt.examples import UNSCORED, Rollout
 from lexel.adapt.grpo import focal_weights, make_trainer, reinforce
+from lexel.adapt.pretraining import pretrain
 from lexel.adapt.problems import Problem, ProblemSet
-from lexel.adapt.recipe import Grpo, Network, Problems, Recipe, Schedule, Sft
+from lexel.adapt.recipe import Cpt, Grpo, Network, Problems, Recipe, Schedule, Sft
 from lexel.adapt.resources import HeldOut
 from lexel.adapt.rounds import Rounds
 from lexel.adapt.scores import TorchSubject, bits_per_byte
@@ -59,6 +61,17 @@ def test_lora_trains_the_embeddings_too_and_is_merged(job, precision):
     assert {"embed_tokens", "q_proj", "down_proj"} <= moved
     assert not any("norm" in name for name in moved)
     assert torch.equal(after[EMBEDDINGS], after["lm_head.weight"])
+
+
+def test_cpt_with_lora_in_bfloat16_unties_the_head_and_measures_on_the_way(job):
+    job = replace(job, network=Network(precision="bfloat16", lora_rank=2))
+    rows = examples.Pretraining([np.arange(300, 304)], np.zeros(4, int))
+    cpt = Cpt(4, 1e-2, 1, length=4, vocabulary_learning_rate=1e-2)
+    outcome = pretrain(job, rows, cpt, [301], [HeldOut("text", ["Some text."], 1, 1)])
+    assert [point["tokens"] for point in outcome.facts["curve"]] == [4]
+    after = replace(job, start=job.folder).load()
+    assert not torch.equal(after.lm_head.weight, after.model.embed_tokens.weight)
+    assert np.mean(TorchSubject(after, 52_000).surprise([300, 301, 302, 303])) < 10.5
 
 
 def test_a_stage_refuses_a_model_with_another_tokenizer(job, old):

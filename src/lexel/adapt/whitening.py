@@ -23,7 +23,8 @@ def whitened(head: Any, states: torch.Tensor, built: Sequence[int]) -> Iterator[
     `states` are a sample of its input, and `built` the ids whose rows are new.
     """
     values, vectors = torch.linalg.eigh(states.double().T @ states.double() / len(states))
-    basis = vectors * (values + 1e-2 * values.median()).rsqrt() @ vectors.T
+    floor = max(1e-2 * values.median(), 1e-4 * values.mean())  # a short sample misses directions
+    basis = vectors * (values + floor).rsqrt() @ vectors.T
     mean = torch.nn.functional.normalize(states.double().mean(0) @ basis, dim=0)
     basis += (_BIAS_PACE - 1) * constant_direction(states).double().outer(mean)
     paces = torch.full((len(head.weight),), _COPIED_PACE)
