@@ -218,6 +218,14 @@ def test_a_leak_that_is_allowed_or_partial_is_a_warning(caplog):
     assert ["1 of the 2 passages of code" in line for line in caplog.messages] == [True, True]
 
 
+def test_other_passages_are_measured_without_training_and_drop_the_curve(out, tmp_path):
+    shutil.copytree(out, moved := tmp_path / "moved", symlinks=True)
+    changes = ('name = "code"', 'name = "sql"'), ("rounds = 1", "rounds = 0"), ('"Q8_0"', '"none"')
+    adapt(edited(tmp_path, *changes, ("[gate]", "[gate]\ncontrol = false")), moved)
+    cpt = json.loads((moved / "report.json").read_text())["stages"][-1]
+    assert list(cpt["bits_per_byte"]) == ["sql"] and "curve" not in cpt["facts"]
+
+
 def test_the_control_is_the_original_after_the_same_text(report, stages):
     original = report["models"]["original"]["bits_per_byte"]["code"]
     assert 0.8 * original < report["control"]["bits_per_byte"]["code"] < original

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import transformers
 
+from lexel.adapt.exam import digest
 from lexel.adapt.examples import Pretraining
 from lexel.adapt.recipe import Cpt
 from lexel.adapt.resources import HeldOut
@@ -46,7 +47,8 @@ def pretrain(
     with whitened(head, states, built):
         outcome = learner.learn(rows, groups, [curve])
     job.save(learner.trainer)
-    return replace(outcome, facts=outcome.facts | {"curve": curve.points})
+    facts = {"curve": curve.points, "curve_passages": digest(list(domains))}
+    return replace(outcome, facts=outcome.facts | facts)
 
 
 class _Curve(transformers.TrainerCallback):  # type: ignore[misc]

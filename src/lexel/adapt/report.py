@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from lexel._support.files import write_bytes, write_json
+from lexel.adapt.exam import digest
 from lexel.adapt.gate import Report, Scores, checks
 from lexel.adapt.recipe import Recipe
 from lexel.adapt.resources import Resources
@@ -39,6 +40,21 @@ def write_report(
     saved = {one.name: 1 - one.new_tokens / one.old_tokens for one in resources.domains}
     report = Report(list(checks(models, saved, recipe.gate)), model, gguf)
     control = scores.get("control")
+    stages: list[Entry] = [
+        {
+            "name": name,
+            "fingerprint": record.fingerprint,
+            "seconds": round(record.seconds, 1),
+            "cpu_seconds": round(record.cpu_seconds, 1),
+            **asdict(record.outcome),
+            **asdict(scores.get(name, Scores({}, {}))),
+        }
+        for name, record in journal.records.items()
+    ]
+    for stage in stages:
+        # CPT's curve cannot be measured again, so it is left out once the passages change.
+        if stage["facts"].pop("curve_passages", None) != digest(resources.domains):
+            stage["facts"].pop("curve", None)
     document = {
         "version": VERSION,
         "passed": bool(report),
@@ -51,17 +67,7 @@ def write_report(
         "models": {name: asdict(one) for name, one in models.items()},
         "random_embeddings": {"bits_per_byte": scores["random"].bits_per_byte},
         "control": {"bits_per_byte": control.bits_per_byte} if control else None,
-        "stages": [
-            {
-                "name": name,
-                "fingerprint": record.fingerprint,
-                "seconds": round(record.seconds, 1),
-                "cpu_seconds": round(record.cpu_seconds, 1),
-                **asdict(record.outcome),
-                **asdict(scores.get(name, Scores({}, {}))),
-            }
-            for name, record in journal.records.items()
-        ],
+        "stages": stages,
     }
     write_json(journal.out / "report.json", document)
     write_bytes(journal.out / "report.html", page(document).encode(errors="replace"))
