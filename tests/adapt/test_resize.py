@@ -13,7 +13,7 @@ from lexel import LexelError
 from lexel.adapt import resize
 from lexel.adapt.scores import TorchSubject, bits_per_byte
 from lexel.adapt.transplant.alignment import align
-from lexel.adapt.transplant.rows import constant_direction
+from lexel.adapt.transplant.offsets import constant_direction
 from lexel.adapt.transplant.spelling import in_old_ids
 from lexel.adapt.whitening import whitened
 from lexel.assistant import convert
@@ -65,6 +65,8 @@ def test_each_new_token_is_counted_with_the_old_ones_at_its_ends(letters):
     assert shares(counted.covering, "b") == pytest.approx({"ab": 2 / 3, "b": 1 / 3})
     assert shares(counted.starting, "abcd") == {"ab": 1}
     assert shares(counted.ending, "abcd") == {"d": 1}
+    after_c = counted.following.to_dense()[old.token_to_id("c")]
+    assert after_c[[old.token_to_id("d"), old.token_to_id("ab")]].tolist() == [0.5, 0.5]
 
 
 def test_the_constant_direction_stands_in_for_a_bias():
@@ -116,6 +118,14 @@ def test_markers_keep_their_rows_and_unused_ids_are_not_predicted(old, new):
     assert model.generation_config.eos_token_id == list(new.stop_ids)
     logits = model(torch.tensor([new.encode("the work")])).logits[0, -1]
     assert logits[ord("7")] < logits.median() - 8  # lexel-52k writes digits with other ids
+
+
+def test_a_sign_between_spaces_is_read_as_the_bare_sign(old, new):
+    model = tiny(old)
+    was = tables(model)[0].clone()
+    embeddings = tables(resize(model, old, new, texts=[TEXT]))[0]
+    assert torch.equal(embeddings[new.token_to_id(" + ")], was[old.token_to_id("+")])
+    assert not torch.equal(embeddings[new.token_to_id(" is ")], was[old.token_to_id("is")])
 
 
 def test_a_shrunk_model_stays_tied_and_gives_the_same_logits(old, tmp_path):

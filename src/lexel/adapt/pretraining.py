@@ -13,7 +13,7 @@ from lexel.adapt.recipe import Cpt
 from lexel.adapt.resources import HeldOut
 from lexel.adapt.scores import TorchSubject, bits_per_byte
 from lexel.adapt.trainer import Job, Learner, supervise
-from lexel.adapt.transplant.probes import final_states, states_needed
+from lexel.adapt.transplant import probes
 from lexel.adapt.transplant.resizing import untie
 from lexel.adapt.whitening import whitened
 from lexel.runs.journal import Outcome
@@ -31,10 +31,10 @@ def pretrain(
     untie(model := job.load())
     if model.device.type == "cpu" and cpt.length <= _SHORT:
         model.set_attn_implementation("eager")
-    count = min(len(rows), states_needed(model) // cpt.length + 1)
+    count = min(len(rows), probes.states_needed(model) // cpt.length + 1)
     with torch.no_grad():
         ids = [id for number in range(count) for id in rows[number]["input_ids"]]
-        states = final_states(model, torch.tensor(ids))
+        states = probes.read(model, torch.tensor(ids), probes.states_needed(model)).states
     head, embeddings = model.get_output_embeddings(), model.get_input_embeddings()
     learner = Learner(job, model, cpt)
     # A large epsilon keeps Adam from magnifying the faint gradients of tokens that did not occur.

@@ -22,11 +22,10 @@ class Rounds:
         self._recipe, self._resources, self._text = recipe, resources, text
         self._journal = journal
 
-    def sft(self, job: Job) -> Outcome:
+    def sft(self, rounds_done: int, job: Job) -> Outcome:
         sft, resources, text = self._recipe.sft, self._resources, self._text
         # Replay goes on through the corpus from where CPT, or the round before, stopped.
-        done = sum(name.endswith("-grpo") for name in self._journal.records)
-        skip = self._recipe.cpt.windows + done * sft.sequences
+        skip = self._recipe.cpt.windows + rounds_done * sft.sequences
         replay = text.windows(skip, sft.sequences) if sft.replay_weight else None
         rows = examples.conversations(
             sft, text.conversations, resources.problems, resources.chat, job.seed, replay
@@ -41,9 +40,10 @@ class Rounds:
             return _nothing("no problems for training have a grpo_weight")
         return self._kept_if_best(job, reinforce(job, asked, grpo))
 
-    def rollout_sft(self, job: Job) -> Outcome:
+    def rollout_sft(self, explored: str, job: Job) -> Outcome:
+        """`explored` is the stage whose rollouts are learned."""
         schedule, rollouts = self._recipe.rollout_sft, []
-        explored, record = list(self._journal.records.items())[-1]
+        record = self._journal.records[explored]
         if record.outcome.facts:
             rollouts = examples.read_rollouts(job.folder.parent / explored, record.fingerprint)
         if not (rows := examples.worth_imitating(rollouts)):

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -94,7 +94,7 @@ class Stages:
         def work(folder: Path) -> Outcome:
             transplant(model := original(training=True), old, new, self._text.documents())
             networks.save(model, new, folder)
-            built = len(self._built())
+            built = len(self._built)
             facts = {"copied": new.vocab_size - built, "built": built}
             return Outcome("{copied:,} tokens are shared and {built:,} new".format(**facts), facts)
 
@@ -120,11 +120,11 @@ class Stages:
 
         def embeddings(job: Job) -> Outcome:
             rows = self._text.windows(0, first.sequences)
-            return supervise(job, rows, first, only_ids=self._built())
+            return supervise(job, rows, first, only_ids=self._built)
 
         def everything(job: Job) -> Outcome:
             rows = self._text.windows(first.sequences, cpt.sequences)
-            return pretrain(job, rows, cpt, self._built(), domains)
+            return pretrain(job, rows, cpt, self._built, domains)
 
         self._train("", "cpt-embeddings", first.steps, embeddings)
         self._train("", "cpt", cpt.steps, everything)
@@ -132,10 +132,12 @@ class Stages:
     def _tune(self) -> None:
         recipe = self._recipe
         rounds = Rounds(recipe, self._resources, self._text, self._journal)
-        for prefix in (f"round-{number + 1}-" for number in range(recipe.rounds)):
-            self._train(prefix, "sft", recipe.sft.steps, rounds.sft)
+        for done in range(recipe.rounds):
+            prefix = f"round-{done + 1}-"
+            imitate = partial(rounds.rollout_sft, prefix + "grpo")
+            self._train(prefix, "sft", recipe.sft.steps, partial(rounds.sft, done))
             self._train(prefix, "grpo", recipe.grpo.steps, rounds.grpo)
-            self._train(prefix, "rollout-sft", recipe.rollout_sft.steps, rounds.rollout_sft)
+            self._train(prefix, "rollout-sft", recipe.rollout_sft.steps, imitate)
         self._measure("adapted")
 
     def _quantize(self) -> Path | None:
@@ -201,7 +203,9 @@ class Stages:
             return self._journal.out / FOLDER / "original"
         return find_folder(self._recipe.model.source)
 
+    @cached_property
     def _built(self) -> list[int]:
+        """The ids whose rows are new."""
         return [
             id for id, pieces in enumerate(in_old_ids(self._old, self._new)) if len(pieces) != 1
         ]

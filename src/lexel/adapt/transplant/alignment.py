@@ -27,6 +27,7 @@ class Alignment:
     starting: Blend  # those that start where it starts
     covering: Blend  # those that it starts in the middle of
     ending: Blend  # those that end where it ends
+    following: Blend  # for each *old* token, those that come next
 
 
 def blend(new_ids: Any, old_ids: Any, weights: Any, shape: tuple[int, int]) -> Blend:
@@ -52,18 +53,26 @@ def align(
         # Every token is also counted once with its own piece, so that an unseen one has a row.
         every = np.arange(new.vocab_size)
         pairs = news * old.vocab_size + np.where(fits, found, piece[news])
-        pairs, counts = np.unique(np.r_[pairs, every * old.vocab_size + piece], return_counts=True)
-        rows, columns = np.divmod(pairs, old.vocab_size)
-        weights = counts / np.bincount(rows, counts)[rows]
-        return blend(rows, columns, weights, (new.vocab_size, old.vocab_size))
+        return _tally(np.r_[pairs, every * old.vocab_size + piece], new.vocab_size, old.vocab_size)
 
+    # The commonest token is also counted once after each, for the same reason.
+    old_counts, size = np.bincount(olds, minlength=old.vocab_size), old.vocab_size
+    neighbours = np.r_[olds[:-1] * size + olds[1:], np.arange(size) * size + old_counts.argmax()]
     return Alignment(
-        torch.tensor(np.bincount(olds, minlength=old.vocab_size), dtype=torch.float32),
+        torch.tensor(old_counts, dtype=torch.float32),
         torch.tensor(np.bincount(news, minlength=new.vocab_size), dtype=torch.float32),
         starting=shares(olds[at_start], is_cut_alike, first),
         covering=shares(olds[at_start], ~is_cut_alike, first),
         ending=shares(olds[at_end], old_ends[at_end] == new_ends, last),
+        following=_tally(neighbours, size, size),
     )
+
+
+def _tally(pairs: Ids, height: int, width: int) -> Blend:
+    """Each row has the shares of its columns among `pairs`, which are row * `width` + column."""
+    distinct, counts = np.unique(pairs, return_counts=True)
+    rows, columns = np.divmod(distinct, width)
+    return blend(rows, columns, counts / np.bincount(rows, counts)[rows], (height, width))
 
 
 def _spans(tokenizer: "lexel.Tokenizer", texts: Sequence[str]) -> tuple[Ids, Ids, Ids]:

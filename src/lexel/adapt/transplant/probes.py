@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
@@ -12,17 +13,36 @@ from lexel.adapt.transplant.spelling import Spelling
 _ROW = 128  # tokens
 _BATCH_TOKENS = 2048
 _STATES_PER_WIDTH = 8  # a least-squares fit needs several times as many states as dimensions
+_PLENTY = 20_000  # states
 _LAST_PIECES = 6
 _EARLY_DEPTH = 2 / 15  # the share of the layers in which a model joins a word's pieces
 _RIDGE = 0.3
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Rows of ids, and the state that the head is given at each."""
+
+    ids: torch.Tensor
+    rows: torch.Tensor
+
+    @property
+    def states(self) -> torch.Tensor:
+        return self.rows.flatten(0, 1)
 
 
 def states_needed(model: Any) -> int:
     return int(_STATES_PER_WIDTH * model.get_output_embeddings().weight.shape[1])
 
 
+def states_wanted(model: Any, available: int) -> int:
+    """More give a better fit, but a wide model is slow to read them."""
+    needed = states_needed(model)
+    return max(needed, min(available, 4 * needed, _PLENTY))
+
+
 def own_ids(model: Any, opening: list[int]) -> list[list[int]]:
-    """Enough of the model's own writing for `final_states`, the same each time."""
+    """Enough of the model's own writing for `read`, the same each time."""
     ids = torch.tensor([opening] * -(-states_needed(model) // _ROW), device=model.device)
     lengths = {"min_new_tokens": _ROW, "max_new_tokens": _ROW, "pad_token_id": 0}
     sampling = {"do_sample": True, "temperature": 1.0, "top_k": 0, "top_p": 1.0, "num_beams": 1}
@@ -32,16 +52,16 @@ def own_ids(model: Any, opening: list[int]) -> list[list[int]]:
     return list(written.tolist())
 
 
-def final_states(model: Any, ids: torch.Tensor) -> torch.Tensor:
-    """What the head is given, in rows that are spread evenly over `ids`."""
+def read(model: Any, ids: torch.Tensor, count: int) -> Reading:
+    """Read about `count` of `ids`, in rows that are spread evenly over them."""
     length = min(_ROW, len(ids))
-    starts = torch.linspace(0, len(ids) - length, -(-states_needed(model) // length)).long()
-    rows = ids[(starts[:, None] + torch.arange(length)).clamp(max=len(ids) - 1)]
+    starts = torch.linspace(0, len(ids) - length, -(-count // length)).long()
+    rows = ids[starts[:, None] + torch.arange(length)]
     states = [
         model.base_model(some.to(model.device), use_cache=False)[0].float().cpu()
         for some in rows.split(_BATCH_TOKENS // length)
     ]
-    return torch.cat(states)[:, 1:].flatten(0, 1)  # the first of a row is like no other
+    return Reading(rows[:, 1:], torch.cat(states)[:, 1:])  # the first of a row is like no other
 
 
 def context_rows(

@@ -9,8 +9,9 @@ import transformers
 import lexel
 from lexel.adapt.transplant import probes
 from lexel.adapt.transplant.alignment import align
-from lexel.adapt.transplant.rows import Pieces, embedding_rows, head_rows
-from lexel.adapt.transplant.spelling import in_old_ids
+from lexel.adapt.transplant.pieces import Pieces
+from lexel.adapt.transplant.rows import embedding_rows, head_rows
+from lexel.adapt.transplant.spelling import bare_symbols, in_old_ids
 from lexel.assistant.model_loader import check_rows
 from lexel.errors import InputError
 from lexel.tokenizer import runtime_of
@@ -36,14 +37,15 @@ def transplant(
         try:
             sample = _sample(model.eval(), old, () if texts is None else texts)
             ids = old.encode_batch(sample, add_special_tokens=False, plain=True).ids
-            states = probes.final_states(model, torch.tensor(ids.astype("int32")))
+            count = probes.states_wanted(model, len(ids))
+            read = probes.read(model, torch.tensor(ids.astype("int32")), count)
             merged = [pieces.spellings[id] for id in pieces.merged]
             context = probes.context_rows(model, embeddings, opening(old), merged)
         finally:
             model.train(was_training)
         counted = align(old, new, pieces.spellings, sample)
-        embeddings = embedding_rows(embeddings, pieces, counted, context)
-        head = head_rows(head, pieces, counted, states)
+        embeddings = embedding_rows(embeddings, pieces, counted, context, bare_symbols(old, new))
+        head = head_rows(head, pieces, counted, context, read)
     _replace_rows(model, embeddings, head, pieces)
     _rename_ids(model, new)
 

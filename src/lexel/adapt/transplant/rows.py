@@ -5,108 +5,87 @@ token's first piece, and an embedding from the last. A token that both vocabular
 its rows. The weights below gave SmolLM2-135M the lowest loss, on text that no result is taken from.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-
 import torch
 
-from lexel.adapt.transplant.alignment import Alignment, Blend, blend
-from lexel.adapt.transplant.spelling import Spelling
+from lexel.adapt.transplant.alignment import Alignment, Blend
+from lexel.adapt.transplant.offsets import UNSEEN, with_offsets
+from lexel.adapt.transplant.pieces import Pieces
+from lexel.adapt.transplant.probes import Reading
 
-_UNSEEN = 0.5  # is added to each count
-_NEVER = -10.0  # the logit of an id that is never emitted, beside that of the mean row
 _COMMON_SHARE = 24  # one direction in this many tells only what comes next, not what comes after
-
-
-@dataclass(frozen=True)
-class Pieces:
-    """The spellings of a vocabulary's tokens, as blends."""
-
-    spellings: Sequence[Spelling]
-    markers: frozenset[int]
-    old_size: int
-
-    @cached_property
-    def merged(self) -> list[int]:
-        """The ids of text that the old vocabulary spells in several pieces."""
-        several = (id for id, pieces in enumerate(self.spellings) if len(pieces) > 1)
-        return [id for id in several if id not in self.markers]
-
-    def at(self, place: int, ids: Sequence[int] | None = None) -> Blend:
-        """The piece at `place` of each of `ids`, or of every token."""
-        ids = range(len(self.spellings)) if ids is None else ids
-        pieces = [(self.spellings[id] or (0,))[place] for id in ids]
-        return blend(ids, pieces, torch.ones(len(ids)), (len(self.spellings), self.old_size))
-
-    def mean(self, ids: Sequence[int], weights: torch.Tensor) -> Blend:
-        """The pieces of each of `ids`, in the ratio of the old ids' `weights`."""
-        rows = torch.tensor([id for id in ids for _ in self.spellings[id]], dtype=torch.long)
-        pieces = torch.tensor([one for id in ids for one in self.spellings[id]], dtype=torch.long)
-        shares = weights[pieces] / rows.bincount(weights[pieces])[rows]
-        return blend(rows.numpy(), pieces.numpy(), shares, (len(self.spellings), self.old_size))
-
-    def plain_rows(self, table: torch.Tensor, place: int) -> torch.Tensor:
-        """The row of each token's piece at `place`. A new marker gets the mean of its pieces."""
-        rows = table[[pieces[place] if pieces else 0 for pieces in self.spellings]]
-        for id in self.markers:
-            rows[id] = table[list(self.spellings[id])].mean(0)
-        rows[[id for id, pieces in enumerate(self.spellings) if not pieces]] = table.mean(0)
-        return rows
+_FORESEEN_PIECES = 8
+_RIDGE = 0.02
 
 
 def embedding_rows(
-    table: torch.Tensor, pieces: Pieces, counted: Alignment, context: torch.Tensor
+    table: torch.Tensor,
+    pieces: Pieces,
+    counted: Alignment,
+    context: torch.Tensor,
+    bare: dict[int, int],
 ) -> torch.Tensor:
     """`context` has what the earlier pieces add to the last, for each merged token."""
-    merged, counts = pieces.merged, counted.old_counts + _UNSEEN
-    rarity = (counts / counts.sum()).log() ** 2
+    merged, mean = pieces.merged, table.mean(0)
     change = (
-        0.3 * (counted.ending - pieces.at(-1)).coalesce()
-        + 0.45 * (pieces.at(0, merged) - pieces.at(-1, merged))
-        + 0.4 * pieces.mean(merged, rarity)
-        - 0.25 * pieces.at(-2, merged)
+        0.42 * (counted.ending - pieces.at(-1)).coalesce()
+        + 0.3 * pieces.at(0, merged)
+        - 0.42 * pieces.at(-1, merged)
+        + 0.62 * _rarest(pieces, counted)
+        - 0.2 * pieces.at(-2, merged)
     )
-    rows = pieces.plain_rows(table, -1).add_(change @ (table - table.mean(0)))
-    rows[merged] += 0.8 * context
+    rows = pieces.plain_rows(table, -1).add_(change @ (table - mean))
+    rows[merged] += 1.05 * context + 0.3 * mean
+    # A model can still work out 3+5=, but not a sum whose signs are blended with their spaces.
+    rows[list(bare)] = table[list(bare.values())]
     return rows
 
 
 def head_rows(
-    table: torch.Tensor, pieces: Pieces, counted: Alignment, states: torch.Tensor
+    table: torch.Tensor, pieces: Pieces, counted: Alignment, context: torch.Tensor, read: Reading
 ) -> torch.Tensor:
-    """`states` are a sample of what the head is given."""
     merged, first, centred = pieces.merged, pieces.at(0), table - table.mean(0)
-    starting = (counted.starting - first).coalesce()
     change = (
-        0.42 * starting
+        0.42 * (counted.starting - first).coalesce()
         + 0.24 * (counted.covering - first).coalesce()
         + 0.2 * (pieces.at(1, merged) - pieces.at(0, merged))
     ) @ centred
-    last = centred[[pieces.spellings[id][-1] for id in merged]]
-    common = torch.linalg.eigh(states.T.cov()).eigenvectors.flip(1)
+    change += _later_pieces(centred, pieces, counted, read)
+
+    # A model that repeats a token passes its embedding on, so the head must answer to that too.
+    telling = 0.19 * pieces.at(-1, merged) + 0.15 * _rarest(pieces, counted)
+    own = (telling @ centred)[merged] + 0.32 * context
+    common = torch.linalg.eigh(read.states.T.cov()).eigenvectors.flip(1)
     common = common[:, : table.shape[1] // _COMMON_SHARE]
-    change[merged] += 0.3 * (last - last @ common @ common.T)
-
-    # On average, a token's logit is that of the old tokens which start there, plus its log share.
-    mean_state = states.mean(0)
-    offsets = starting @ (table @ mean_state) - change @ mean_state + _log_shares(pieces, counted)
-    return pieces.plain_rows(table, 0).add_(change).addr_(offsets, constant_direction(states))
+    change[merged] += own - own @ common @ common.T
+    return with_offsets(table, change, pieces, counted, read.states)
 
 
-def constant_direction(states: torch.Tensor) -> torch.Tensor:
-    """The row whose logit is nearest to 1 in every state. It stands in for a bias."""
-    gram = states.double().T @ states.double()
-    gram.diagonal().add_(1e-4 * gram.diagonal().median())
-    return torch.linalg.solve(gram, states.double().sum(0)).float()
+def _rarest(pieces: Pieces, counted: Alignment) -> Blend:
+    """The mean of each merged token's pieces, in which a rare one counts most."""
+    counts = counted.old_counts + UNSEEN
+    return pieces.mean(pieces.merged, (counts / counts.sum()).log() ** 2)
 
 
-def _log_shares(pieces: Pieces, counted: Alignment) -> torch.Tensor:
-    """The log of the share of the old tokens' probability that goes to each new token."""
-    old, new = ((counts + _UNSEEN).log() for counts in (counted.old_counts, counted.new_counts))
-    shares = new - counted.starting @ old
-    # Where a long token fits at all, it is likelier than its count suggests.
-    lengths = torch.tensor([len(spelling) for spelling in pieces.spellings])
-    shares += 0.27 * (lengths.clamp(2, 6) - 2)
-    shares[list(pieces.markers)] = 0
-    return shares.masked_fill(lengths == 0, _NEVER)
+def _later_pieces(
+    centred: torch.Tensor, pieces: Pieces, counted: Alignment, read: Reading
+) -> torch.Tensor:
+    """Rows whose logits estimate how well a state suits each token's pieces after the first."""
+    usual = counted.following @ centred
+
+    def beside_its_rivals(place: int) -> torch.Tensor:
+        ids = pieces.longer_than(place)
+        return pieces.at(place, ids) @ centred - pieces.at(place - 1, ids) @ usual
+
+    second, rest = beside_its_rivals(1), sum(map(beside_its_rivals, range(2, _FORESEEN_PIECES)))
+    return 0.5 * second @ _ahead(read, centred, 1).T + 0.22 * rest @ _ahead(read, centred, 2).T
+
+
+def _ahead(read: Reading, centred: torch.Tensor, distance: int) -> torch.Tensor:
+    """The linear map from a state to a later one, apart from what the token read there adds."""
+    states, later = read.rows[:, :-distance].flatten(0, 1), read.rows[:, distance:].flatten(0, 1)
+    tokens = centred[read.ids[:, distance:].flatten()]
+    given = torch.cat([states, tokens * states.std() / centred.std()], 1).double()
+    given -= given.mean(0)
+    gram = given.T @ given
+    gram.diagonal().add_(_RIDGE * (given[:, : states.shape[1]] ** 2).sum(0).median())
+    return torch.linalg.solve(gram, given.T @ later.double())[: states.shape[1]].float()

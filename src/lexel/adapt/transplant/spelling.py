@@ -1,11 +1,14 @@
 """Each token of a new vocabulary, spelled in the ids of the old one."""
 
+import re
+
 import lexel
 from lexel.tokenizer import runtime_of
 
 Spelling = tuple[int, ...]  # its pieces; there are none if the new id is never emitted
 
 _ENDS_OF_TEXT = ("<|endoftext|>", "<|end_of_text|>")
+_SPACED_SYMBOL = re.compile(rb" ?[!-/:-@\[-`{-~]+ ")
 
 
 def in_old_ids(old: "lexel.Tokenizer", new: "lexel.Tokenizer") -> list[Spelling]:
@@ -28,3 +31,13 @@ def in_old_ids(old: "lexel.Tokenizer", new: "lexel.Tokenizer") -> list[Spelling]
         return tuple(runtime_of(old).encode_part(token, plain=True, at_start=False))
 
     return [spelling(id, token) for id, token in enumerate(new.vocabulary())]
+
+
+def bare_symbols(old: "lexel.Tokenizer", new: "lexel.Tokenizer") -> dict[int, int]:
+    """For each new token such as " + ", which is a symbol and then a space, the old id of "+"."""
+    spaced = {
+        id: old.token_to_id(token.strip(b" "))
+        for id, token in enumerate(new.vocabulary())
+        if _SPACED_SYMBOL.fullmatch(token) and old.token_to_id(token) is None
+    }
+    return {id: bare for id, bare in spaced.items() if bare is not None}

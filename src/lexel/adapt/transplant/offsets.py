@@ -1,0 +1,55 @@
+"""Shifting each new token's logit, so that it is predicted as often as it occurs."""
+
+import torch
+
+from lexel.adapt.transplant.alignment import Alignment
+from lexel.adapt.transplant.pieces import Pieces
+
+UNSEEN = 0.5  # is added to each count
+
+_NEVER = -10.0  # the logit of an id that is never emitted, beside that of the mean row
+_CALIBRATION = 0.75  # the share of a measured error that is corrected, as the measure is rough
+_LARGEST_ERROR = 8.0
+_CALIBRATION_STRIDE, _STATES_AT_ONCE = 4, 512
+
+
+def with_offsets(
+    table: torch.Tensor,
+    change: torch.Tensor,
+    pieces: Pieces,
+    counted: Alignment,
+    states: torch.Tensor,
+) -> torch.Tensor:
+    """The head whose rows are the first pieces' plus `change`. `states` are a sample of its input.
+
+    Each token gets its counted share of the probability of the old tokens that start there.
+    """
+    plain = pieces.plain_rows(table, 0)
+    mean_state, direction = states.mean(0), constant_direction(states)
+    old, new = ((counts + UNSEEN).log() for counts in (counted.old_counts, counted.new_counts))
+    shares = new - counted.starting @ old
+    shares[list(pieces.markers)] = 0
+    is_unused = torch.tensor([not spelling for spelling in pieces.spellings])
+    starting = (counted.starting - pieces.at(0)).coalesce()
+    offsets = starting @ (table @ mean_state) - change @ mean_state + shares
+    rows = (plain + change).addr_(offsets.masked_fill(is_unused, _NEVER), direction)
+
+    # That sets the mean logit, but a logit that varies more is likelier at the same mean.
+    few = states[::_CALIBRATION_STRIDE]
+    errors = _log_excess(rows, few, new) - counted.starting @ _log_excess(table, few, old)
+    errors[is_unused | (rows == plain).all(1)] = 0
+    return rows.addr_(errors, direction, alpha=-_CALIBRATION)
+
+
+def constant_direction(states: torch.Tensor) -> torch.Tensor:
+    """The row whose logit is nearest to 1 in every state. It stands in for a bias."""
+    gram = states.double().T @ states.double()
+    gram.diagonal().add_(1e-4 * gram.diagonal().median())
+    return torch.linalg.solve(gram, states.double().sum(0)).float()
+
+
+def _log_excess(head: torch.Tensor, states: torch.Tensor, log_counts: torch.Tensor) -> torch.Tensor:
+    """For each token, the log of its mean probability over its share of the counts."""
+    total = sum((some @ head.T).softmax(1).sum(0) for some in states.split(_STATES_AT_ONCE))
+    excess = torch.log(total / len(states)) - log_counts.log_softmax(0)
+    return excess.clamp(-_LARGEST_ERROR, _LARGEST_ERROR)
