@@ -92,7 +92,7 @@ class Stages:
             return model
 
         def work(folder: Path) -> Outcome:
-            transplant(model := original(training=True), old, new, self._text.documents())
+            transplant(model := original(training=True), old, new, self._text.excerpts())
             networks.save(model, new, folder)
             built = len(self._built)
             facts = {"copied": new.vocab_size - built, "built": built}

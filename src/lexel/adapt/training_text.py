@@ -39,10 +39,10 @@ class TrainingText:
     def windows(self, skip: int, count: int) -> Pretraining:
         return pretraining(self.corpus, self._recipe.cpt.length, skip, count, self._recipe.seed)
 
-    def documents(self) -> Iterator[str]:
-        """The corpus's, in random order."""
-        for number in np.random.default_rng(self._recipe.seed).permutation(len(self.corpus)):
-            yield self._text(self.corpus[number])
+    def excerpts(self) -> Iterator[str]:
+        """The corpus's windows in random order. Whole documents would repeat their own words."""
+        rows = self.windows(0, self.corpus.manifest.tokens // self._recipe.cpt.length)
+        return (self._text(rows.windows[number]) for number in rows.chosen)
 
     def overlaps(self) -> dict[str, float]:
         """For each of Gate 1's passages and questions, the share of it that is in this text."""

@@ -8,6 +8,7 @@ from lexel.adapt.transplant.pieces import Pieces
 UNSEEN = 0.5  # is added to each count
 
 _NEVER = -10.0  # the logit of an id that is never emitted, beside that of the mean row
+_LEAST_FREQUENCY, _MOST_OF_ITS_START = 2e-6, 0.03
 _CALIBRATION = 0.75  # the share of a measured error that is corrected, as the measure is rough
 _LARGEST_ERROR = 8.0
 _CALIBRATION_STRIDE, _STATES_AT_ONCE = 4, 512
@@ -26,7 +27,7 @@ def with_offsets(
     """
     plain = pieces.plain_rows(table, 0)
     mean_state, direction = states.mean(0), constant_direction(states)
-    old, new = ((counts + UNSEEN).log() for counts in (counted.old_counts, counted.new_counts))
+    old, new = (counted.old_counts + UNSEEN).log(), _smoothed_counts(pieces, counted).log()
     shares = new - counted.starting @ old
     shares[list(pieces.markers)] = 0
     is_unused = torch.tensor([not spelling for spelling in pieces.spellings])
@@ -46,6 +47,14 @@ def constant_direction(states: torch.Tensor) -> torch.Tensor:
     gram = states.double().T @ states.double()
     gram.diagonal().add_(1e-4 * gram.diagonal().median())
     return torch.linalg.solve(gram, states.double().sum(0)).float()
+
+
+def _smoothed_counts(pieces: Pieces, counted: Alignment) -> torch.Tensor:
+    """A merged token that this sample lacks may be common in text from another source."""
+    counts, starts = counted.new_counts + UNSEEN, counted.starting @ counted.old_counts
+    extra = (_MOST_OF_ITS_START * starts).clamp(max=_LEAST_FREQUENCY * counted.new_counts.sum())
+    counts[pieces.merged] += extra[pieces.merged]
+    return counts
 
 
 def _log_excess(head: torch.Tensor, states: torch.Tensor, log_counts: torch.Tensor) -> torch.Tensor:
