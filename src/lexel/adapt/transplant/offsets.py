@@ -8,10 +8,10 @@ from lexel.adapt.transplant.pieces import Pieces
 UNSEEN = 0.5  # is added to each count
 
 _NEVER = -10.0  # the logit of an id that is never emitted, beside that of the mean row
-_LEAST_FREQUENCY, _MOST_OF_ITS_START = 2e-6, 0.03
+_LEAST_FREQUENCY, _MOST_OF_ITS_START = 1e-6, 0.03
 _CALIBRATION = 0.75  # the share of a measured error that is corrected, as the measure is rough
 _LARGEST_ERROR = 8.0
-_CALIBRATION_STRIDE, _STATES_AT_ONCE = 4, 512
+_STATES_AT_ONCE = 512
 
 
 def with_offsets(
@@ -36,8 +36,7 @@ def with_offsets(
     rows = (plain + change).addr_(offsets.masked_fill(is_unused, _NEVER), direction)
 
     # That sets the mean logit, but a logit that varies more is likelier at the same mean.
-    few = states[::_CALIBRATION_STRIDE]
-    errors = _log_excess(rows, few, new) - counted.starting @ _log_excess(table, few, old)
+    errors = _log_excess(rows, states, new) - counted.starting @ _log_excess(table, states, old)
     errors[is_unused | (rows == plain).all(1)] = 0
     return rows.addr_(errors, direction, alpha=-_CALIBRATION)
 

@@ -1,5 +1,6 @@
 """Scoring a text against a benchmark, by how near their embeddings are."""
 
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lexel._support.hardware import device, has_bfloat16
+from lexel._support.hardware import device, has_bfloat16, on_gpu
 from lexel._support.quiet import quiet_transformers
 from lexel.errors import FormatError
 from lexel.formats.resolver import resolve
@@ -19,7 +20,8 @@ Vectors = NDArray[np.float32]
 # A long document is scored by several passages, as its start is often a table of contents.
 _PASSAGES = 4
 _PASSAGE_CHARACTERS = 1000  # about the 256 word pieces that the default model reads
-_BATCH_CHARACTERS = 32_000
+_BATCH_TOKENS, _GPU_BATCH_TOKENS = 800, 16_000
+_ROUGH_TOKEN = re.compile(r"[a-zA-Z]{1,7}|\d{1,3}|\S")
 _ITEMS_AT_ONCE = 8192
 _loading = threading.Lock()
 
@@ -30,12 +32,15 @@ def embed(model: str, texts: Sequence[str]) -> Vectors:
 
     with _loading:
         network = _load(model)
-    batch = max(1, _BATCH_CHARACTERS // (max(map(len, texts)) + 10))
+    # A batch is padded to its longest text, and `encode` would sort by characters, not by tokens.
+    lengths = np.array([len(_ROUGH_TOKEN.findall(text)) + 2 for text in texts])
+    order = np.argsort(lengths, kind="stable")
+    size = _GPU_BATCH_TOKENS if on_gpu() else _BATCH_TOKENS
+    batches = np.split(order, np.flatnonzero(np.diff(lengths[order].cumsum() // size)) + 1)
+    options = {"batch_size": size, "convert_to_tensor": True, "show_progress_bar": False}
     with torch.autocast(device(), torch.bfloat16, enabled=has_bfloat16()):
-        vectors = network.encode(
-            list(texts), batch_size=batch, convert_to_tensor=True, show_progress_bar=False
-        )
-    return unit(vectors.float().cpu().numpy())
+        found = [network.encode([texts[one] for one in batch], **options) for batch in batches]
+    return unit(torch.cat(found).float().cpu().numpy()[np.argsort(order)])
 
 
 def unit(vectors: Vectors) -> Vectors:
