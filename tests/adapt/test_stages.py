@@ -226,6 +226,14 @@ def test_other_passages_are_measured_without_training_and_drop_the_curve(out, tm
     assert list(cpt["bits_per_byte"]) == ["sql"] and "curve" not in cpt["facts"]
 
 
+def test_the_report_keeps_every_key_that_programs_may_read(report):
+    stored = json.loads((ROOT / "tests/stored/adapt-report-v1-keys.json").read_text())
+    model = report["models"]["adapted"]
+    parts = {"report": report, "check": report["checks"][0], "stage": report["stages"][0]}
+    parts |= {"model": model, "answers": next(iter(model["answers"].values()))}
+    assert not [key for part, keys in stored.items() for key in keys if key not in parts[part]]
+
+
 def test_the_control_is_the_original_after_the_same_text(report, stages):
     original = report["models"]["original"]["bits_per_byte"]["code"]
     assert 0.8 * original < report["control"]["bits_per_byte"]["code"] < original
