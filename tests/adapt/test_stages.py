@@ -123,7 +123,7 @@ def test_lexel_chat_runs_the_gguf_and_llama_cpp_alone_refuses_it(out, new):
 
     from lexel.adapt.scores import LlamaSubject
 
-    question = {"role": "user", "content": "What is 2 + 1?"}
+    question = {"role": "user", "content": "One or two?"}  # the one that it was taught
     prompt = Chat(new).encode([question], thinking=False, add_generation_prompt=True)
     [reply] = LlamaSubject(out / "model.gguf").replies([prompt.ids], 16, new.stop_ids)
     options = ["--thinking", "off", "--temperature", 0, "--max-tokens", 16, "--threads", 1]
