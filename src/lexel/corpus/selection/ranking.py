@@ -178,18 +178,15 @@ def _sample(sources: Sequence[Source], field: str) -> list[str]:
 def _embed(
     model: str, engine: Engine, progress: Progress, stage: str, texts: Sequence[str]
 ) -> Vectors:
-    order = np.argsort([len(text) for text in texts], kind="stable")  # so that less is padding
-    characters = np.cumsum([len(texts[number]) + 10 for number in order])
     size = UNIT_BYTES if on_gpu() else SMALL_UNIT_BYTES
-    parts = np.split(order, np.flatnonzero(np.diff(characters // size)) + 1)
-    batches = ([texts[number] for number in part] for part in parts)
+    batches, places = scoring.by_length(texts, lambda text: len(text) + 10, size)
     found: list[Vectors] = []
     done = 0
     with closing(engine.map(partial(scoring.embed, model), batches)) as results:
         for vectors in results:
             found.append(vectors)
             progress(stage, done := done + len(vectors), len(texts))
-    return np.concatenate(found)[np.argsort(order)]
+    return np.concatenate(found)[places]
 
 
 def _as_text(value: object) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -33,14 +33,22 @@ def embed(model: str, texts: Sequence[str]) -> Vectors:
     with _loading:
         network = _load(model)
     # A batch is padded to its longest text, and `encode` would sort by characters, not by tokens.
-    lengths = np.array([len(_ROUGH_TOKEN.findall(text)) + 2 for text in texts])
-    order = np.argsort(lengths, kind="stable")
     size = _GPU_BATCH_TOKENS if on_gpu() else _BATCH_TOKENS
-    batches = np.split(order, np.flatnonzero(np.diff(lengths[order].cumsum() // size)) + 1)
+    batches, places = by_length(texts, lambda text: len(_ROUGH_TOKEN.findall(text)) + 2, size)
     options = {"batch_size": size, "convert_to_tensor": True, "show_progress_bar": False}
     with torch.autocast(device(), torch.bfloat16, enabled=has_bfloat16()):
-        found = [network.encode([texts[one] for one in batch], **options) for batch in batches]
-    return unit(torch.cat(found).float().cpu().numpy()[np.argsort(order)])
+        found = [network.encode(batch, **options) for batch in batches]
+    return unit(torch.cat(found).float().cpu().numpy()[places])
+
+
+def by_length(
+    texts: Sequence[str], length: Callable[[str], int], size: int
+) -> tuple[list[list[str]], NDArray[np.intp]]:
+    """Batches of about `size` in all, shortest texts first, and where each text stands in them."""
+    lengths = np.array([length(text) for text in texts])
+    order = np.argsort(lengths, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(lengths[order].cumsum() // size)) + 1)
+    return [[texts[number] for number in part] for part in parts], np.argsort(order)
 
 
 def unit(vectors: Vectors) -> Vectors:
