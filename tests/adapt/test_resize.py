@@ -13,7 +13,7 @@ from lexel import LexelError
 from lexel.adapt import resize
 from lexel.adapt.scores import TorchSubject, bits_per_byte
 from lexel.adapt.transplant.alignment import align
-from lexel.adapt.transplant.offsets import constant_direction
+from lexel.adapt.transplant.regression import constant_direction
 from lexel.adapt.transplant.spelling import in_old_ids
 from lexel.adapt.whitening import whitened
 from lexel.assistant import convert

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from lexel.adapt.transplant.offsets import constant_direction
+from lexel.adapt.transplant.regression import constant_direction
 
 _BIAS_PACE = 13.0  # how much faster a token's mean logit moves than the rest of its row
 _BUILT_PACE, _COPIED_PACE = 1.5, 0.45  # a row that the old model has trained is nearly right

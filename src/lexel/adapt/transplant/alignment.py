@@ -22,6 +22,7 @@ class Alignment:
     Where no old token fits, the piece at that end of the new token's spelling is counted.
     """
 
+    old_ids: torch.Tensor  # the whole text
     old_counts: torch.Tensor
     new_counts: torch.Tensor
     starting: Blend  # those that start where it starts
@@ -59,6 +60,7 @@ def align(
     old_counts, size = np.bincount(olds, minlength=old.vocab_size), old.vocab_size
     neighbours = np.r_[olds[:-1] * size + olds[1:], np.arange(size) * size + old_counts.argmax()]
     return Alignment(
+        torch.from_numpy(olds),
         torch.tensor(old_counts, dtype=torch.float32),
         torch.tensor(np.bincount(news, minlength=new.vocab_size), dtype=torch.float32),
         starting=shares(olds[at_start], is_cut_alike, first),

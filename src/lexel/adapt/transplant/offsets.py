@@ -4,6 +4,7 @@ import torch
 
 from lexel.adapt.transplant.alignment import Alignment
 from lexel.adapt.transplant.pieces import Pieces
+from lexel.adapt.transplant.regression import constant_direction
 
 UNSEEN = 0.5  # is added to each count
 
@@ -39,13 +40,6 @@ def with_offsets(
     errors = _log_excess(rows, states, new) - counted.starting @ _log_excess(table, states, old)
     errors[is_unused | (rows == plain).all(1)] = 0
     return rows.addr_(errors, direction, alpha=-_CALIBRATION)
-
-
-def constant_direction(states: torch.Tensor) -> torch.Tensor:
-    """The row whose logit is nearest to 1 in every state. It stands in for a bias."""
-    gram = states.double().T @ states.double()
-    gram.diagonal().add_(1e-4 * gram.diagonal().median())
-    return torch.linalg.solve(gram, states.double().sum(0)).float()
 
 
 def _smoothed_counts(pieces: Pieces, counted: Alignment) -> torch.Tensor:

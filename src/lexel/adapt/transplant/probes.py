@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from lexel.adapt.transplant.regression import ridge_regression
 from lexel.adapt.transplant.spelling import Spelling
 
 _ROW = 128  # tokens
@@ -77,10 +78,7 @@ def context_rows(
     spread = range(0, len(table), max(1, len(table) // (2 * states_needed(model))))
     singles = sorted({*spread, *(pieces[-1] for pieces in spellings)})
     alone = _early_states(model, opening, [(id,) for id in singles])
-    centred = (alone - alone.mean(0)).double()
-    gram = centred.T @ centred
-    gram.diagonal().add_(_RIDGE * gram.diagonal().median())
-    to_rows = torch.linalg.solve(gram, centred.T @ table[singles].double()).float()
+    to_rows = ridge_regression(alone - alone.mean(0), table[singles], _RIDGE)
 
     whole = _early_states(model, opening, [pieces[-_LAST_PIECES:] for pieces in spellings])
     last = torch.searchsorted(torch.tensor(singles), torch.tensor([one[-1] for one in spellings]))

@@ -36,14 +36,13 @@ def transplant(
         was_training = model.training
         try:
             sample = _sample(model.eval(), old, () if texts is None else texts)
-            ids = old.encode_batch(sample, add_special_tokens=False, plain=True).ids
-            count = probes.states_wanted(model, len(ids))
-            read = probes.read(model, torch.tensor(ids.astype("int32")), count)
+            counted = align(old, new, pieces.spellings, sample)
+            ids = counted.old_ids
+            read = probes.read(model, ids, probes.states_wanted(model, len(ids)))
             merged = [pieces.spellings[id] for id in pieces.merged]
             context = probes.context_rows(model, embeddings, opening(old), merged)
         finally:
             model.train(was_training)
-        counted = align(old, new, pieces.spellings, sample)
         embeddings = embedding_rows(embeddings, pieces, counted, context, bare_symbols(old, new))
         head = head_rows(head, pieces, counted, context, read)
     _replace_rows(model, embeddings, head, pieces)

@@ -11,6 +11,7 @@ from lexel.adapt.transplant.alignment import Alignment, Blend
 from lexel.adapt.transplant.offsets import UNSEEN, with_offsets
 from lexel.adapt.transplant.pieces import Pieces
 from lexel.adapt.transplant.probes import Reading
+from lexel.adapt.transplant.regression import ridge_regression
 
 _COMMON_SHARE = 24  # one direction in this many tells only what comes next, not what comes after
 _FORESEEN_PIECES = 8
@@ -84,8 +85,6 @@ def _ahead(read: Reading, centred: torch.Tensor, distance: int) -> torch.Tensor:
     """The linear map from a state to a later one, apart from what the token read there adds."""
     states, later = read.rows[:, :-distance].flatten(0, 1), read.rows[:, distance:].flatten(0, 1)
     tokens = centred[read.ids[:, distance:].flatten()]
-    given = torch.cat([states, tokens * states.std() / centred.std()], 1).double()
-    given -= given.mean(0)
-    gram = given.T @ given
-    gram.diagonal().add_(_RIDGE * (given[:, : states.shape[1]] ** 2).sum(0).median())
-    return torch.linalg.solve(gram, given.T @ later.double())[: states.shape[1]].float()
+    given = torch.cat([states, tokens * states.std() / centred.std()], 1)
+    width = states.shape[1]
+    return ridge_regression(given - given.mean(0), later, _RIDGE, width)[:width]
