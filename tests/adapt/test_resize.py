@@ -12,9 +12,9 @@ import lexel
 from lexel import LexelError
 from lexel.adapt import resize
 from lexel.adapt.scores import TorchSubject, bits_per_byte
-from lexel.adapt.transplant.alignment import align
+from lexel.adapt.transplant.counting import align
 from lexel.adapt.transplant.regression import constant_direction
-from lexel.adapt.transplant.spelling import in_old_ids
+from lexel.adapt.transplant.respelling import in_old_ids
 from lexel.adapt.whitening import whitened
 from lexel.assistant import convert
 from lexel.train import extend, shrink

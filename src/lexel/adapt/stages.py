@@ -28,7 +28,7 @@ from lexel.adapt.scores import LlamaSubject, TorchSubject, bits_per_byte
 from lexel.adapt.trainer import Job, supervise
 from lexel.adapt.training_text import TrainingText
 from lexel.adapt.transplant.resizing import randomize, transplant
-from lexel.adapt.transplant.spelling import in_old_ids
+from lexel.adapt.transplant.respelling import in_old_ids
 from lexel.assistant import convert
 from lexel.assistant.model_files import find_folder
 from lexel.assistant.model_loader import check_rows

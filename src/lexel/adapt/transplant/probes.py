@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from lexel.adapt.transplant.regression import ridge_regression
-from lexel.adapt.transplant.spelling import Spelling
+from lexel.adapt.transplant.respelling import Spelling
 
 _ROW = 128  # tokens
 _BATCH_TOKENS = 2048

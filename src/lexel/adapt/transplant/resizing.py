@@ -8,10 +8,10 @@ import transformers
 
 import lexel
 from lexel.adapt.transplant import probes
-from lexel.adapt.transplant.alignment import align
-from lexel.adapt.transplant.pieces import Pieces
+from lexel.adapt.transplant.blends import Pieces
+from lexel.adapt.transplant.counting import align
+from lexel.adapt.transplant.respelling import bare_symbols, in_old_ids
 from lexel.adapt.transplant.rows import embedding_rows, head_rows
-from lexel.adapt.transplant.spelling import bare_symbols, in_old_ids
 from lexel.assistant.model_loader import check_rows
 from lexel.errors import InputError
 from lexel.tokenizer import runtime_of

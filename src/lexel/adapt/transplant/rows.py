@@ -7,9 +7,9 @@ its rows. The weights below gave SmolLM2-135M the lowest loss, on text that no r
 
 import torch
 
-from lexel.adapt.transplant.alignment import Alignment, Blend
-from lexel.adapt.transplant.offsets import UNSEEN, with_offsets
-from lexel.adapt.transplant.pieces import Pieces
+from lexel.adapt.transplant.blends import Pieces
+from lexel.adapt.transplant.counting import Alignment, Blend
+from lexel.adapt.transplant.logit_shifts import UNSEEN, with_shifts
 from lexel.adapt.transplant.probes import Reading
 from lexel.adapt.transplant.regression import ridge_regression
 
@@ -58,7 +58,7 @@ def head_rows(
     common = torch.linalg.eigh(read.states.T.cov()).eigenvectors.flip(1)
     common = common[:, : table.shape[1] // _COMMON_SHARE]
     change[merged] += own - own @ common @ common.T
-    return with_offsets(table, change, pieces, counted, read.states)
+    return with_shifts(table, change, pieces, counted, read.states)
 
 
 def _rarest(pieces: Pieces, counted: Alignment) -> Blend:

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import torch
 
-from lexel.adapt.transplant.alignment import Blend, blend
-from lexel.adapt.transplant.spelling import Spelling
+from lexel.adapt.transplant.counting import Blend, blend
+from lexel.adapt.transplant.respelling import Spelling
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import torch
 
-from lexel.adapt.transplant.alignment import Alignment
-from lexel.adapt.transplant.pieces import Pieces
+from lexel.adapt.transplant.blends import Pieces
+from lexel.adapt.transplant.counting import Alignment
 from lexel.adapt.transplant.regression import constant_direction
 
 UNSEEN = 0.5  # is added to each count
@@ -15,7 +15,7 @@ _LARGEST_ERROR = 8.0
 _STATES_AT_ONCE = 512
 
 
-def with_offsets(
+def with_shifts(
     table: torch.Tensor,
     change: torch.Tensor,
     pieces: Pieces,
@@ -33,8 +33,8 @@ def with_offsets(
     shares[list(pieces.markers)] = 0
     is_unused = torch.tensor([not spelling for spelling in pieces.spellings])
     starting = (counted.starting - pieces.at(0)).coalesce()
-    offsets = starting @ (table @ mean_state) - change @ mean_state + shares
-    rows = (plain + change).addr_(offsets.masked_fill(is_unused, _NEVER), direction)
+    shifts = starting @ (table @ mean_state) - change @ mean_state + shares
+    rows = (plain + change).addr_(shifts.masked_fill(is_unused, _NEVER), direction)
 
     # That sets the mean logit, but a logit that varies more is likelier at the same mean.
     errors = _log_excess(rows, states, new) - counted.starting @ _log_excess(table, states, old)

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 import lexel
-from lexel.adapt.transplant.spelling import Spelling
+from lexel.adapt.transplant.respelling import Spelling
 
 Ids = NDArray[np.int64]
 Blend = Any  # a sparse matrix: for each new id, a weight for each old id
