@@ -107,6 +107,16 @@ def test_any_causal_model_moves_and_loads_again(letters, tmp_path, kind, texts):
     assert head.isfinite().all() and head.dtype == torch.bfloat16
 
 
+def test_the_scale_of_an_untied_head_and_its_logits_makes_no_difference(letters):
+    def logits_after_resizing(scale):
+        model = tiny(letters[0], "granite", logits_scaling=scale, tie_word_embeddings=False)
+        model.lm_head.weight.data *= scale
+        resize(model, *letters, texts=["abcd ab bc " * 99])
+        return model(torch.tensor([letters[1].encode("abcd bc")])).logits
+
+    torch.testing.assert_close(logits_after_resizing(8.0), logits_after_resizing(1.0))
+
+
 def test_markers_keep_their_rows_and_unused_ids_are_not_predicted(old, new):
     model = tiny(old)
     model.model.embed_tokens.weight.data += 1  # as in a real model, one direction is constant

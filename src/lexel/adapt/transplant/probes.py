@@ -11,7 +11,7 @@ import torch
 from lexel.adapt.transplant.regression import ridge_regression
 from lexel.adapt.transplant.respelling import Spelling
 
-_ROW = 128  # tokens
+_ROW, _SHORT_ROW = 128, 8  # tokens
 _BATCH_TOKENS = 2048
 _STATES_PER_WIDTH = 8  # a least-squares fit needs several times as many states as dimensions
 _PLENTY = 20_000  # states
@@ -65,24 +65,32 @@ def read(model: Any, ids: torch.Tensor, count: int) -> Reading:
     return Reading(rows[:, 1:], torch.cat(states)[:, 1:])  # the first of a row is like no other
 
 
+def logit_scale(model: Any, reading: Reading) -> float:
+    """What the model multiplies its head's output by, as Granite and Cohere do."""
+    ids = reading.ids[:1, :_SHORT_ROW].to(model.device)
+    unscaled = model.get_output_embeddings()(model.base_model(ids, use_cache=False)[0])
+    return float((model(ids, use_cache=False).logits.float() / unscaled.float()).nanmedian())
+
+
 def context_rows(
-    model: Any, table: torch.Tensor, opening: list[int], spellings: Sequence[Spelling]
-) -> torch.Tensor:
-    """For each spelling, what its earlier pieces add to its last, as a change of that one's row.
+    model: Any, tables: Sequence[torch.Tensor], opening: list[int], spellings: Sequence[Spelling]
+) -> list[torch.Tensor]:
+    """For each table and spelling, what the earlier pieces add to the last, as a change of its row.
 
     A model's first layers gather a word in the state of its last piece. A linear map, fitted on
-    single tokens, takes a change of that state back to the embeddings.
+    single tokens, takes a change of that state back to a table's rows.
     """
     if not spellings:
-        return table[:0]
-    spread = range(0, len(table), max(1, len(table) // (2 * states_needed(model))))
+        return [table[:0] for table in tables]
+    size = len(tables[0])
+    spread = range(0, size, max(1, size // (2 * states_needed(model))))
     singles = sorted({*spread, *(pieces[-1] for pieces in spellings)})
     alone = _early_states(model, opening, [(id,) for id in singles])
-    to_rows = ridge_regression(alone - alone.mean(0), table[singles], _RIDGE)
+    maps = [ridge_regression(alone - alone.mean(0), table[singles], _RIDGE) for table in tables]
 
     whole = _early_states(model, opening, [pieces[-_LAST_PIECES:] for pieces in spellings])
     last = torch.searchsorted(torch.tensor(singles), torch.tensor([one[-1] for one in spellings]))
-    return (whole - alone[last]) @ to_rows
+    return [(whole - alone[last]) @ to_rows for to_rows in maps]
 
 
 class _Reached(Exception):

@@ -39,12 +39,14 @@ def transplant(
             counted = align(old, new, pieces.spellings, sample)
             ids = counted.old_ids
             read = probes.read(model, ids, probes.states_wanted(model, len(ids)))
+            read.rows.mul_(probes.logit_scale(model, read))  # so that logits are states times rows
             merged = [pieces.spellings[id] for id in pieces.merged]
-            context = probes.context_rows(model, embeddings, opening(old), merged)
+            contexts = probes.context_rows(model, (embeddings, head), opening(old), merged)
         finally:
             model.train(was_training)
-        embeddings = embedding_rows(embeddings, pieces, counted, context, bare_symbols(old, new))
-        head = head_rows(head, pieces, counted, context, read)
+        bare = bare_symbols(old, new)
+        embeddings = embedding_rows(embeddings, pieces, counted, contexts[0], bare)
+        head = head_rows(head, pieces, counted, contexts[1], read)
     _replace_rows(model, embeddings, head, pieces)
     _rename_ids(model, new)
 
