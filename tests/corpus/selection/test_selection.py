@@ -213,12 +213,14 @@ def test_a_leak_survives_other_punctuation_but_not_other_numbers():
     assert not leaks.found_in("She sold 48 clips at 1.5 each. What is 48 + 6?")
 
 
-def test_a_long_item_is_found_in_parts_and_a_short_one_only_word_for_word():
+def test_a_long_item_is_found_in_parts_and_a_short_one_only_whole():
     passage = " ".join(f"word{number}" for number in range(200))
     items = [passage, "What is 1 + 1?", "What is 2 + 2?", "?"]
     texts = [passage[:700].upper(), "what is 1 + 12?", "So, what is 2 +\n2?"]
     shares = list(shares_found(items, texts).values())
     assert shares == [pytest.approx(0.46, abs=0.02), 0, 1, 0]
+    for text, share in [("What is 2+2.", 1), ("what is $2 + 2$?! 4", 1), ("What is 2 + 2.5?", 0)]:
+        assert shares_found(items, [text])["What is 2 + 2?"] == share
     assert shares_found(items, [passage[:700], passage[700:]])[passage] > 0.9
 
 

@@ -14,6 +14,7 @@ _DASHES = re.compile("[–—−]")
 _IGNORED = re.compile(r"[‘’“”。、\x85\u1680\u2028\u2029]")
 _IGNORED_BYTES = b"'\"`?!,:;$> \t\n\v\f\r\x1c\x1d\x1e\x1f"
 _FULL_STOP = re.compile(rb"\.(?![0-9])")  # a decimal point stays
+_SENTENCE_END = re.compile(r"(?:[?!？！。]|\.(?![0-9]))+")
 
 
 class Leaks:
@@ -49,7 +50,7 @@ class Leaks:
 def shares_found(items: Sequence[str], texts: Iterable[str]) -> dict[str, float]:
     """How much of each item stands in `texts`, together or in parts.
 
-    A short item must stand there word for word, or "What is 1 + 1?" would be found in "1 + 12".
+    A short item must end its sentences there too, or "Is 1 + 1?" would be found in "Is 1 + 12?".
     """
     parts = {item: _fragments(item) for item in items}
     short = {item: folded(item) for item in items if len(parts[item]) == 1}
@@ -58,8 +59,8 @@ def shares_found(items: Sequence[str], texts: Iterable[str]) -> dict[str, float]
     for text in texts:
         found |= (here := leaks.found_in(text))
         if suspects := [item for item, key in short.items() if key in here]:
-            spaced = _spaced(text)
-            whole |= {item for item in suspects if _spaced(item) in spaced}
+            sentences = _with_sentence_ends(text)
+            whole |= {item for item in suspects if _with_sentence_ends(item) in sentences}
     shares = {item: fmean(folded(one) in found for one in some) for item, some in parts.items()}
     return shares | {item: float(item in whole) for item in short}
 
@@ -78,5 +79,5 @@ def _fragments(item: str) -> list[str]:
     return [text[max(0, min(start, len(text) - _FRAGMENT)) :][:_FRAGMENT] for start in starts]
 
 
-def _spaced(text: str) -> str:
-    return " ".join(text.casefold().split())
+def _with_sentence_ends(text: str) -> bytes:
+    return folded(_SENTENCE_END.sub("\0", text))
