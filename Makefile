@@ -73,7 +73,8 @@ $(SMOLLM3_GGUF): | $(VENV)/.llama
 GPU_PYTHON := $(or $(wildcard $(BIN)/python),$(PYTHON))
 test-gpu:
 	@$(GPU_PYTHON) -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch finds no GPU.")'
-	HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m pytest -q -rA --noconftest -m heavy tests/test_gpu.py
+	HF_HUB_OFFLINE=1 CUDA_VISIBLE_DEVICES=$${CUDA_VISIBLE_DEVICES:-0} \
+		$(GPU_PYTHON) -m pytest -q -rA --noconftest -m heavy tests/test_gpu.py
 
 test-packages: $(VENV)/.dev
 	$(PYTEST) -q -m heavy tests/test_packages.py

@@ -152,6 +152,9 @@ def test_the_12_gb_recipe_fits_its_card(tmp_path, device, monkeypatch, stage):
     shards = open_shards(tmp_path / "shards")
     networks.make_room()
     if device == "cuda":
+        # On a larger card, this makes the allocator work within the small one's room.
+        total = torch.cuda.get_device_properties(0).total_memory
+        torch.cuda.set_per_process_memory_fraction(min(1.0, CARD_BYTES / total))
         torch.cuda.reset_peak_memory_stats()
     else:
         job = replace(job, network=msgspec.structs.replace(recipe.model, precision="float32"))
@@ -176,6 +179,6 @@ def test_the_12_gb_recipe_fits_its_card(tmp_path, device, monkeypatch, stage):
 
     if device != "cuda":
         pytest.skip("it ran, but only a GPU's memory can be measured")
-    peak = torch.cuda.max_memory_allocated()
-    print(f"{stage}: {peak / 1e9:.1f} GB at the peak")
+    peak, held = torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved()
+    print(f"{stage}: {peak / 1e9:.1f} GB at the peak, in {held / 1e9:.1f} GB reserved")
     assert peak < CARD_BYTES
