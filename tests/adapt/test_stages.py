@@ -9,10 +9,14 @@ import pytest
 
 import lexel
 from lexel.adapt import adapt
+from lexel.adapt.exam import Exam, digest
 from lexel.adapt.gate import Answers, Scores, check_leaks, checks
 from lexel.adapt.problems import read_problems
 from lexel.adapt.recipe import Problems, Thresholds, read_recipe
 from lexel.adapt.report import page
+from lexel.adapt.resources import gather
+from lexel.adapt.stage_settings import of_training
+from lexel.adapt.training_text import TrainingText
 from lexel.chat import Chat
 from lexel.cli.adapt import command
 from lexel.corpus import open_shards, shard
@@ -66,6 +70,12 @@ def edited(folder, *changes, recipe=RECIPE):
     return folder / "recipe.toml"
 
 
+def settings_of(path, folder):
+    recipe = read_recipe(path)
+    resources = gather(recipe)
+    return of_training(recipe, resources.problems, TrainingText(recipe, resources, folder))
+
+
 def test_every_stage_runs_and_records_the_fingerprint(out, stages, new):
     assert list(stages) == STAGES + ["quantize"] * HAS_LLAMA
     assert {stage["fingerprint"] for stage in stages.values()} == {new.fingerprint}
@@ -75,10 +85,6 @@ def test_every_stage_runs_and_records_the_fingerprint(out, stages, new):
 
 def test_a_recipe_of_version_1_gives_the_settings_that_its_runs_stored(tmp_path):
     """They hold digests of reprs, which a renamed field of `Problem` would change."""
-    from lexel.adapt.exam import Exam, digest
-    from lexel.adapt.resources import gather
-    from lexel.adapt.stage_settings import of_training
-
     recipe = read_recipe(edited(tmp_path, recipe=ROOT / "tests/stored/adapt-recipe-v1.toml"))
     resources = gather(recipe)
     settings = of_training(recipe, resources.problems, None)
@@ -96,7 +102,7 @@ def test_a_recipe_of_version_1_gives_the_settings_that_its_runs_stored(tmp_path)
         "model.precision": "auto",
     }
     assert settings["cpt"]["cpt.corpus"] == ["LICENSE (11,358 bytes)"]
-    assert [len(one) for one in settings.values()] == [11, 13, 11, 14, 7]
+    assert [len(one) for one in settings.values()] == [11, 13, 11, 14, 7, 3]
     assert Exam(recipe, resources, print).id == "0a9482b7192cd570"
     shards = open_shards(ROOT / "tests/stored/shards-v1/npy")
     assert digest(shards.manifest.shards) == "cf815e0ab7afa0ac"
@@ -254,19 +260,35 @@ def test_another_precision_or_other_text_in_the_shards_stops_a_resumed_run(out, 
         adapt(edited(tmp_path, ("[model]", '[model]\nprecision = "float32"')), moved)
 
     def stop_at_cpt(line):
-        if line == "cpt: running":
+        if line == "cpt-embeddings: running":
             raise KeyboardInterrupt
 
-    shutil.rmtree(moved / "stages/cpt-embeddings")
-    changes = ("corpus = ", 'shards = "shards"  # '), ("embedding_steps = 4", "embedding_steps = 0")
-    recipe = edited(tmp_path, *changes)
+    recipe = edited(tmp_path, ("corpus = ", 'shards = "shards"  # '))
     shard(RECIPE, tmp_path / "shards", new)
+    with pytest.raises(lexel.LexelError, match=r"transplant was made with cpt\.corpus = "):
+        adapt(recipe, moved)
+
+    # A transplant of version 1 did not read the corpus.
+    record = moved / "stages/transplant/stage.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"settings": {}}))
+    shutil.rmtree(moved / "stages/cpt-embeddings")
     with pytest.raises(KeyboardInterrupt):
         adapt(recipe, moved, progress=stop_at_cpt)
+
+    before = settings_of(recipe, tmp_path)["cpt"]["cpt.shards"]
     shutil.rmtree(tmp_path / "shards")
     shard(ROOT / "recipes/adapt-small.toml", tmp_path / "shards", new)
-    with pytest.raises(lexel.LexelError, match=r"was made with cpt\.shards = "):
-        adapt(recipe, moved, progress=stop_at_cpt)
+    assert settings_of(recipe, tmp_path)["cpt"]["cpt.shards"] != before
+
+
+def test_a_stage_that_spoils_the_model_is_dropped(out, tmp_path):
+    shutil.copytree(out, moved := tmp_path / "moved", symlinks=True)
+    shutil.rmtree(moved / "stages/round-1-grpo")
+    changes = [("validation = 0", ""), ('"Q8_0"', '"none"'), ("[gate]", "[gate]\ncontrol = false")]
+    changes += [("batch = 4\nlearning_rate = 1e-4", "batch = 1\nlearning_rate = 1")]
+    report = adapt(edited(tmp_path, *changes), moved)
+    assert report.model.resolve().name == "round-1-grpo"
+    assert not list(moved.glob("stages/round-1-rollout-sft/*.safetensors"))
 
 
 def test_the_page_has_its_curves_and_keeps_replies_as_text(out, report):

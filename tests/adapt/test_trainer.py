@@ -191,22 +191,29 @@ def test_a_reply_that_ends_earns_more_than_one_that_is_cut(job):
 def test_a_model_is_kept_only_if_none_did_better_on_the_validation_problems(job, monkeypatch):
     problems = ProblemSet(Problems(), [SUM], [], [SUM, Problem("What is 3 + 3?", "6")])
     resources = SimpleNamespace(problems=[problems])
-    journal = Journal(job.folder, "", print)
-    keep = Rounds(Recipe(), resources, None, journal)._kept_if_best
-    end = job.tokenizer.markers["<|im_end|>"]
+    journal, end = Journal(job.folder, "", print), job.tokenizer.markers["<|im_end|>"]
+    kept = [journal.run("cpt", {}, lambda _: Outcome(""))]
+    replies = {}
+    monkeypatch.setattr(networks, "load", lambda folder, *_: folder)
+    monkeypatch.setattr(TorchSubject, "context", 1000)
+    monkeypatch.setattr(TorchSubject, "replies", lambda subject, *_: replies[subject.model])
 
-    def stage(name, *texts):
+    def stage(name, *texts, **rewards):
         def work(folder):
-            networks.save(job.load(), job.tokenizer, folder)
-            return keep(replace(job, folder=folder), Outcome(""))
+            (folder / "model.safetensors").touch()
+            replies[folder] = replies[folder.with_name(name)] = [
+                [*job.tokenizer.encode(text), end] for text in texts
+            ]
+            rounds = Rounds(Recipe(grpo=Grpo(**rewards)), resources, None, journal)
+            return rounds._kept_if_best(replace(job, start=kept[-1], folder=folder), Outcome(""))
 
-        replies = [[*job.tokenizer.encode(text), end] for text in texts]
-        monkeypatch.setattr(TorchSubject, "replies", lambda *_: replies)
         folder, outcome = journal.run(name, {}, work), journal.records[name].outcome
         assert (folder / "model.safetensors").exists() == outcome.changed
+        kept.extend([folder] * outcome.changed)
         return outcome.facts["validation"], outcome.changed
 
     assert stage("first", RIGHT, RIGHT) == (0.9, True)
     assert stage("worse", WRONG, BARE) == (0.3, False)
     assert stage("less bad", RIGHT, BARE) == (0.8, False)
     assert stage("best", RIGHT, WRONG) == (1.4, True)
+    assert stage("as good, by other rewards", RIGHT, WRONG, finish_reward=0) == (1.2, True)

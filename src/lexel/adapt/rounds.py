@@ -1,11 +1,14 @@
 """The three stages of a round, and the rule that keeps the best model."""
 
 from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import msgspec
 
 from lexel.adapt import examples, networks
+from lexel.adapt.exam import digest
 from lexel.adapt.grpo import reinforce
 from lexel.adapt.recipe import Recipe
 from lexel.adapt.resources import Resources
@@ -21,6 +24,7 @@ class Rounds:
     ) -> None:
         self._recipe, self._resources, self._text = recipe, resources, text
         self._journal = journal
+        self._validated = [some for some in resources.problems if some.validation]
 
     def sft(self, rounds_done: int, job: Job) -> Outcome:
         sft, resources, text = self._recipe.sft, self._resources, self._text
@@ -53,26 +57,35 @@ class Rounds:
         return self._kept_if_best(job, supervise(job, rows, schedule))
 
     def _kept_if_best(self, job: Job, outcome: Outcome) -> Outcome:
-        """Drop the stage's model if an earlier one earned more on the validation problems."""
-        sets = [some for some in self._resources.problems if some.validation]
-        if not (sets and outcome.changed):
+        """Drop the stage's model if the one that it started from earns more in validation."""
+        if not (self._validated and outcome.changed):
             return outcome
-        model = networks.load(job.folder, networks.dtype_of(job.network, training=False))
-        subject = TorchSubject(model, job.tokenizer.vocab_size)
-        judged = [verdicts(subject, job.tokenizer, some.validation, some.settings) for some in sets]
-        worth = self._recipe.grpo.reward
-        rewards = [[worth(v.right, v.well_tagged, v.finished) for v in some] for some in judged]
-        reward = round(fmean(map(fmean, rewards)), 4)
-        earlier = (record.outcome.facts for record in self._journal.records.values())
-        best = max((facts.get("validation", 0) for facts in earlier), default=0)
-        right = fmean(fmean(verdict.right for verdict in some) for some in judged)
+        facts, earlier = self._validate(job, job.folder), self._journal.records[job.start.name]
+        best = earlier.outcome.facts.get("validation", 0)
+        if best and earlier.outcome.facts.get("validation_terms") != facts["validation_terms"]:
+            best = self._validate(job, job.start)["validation"]  # the recipe has changed since
+        reward, right = facts["validation"], facts["validation_accuracy"]
         summary = f"{outcome.summary}; in validation, {right:.0%} right and reward {reward:.3f}"
         if reward < best:
             summary += f", below {best:.3f}, so this model is dropped"
             for path in job.folder.glob("*.safetensors*"):
                 path.unlink()
-        facts = outcome.facts | {"validation": reward, "validation_accuracy": right}
-        return replace(outcome, summary=summary, facts=facts, changed=reward >= best)
+        return replace(
+            outcome, summary=summary, facts=outcome.facts | facts, changed=reward >= best
+        )
+
+    def _validate(self, job: Job, folder: Path) -> dict[str, Any]:
+        sets, grpo = self._validated, self._recipe.grpo
+        model = networks.load(folder, networks.dtype_of(job.network, training=False))
+        subject = TorchSubject(model, job.tokenizer.vocab_size)
+        judged = [verdicts(subject, job.tokenizer, some.validation, some.settings) for some in sets]
+        rewards = [[grpo.reward(v.right, v.well_tagged, v.finished) for v in vs] for vs in judged]
+        asked = [(some.validation, some.settings.max_tokens) for some in sets]
+        return {
+            "validation": round(fmean(map(fmean, rewards)), 4),
+            "validation_accuracy": fmean(fmean(one.right for one in some) for some in judged),
+            "validation_terms": digest((asked, grpo.tags_reward, grpo.finish_reward)),
+        }
 
 
 def _nothing(reason: str) -> Outcome:

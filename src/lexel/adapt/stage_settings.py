@@ -25,6 +25,7 @@ def of_training(
         cpt["cpt.shards"] = digest(text.corpus.manifest.shards)
     later = ("cpt.steps", "cpt.learning_rate", "cpt.vocabulary_learning_rate")
     sft = _table(recipe, "sft") | {"sft.conversations": _sized(recipe.sft.conversations)}
+    corpus = {key: cpt[key] for key in ("cpt.corpus", "cpt.field", "cpt.shards")}
     own = {
         "cpt-embeddings": {key: value for key, value in cpt.items() if key not in later},
         "cpt": cpt,
@@ -37,7 +38,7 @@ def of_training(
         "model.lora_rank": recipe.model.lora_rank,
         "model.precision": recipe.model.precision,
     }
-    return {name: settings | shared for name, settings in own.items()}
+    return {name: settings | shared for name, settings in own.items()} | {"transplant": corpus}
 
 
 def _table(recipe: Recipe, table: str) -> Settings:

@@ -107,7 +107,7 @@ class Stages:
         settings = {"model.source": network.source, "model.tiny_width": network.tiny_width}
         first = self._journal.run("original", settings, begin)
         self._exam.score(first, lambda: TorchSubject(original(training=False), old.vocab_size), old)
-        self._model = self._journal.run("transplant", {}, work)
+        self._model = self._journal.run("transplant", self._settings["transplant"], work)
         self._measure("transplant")
         self._exam.scores["random"] = self._exam.kept(self._model / "random.json", baseline)
         self._journal.progress(f"  with random embeddings instead: {self._exam.scores['random']}")
@@ -170,7 +170,12 @@ class Stages:
                 return Scores(bits_per_byte(self._subject(Path(name), old), old, domains), {})
 
         inputs = self._exam.id, self._journal.records["cpt"].id
-        self._exam.scores["control"] = self._journal.cached("control", inputs, scores, Scores)
+        try:
+            self._exam.scores["control"] = self._journal.cached("control", inputs, scores, Scores)
+        except torch.OutOfMemoryError as error:
+            raise InputError(
+                "the GPU is out of memory for the control; set gate.control = false and run again"
+            ) from error
         self._journal.progress(f"  {self._exam.scores['control']}")
 
     def _train(self, prefix: str, kind: str, steps: int, train: Callable[[Job], Outcome]) -> None:

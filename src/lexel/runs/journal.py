@@ -92,7 +92,8 @@ class Journal:
         settings = json.loads(json.dumps(settings))  # as they are once stored: a tuple is a list
         record = read_record(folder) if folder.exists() else None
         if record and record.parent == parent:
-            _check_settings(folder, record.settings, settings)
+            if record.settings:  # a stage that depended on none stays good, as an old transplant
+                _check_settings(folder, record.settings, settings)
             self.progress(f"{name}: kept from an earlier run")
         else:
             self.progress(f"{name}: running")
