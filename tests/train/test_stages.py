@@ -229,8 +229,9 @@ def test_a_vocabulary_with_a_normalizer_is_extended_on_normalized_text(tmp_path,
     (tmp_path / "tokenizer.json").write_text(json.dumps(content))
     base = lexel.load(tmp_path / "tokenizer.json")
     corpus = jsonl(tmp_path / "a.jsonl", [{"text": "QUIXOTIC"}] * 9)
-    with pytest.warns(ShortRangeWarning, match="of the 50 new tokens"):
+    with pytest.warns(ShortRangeWarning, match="of the 50 new tokens") as caught:
         tok = extend(base, corpus, tmp_path / "out", add=50)
+    assert caught[0].filename == __file__
     assert [tok.id_to_token(id) for id in tok.encode("Quixotic")] == [b"quixotic"]
 
 

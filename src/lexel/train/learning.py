@@ -5,6 +5,9 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 
 from lexel.corpus.engines import Engine
 from lexel.corpus.read.gaps import one_warning
@@ -199,11 +202,18 @@ def learned(
     return id_layout.grown(base, *journal.cached(name, key, additions, _Additions))
 
 
+def warn_short(message: str) -> None:
+    """The warning points at the line that called Lexel, however deep in it this is."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    depth = len(list(takewhile(lambda name: name.startswith("lexel."), modules)))
+    warnings.warn(message, ShortRangeWarning, stacklevel=depth + 1)
+
+
 def _filled(definition: Definition, name: str, ids: range) -> Definition:
     if definition.vocab_size < ids.stop:
         message = (
             f"the corpus is too small to fill the {name} range: it gave "
             f"{definition.vocab_size - ids.start:,} of {len(ids):,} tokens, and the rest are unused"
         )
-        warnings.warn(message, ShortRangeWarning, stacklevel=4)
+        warn_short(message)
     return id_layout.padded(definition, ids.stop)

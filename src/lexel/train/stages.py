@@ -1,7 +1,6 @@
 """The calls that train, extend and shrink: from checking their inputs to a saved tokenizer."""
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -33,7 +32,6 @@ from lexel.tokenizer import Tokenizer, from_definition, runtime_of
 from lexel.train import bare, id_layout, learning, shrinking
 from lexel.train.counts import Cutter
 from lexel.train.documents import peek
-from lexel.train.learning import ShortRangeWarning
 from lexel.train.merges import add_range
 from lexel.train.recipe import Corpus, read_recipe, recipe_for
 from lexel.train.weights import expected
@@ -163,7 +161,7 @@ def extend(
         definition = learning.learned(journal, "new range", (key, add), base, make)
         if (added := definition.vocab_size - base.vocab_size) < add:
             message = f"the corpus is too small: it gave {added:,} of the {add:,} new tokens"
-            warnings.warn(message, ShortRangeWarning, stacklevel=2)
+            learning.warn_short(message)
         if added and base.settings.domains:
             domains = (*base.settings.domains, (base.vocab_size, "text"))
             definition = replace(definition, settings=replace(base.settings, domains=domains))
