@@ -12,6 +12,7 @@ import lexel
 from lexel import LexelError
 from lexel.adapt import resize
 from lexel.adapt.scores import TorchSubject, bits_per_byte
+from lexel.adapt.transplant import probes
 from lexel.adapt.transplant.counting import align
 from lexel.adapt.transplant.regression import constant_direction
 from lexel.adapt.transplant.respelling import in_old_ids
@@ -105,6 +106,16 @@ def test_any_causal_model_moves_and_loads_again(letters, tmp_path, kind, texts):
     ids = torch.tensor([new.encode("abcd")])
     assert torch.equal(loaded(ids).logits, model.eval()(ids).logits)
     assert head.isfinite().all() and head.dtype == torch.bfloat16
+
+
+def test_a_cpu_without_bfloat16_reads_in_float32_and_changes_no_layer(letters, monkeypatch):
+    monkeypatch.setattr(probes, "has_bfloat16", lambda _: False)
+    model, types = tiny(letters[0]).to(torch.bfloat16), set()
+    before = copy.deepcopy(model.model.layers.state_dict())
+    model.model.norm.register_forward_hook(lambda _, given, state: types.add(state.dtype))
+    resize(model, *letters)
+    assert types == {torch.float32}
+    torch.testing.assert_close(model.model.layers.state_dict(), before, atol=0, rtol=0)
 
 
 def test_the_scale_of_an_untied_head_and_its_logits_makes_no_difference(letters):

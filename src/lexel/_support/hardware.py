@@ -20,10 +20,10 @@ def device() -> str:
     return "cuda" if on_gpu() else "cpu"
 
 
-def has_bfloat16() -> bool:
-    """Whether the hardware computes in bfloat16. Emulated, it is slower than float32."""
+def has_bfloat16(where: str | None = None) -> bool:
+    """Whether the device computes in bfloat16. Emulated, it is slower than float32."""
     import torch
 
-    if on_gpu():
+    if (where or device()) == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())  # noqa: SLF001

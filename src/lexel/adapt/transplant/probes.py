@@ -1,13 +1,14 @@
 """Running the old model, to learn what its rows cannot tell."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
 import torch
 
+from lexel._support.hardware import has_bfloat16
 from lexel.adapt.transplant.regression import ridge_regression
 from lexel.adapt.transplant.respelling import Spelling
 
@@ -30,6 +31,23 @@ class Reading:
     @property
     def states(self) -> torch.Tensor:
         return self.rows.flatten(0, 1)
+
+
+@contextmanager
+def ready_to_read(model: Any) -> Iterator[None]:
+    """Inside the block, the model is not training, and a CPU need not emulate its weights' type."""
+    slow = [torch.float16] + [torch.bfloat16] * (not has_bfloat16("cpu"))
+    widened = {one: one.dtype for one in model.parameters() if one.is_cpu and one.dtype in slow}
+    was_training = model.training
+    try:
+        for weight in widened:
+            weight.data = weight.data.float()
+        model.eval()
+        yield
+    finally:
+        for weight, dtype in widened.items():
+            weight.data = weight.data.to(dtype)
+        model.train(was_training)
 
 
 def states_needed(model: Any) -> int:

@@ -33,17 +33,14 @@ def transplant(
     if texts is None and not pieces.merged:
         embeddings, head = pieces.plain_rows(embeddings, -1), pieces.plain_rows(head, 0)
     else:
-        was_training = model.training
-        try:
-            sample = _sample(model.eval(), old, () if texts is None else texts)
+        with probes.ready_to_read(model):
+            sample = _sample(model, old, () if texts is None else texts)
             counted = align(old, new, pieces.spellings, sample)
             ids = counted.old_ids
             read = probes.read(model, ids, probes.states_wanted(model, len(ids)))
             read.rows.mul_(probes.logit_scale(model, read))  # so that logits are states times rows
             merged = [pieces.spellings[id] for id in pieces.merged]
             contexts = probes.context_rows(model, (embeddings, head), opening(old), merged)
-        finally:
-            model.train(was_training)
         bare = bare_symbols(old, new)
         embeddings = embedding_rows(embeddings, pieces, counted, contexts[0], bare)
         head = head_rows(head, pieces, counted, contexts[1], read)
