@@ -144,3 +144,9 @@ def test_every_worked_gsm8k_problem_is_well_tagged():
     problems = found.train + found.validation
     assert (len(problems), len(found.validation)) == (7473, 200)
     assert all(check_dcot_tags(problem.solved[1]["content"]) for problem in problems)
+
+
+def test_the_manuals_recipe_is_whole(tmp_path):
+    text = (ROOT / "docs/adapting.md").read_text("utf-8").partition("```toml\n")[2]
+    (tmp_path / "recipe.toml").write_text(text.partition("```")[0])
+    assert read_recipe(tmp_path / "recipe.toml").gate.allow_leaks is False

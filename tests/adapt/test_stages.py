@@ -222,6 +222,7 @@ def test_a_leak_that_is_allowed_or_partial_is_a_warning(caplog):
     check_leaks(tests, {"a": 0.8, "b": 0}, Thresholds())
     check_leaks(tests, {"a": 1, "b": 0}, Thresholds(allow_leaks=True))
     assert ["1 of the 2 passages of code" in line for line in caplog.messages] == [True, True]
+    assert ["allow_leaks" in line for line in caplog.messages] == [False, True]
 
 
 def test_other_passages_are_measured_without_training_and_drop_the_curve(out, tmp_path):

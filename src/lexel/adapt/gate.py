@@ -104,7 +104,9 @@ def check_leaks(
     if (leaks := found(_WHOLLY)) and not limits.allow_leaks:
         raise InputError(
             f"Gate 1's test material occurs in the training text: {leaks}. "
-            "Test on other sources, or take these out of the training text"
+            "Test on other sources, take these out of the training text, or set gate.allow_leaks"
         )
-    if leaks := found(_MOSTLY):
-        _log.warning("Gate 1 may flatter the model, as the training text has most of %s", leaks)
+    why = ". The run goes on because of gate.allow_leaks, the default without version = 2"
+    if most := found(_MOSTLY):
+        warning = "Gate 1 may flatter the model, as the training text has most of %s%s"
+        _log.warning(warning, most, why if leaks else "")

@@ -187,8 +187,8 @@ def _check_settings(folder: Path, then: Mapping[str, Any], now: Mapping[str, Any
     for key in sorted(then.keys() | now.keys()):
         if then.get(key) != now.get(key):
             raise InputError(
-                f"{folder} was made with {key} = {then.get(key)}, not {now.get(key)}; restore the "
-                "recipe, or delete that folder to run it and the later stages again"
+                f"{folder} was made with {key} = {then.get(key)}, not {now.get(key)}; undo that "
+                "change, or delete that folder to run it and the later stages again"
             )
 
 
