@@ -191,8 +191,9 @@ def test_what_cannot_be_moved_is_refused_and_left_whole(letters, old):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", ["lexel-52k", "lexel-52k-v2"])
-def test_smollm2_loses_no_more_than_the_manual_says(old, name):
+@pytest.mark.parametrize(("name", "stated"), [("lexel-52k", 1.58), ("lexel-52k-v2", 1.72)])
+def test_smollm2_loses_about_what_the_manual_says(old, name, stated):
+    """The manual's figures are from another sample of training text."""
     from lexel.adapt.recipe import read_recipe
     from lexel.adapt.resources import gather
 
@@ -208,4 +209,4 @@ def test_smollm2_loses_no_more_than_the_manual_says(old, name):
     texts = [text for domain in domains for text in corpus_texts(domain.name, "wide")]
     random.Random(0).shuffle(texts)
     resize(model, old, name, texts=texts)
-    assert 1 < bits(lexel.load(name)) / original <= 1.7
+    assert bits(lexel.load(name)) / original == pytest.approx(stated, abs=0.05)
